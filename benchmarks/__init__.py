@@ -1,0 +1,1 @@
+"""Side-by-side measurements. Each ``bench_*`` module has ``measure(size, scratch)``."""

@@ -1,0 +1,75 @@
+"""Timing and reporting that all benchmarks share."""
+
+from __future__ import annotations
+
+import os
+import subprocess
+import sys
+import time
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+SEATRIAL = str(Path(sys.executable).with_name("seatrial"))
+ROOT = Path(__file__).parents[1]
+DATA = Path(os.environ.get("SEATRIAL_TEST_DATA", ROOT.parent / "shared" / "data"))
+
+
+@dataclass(frozen=True)
+class Row:
+    what: str
+    ours: str
+    peer: str = ""
+    ratio: str = ""
+    target: str = ""
+    met: bool | None = None
+
+
+@dataclass(frozen=True)
+class Cost:
+    seconds: float
+    megabytes: float
+
+
+def speedup(what: str, ours: float, peer: float, target: float) -> Row:
+    ratio = peer / ours
+    return Row(what, f"{ours:.3g} s", f"{peer:.3g} s", f"{ratio:.1f}x", f">= {target:g}x", ratio >= target)
+
+
+def at_most(what: str, value: float, limit: float, unit: str) -> Row:
+    return Row(what, f"{value:.3g} {unit}", target=f"<= {limit:g} {unit}", met=value <= limit)
+
+
+def best_time(work: Callable[[], object], repeats: int = 3) -> float:
+    times = []
+    for _ in range(repeats):
+        started = time.perf_counter()
+        work()
+        times.append(time.perf_counter() - started)
+    return min(times)
+
+
+def command_cost(command: Sequence[object], repeats: int = 1, env: Mapping[str, str] | None = None) -> Cost:
+    """Wall time and peak resident memory of the fastest of several runs."""
+    costs = []
+    for _ in range(repeats):
+        # A small launcher, because a child inherits the peak memory of the process that forks it.
+        launcher = [sys.executable, "-S", str(Path(__file__).with_name("launcher.py"))]
+        report = subprocess.run(
+            [*launcher, *map(str, command)], capture_output=True, text=True, env={**os.environ, **(env or {})}
+        )
+        seconds, kilobytes, status = report.stdout.split()
+        if int(status) not in (0, 1):
+            raise RuntimeError(f"{command} ended with status {status}:\n{report.stderr}")
+        costs.append(Cost(float(seconds), float(kilobytes) / 1000))
+    return min(costs, key=lambda cost: cost.seconds)
+
+
+def peer_environment(name: str, *requirements: str) -> Path:
+    """The ``bin`` folder of a peer's own environment, installed on first use."""
+    folder = ROOT / ".peers" / name
+    if not (folder / "installed").exists():
+        subprocess.run([sys.executable, "-m", "venv", folder], check=True)
+        subprocess.run([folder / "bin" / "pip", "install", "--quiet", *requirements], check=True)
+        (folder / "installed").touch()
+    return folder / "bin"

@@ -1,0 +1,78 @@
+"""What every workflow's result can do."""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterable
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from seatrial.errors import InputError, listing
+from seatrial.report.document import Document
+from seatrial.runtime.output import RESULT_FILE, StrPath, json_text, staged
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+
+class Result(ABC):
+    """An answer that prints, shows in a notebook, draws its figures and saves itself."""
+
+    @abstractmethod
+    def to_dict(self) -> dict[str, Any]:
+        """The content of ``result.json``."""
+
+    @abstractmethod
+    def document(self) -> Document:
+        """The answer in words, tables and figures."""
+
+    def _input_paths(self) -> Iterable[StrPath]:
+        """Files that saving must not replace."""
+        return ()
+
+    def _write_extras(self, folder: Path) -> None:  # noqa: B027
+        """Files beside ``result.json`` and ``report.html``."""
+
+    def to_json(self) -> str:
+        return json_text(self.to_dict())
+
+    def to_html(self) -> str:
+        """One page that needs no other file and no network."""
+        from seatrial.report.page import render_page
+
+        return render_page(self.document())
+
+    def to_markdown(self) -> str:
+        """A short summary for a pull request."""
+        from seatrial.report.markdown import render_markdown
+
+        return render_markdown(self.document())
+
+    @property
+    def figure_names(self) -> list[str]:
+        return list(self.document().pictures())
+
+    def figure(self, name: str) -> Figure:
+        """One of the report's figures; ``figure_names`` lists them."""
+        pictures = self.document().pictures()
+        if name not in pictures:
+            raise InputError(f"no figure is called {name!r}", f"Choose from {listing(pictures, 30)}.")
+        return pictures[name].draw()
+
+    def save(self, out: StrPath) -> Path:
+        """Write ``result.json``, ``report.html`` and the workflow's own files under ``out``."""
+        with staged(out, self._input_paths()) as folder:
+            self._write_extras(folder)
+            (folder / "report.html").write_text(self.to_html(), encoding="utf-8")
+            (folder / RESULT_FILE).write_text(self.to_json(), encoding="utf-8")
+        return Path(out)
+
+    def __repr__(self) -> str:
+        from seatrial.report.terminal import plain_text
+
+        return plain_text(self.document())
+
+    def _repr_html_(self) -> str:
+        from seatrial.report.page import render_fragment
+
+        return render_fragment(self.document())

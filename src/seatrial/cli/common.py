@@ -1,0 +1,32 @@
+"""Options and output that all commands share."""
+
+from __future__ import annotations
+
+import sys
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+if TYPE_CHECKING:
+    from seatrial.api.result import Result
+
+DIFFERENT = 1
+NO_ANSWER = 2
+
+Json = Annotated[bool, typer.Option("--json", help="Print the result as JSON, and nothing else.")]
+Out = Annotated[Path | None, typer.Option(metavar="DIR", help="Write the result and its report here.")]
+Seed = Annotated[int, typer.Option(min=0, help="Seed of the random numbers.")]
+
+
+def show(result: Result, as_json: bool, out: Path | None = None) -> None:
+    """Save the result if asked, then print it."""
+    if out is not None:
+        result.save(out)
+        print(f"Saved in {out}", file=sys.stderr)
+    if as_json:
+        sys.stdout.write(result.to_json())
+    else:
+        from seatrial.report.terminal import print_document
+
+        print_document(result.document())

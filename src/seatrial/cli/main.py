@@ -1,0 +1,63 @@
+"""The ``seatrial`` command and its exit status."""
+
+from __future__ import annotations
+
+import logging
+import os
+import sys
+from typing import Annotated
+
+import typer
+
+from seatrial import __version__
+from seatrial.cli import compare, crashes, demo, ensembles, evv, study
+from seatrial.cli.common import NO_ANSWER
+from seatrial.errors import InputError
+
+app = typer.Typer(
+    add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None
+)
+for module in (compare, ensembles, crashes, study, evv, demo):
+    app.add_typer(module.commands)
+
+
+def _print_version(wanted: bool) -> None:
+    if wanted:
+        print(f"seatrial {__version__}")
+        raise typer.Exit
+
+
+@app.callback()
+def _seatrial(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_print_version, is_eager=True, help="Print the version.")
+    ] = False,
+) -> None:
+    """Ensemble tests for simulation codes: is it still the same model, and why does it crash?
+
+    Exit status: 0 done or pass, 1 the ensembles differ, 2 no answer.
+    """
+
+
+def _message(error: BaseException) -> str:
+    if isinstance(error, InputError):
+        return str(error)
+    if isinstance(error, OSError) and error.strerror:
+        return str(
+            InputError(error.strerror, "Check the path, its permissions and the disk.", error.filename)
+        )
+    return f"internal error ({type(error).__name__}: {error}). Set SEATRIAL_DEBUG=1 for a traceback."
+
+
+def main(argv: list[str] | None = None) -> None:
+    notes = logging.getLogger("seatrial")
+    notes.setLevel(logging.INFO)
+    notes.handlers = [logging.StreamHandler(sys.stderr)]
+    try:
+        app(args=argv, prog_name="seatrial")
+    except Exception as error:
+        # Exit status 1 means that the ensembles differ, so no error may leave with Python's own 1.
+        if os.environ.get("SEATRIAL_DEBUG"):
+            notes.exception("Traceback:")
+        print(f"seatrial: {_message(error)}", file=sys.stderr)
+        sys.exit(NO_ANSWER)

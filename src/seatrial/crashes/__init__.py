@@ -1,0 +1,1 @@
+"""Why does it crash? Committees, skill, sensitivity and advice."""

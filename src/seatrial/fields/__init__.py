@@ -1,0 +1,1 @@
+"""Model output as blocks of (member, cell), with masks and weights."""

@@ -1,0 +1,88 @@
+"""An ensemble as the analyses see it: one time mean a member, read in flat blocks of cells."""
+
+from __future__ import annotations
+
+import math
+from abc import ABC, abstractmethod
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Literal
+
+import numpy as np
+from numpy.typing import NDArray
+
+# "fixed": missing cells are land or sea floor. "varying": they come and go, as cloud tops do.
+Mask = Literal["fixed", "varying", "unknown"]
+
+
+@dataclass(frozen=True, eq=False)
+class Columns:
+    """A horizontal grid. Arrays are flat, one value a column, in the C order of ``shape``."""
+
+    dims: tuple[str, ...]
+    shape: tuple[int, ...]
+    area: NDArray[np.float64] | None = None  # any unit; None means equal weights
+    x: NDArray[np.float64] | None = None  # degrees east if ``on_sphere``
+    y: NDArray[np.float64] | None = None  # degrees north if ``on_sphere``
+    on_sphere: bool = False
+    x_label: str = ""
+    y_label: str = ""
+
+    @property
+    def size(self) -> int:
+        return math.prod(self.shape)
+
+
+@dataclass(frozen=True, eq=False)
+class Field:
+    """One variable, without its member and time dimensions."""
+
+    name: str
+    dims: tuple[str, ...]
+    shape: tuple[int, ...]
+    stored_dtype: np.dtype[Any]  # sets the round-off floor
+    columns: Columns  # every dimension but the level; fields on one grid share the object
+    level_axis: int | None = None
+    level_values: NDArray[np.float64] | None = None
+    level_units: str = ""
+    units: str = ""
+    mask: Mask = "unknown"
+
+    @property
+    def size(self) -> int:
+        return math.prod(self.shape)
+
+    @property
+    def levels(self) -> int:
+        return 1 if self.level_axis is None else self.shape[self.level_axis]
+
+    @property
+    def level_stride(self) -> int:
+        """Flat positions between one level and the next."""
+        return self.size if self.level_axis is None else math.prod(self.shape[self.level_axis + 1 :])
+
+
+class Ensemble(ABC):
+    """Members with the same fields. Picklable and small, so that it can travel to a worker."""
+
+    name: str  # as the user gave it
+    members: Sequence[str]
+    fields: Mapping[str, Field]
+    attributes: Mapping[str, str]  # the model's settings; no history, ids or dates
+    description: str  # what was found and used: files, stream, period, mesh
+    notes: Sequence[str]  # anything else that the user should know
+    paths: Sequence[Path]  # every file that is read
+
+    @abstractmethod
+    def dtype(self, field: str) -> np.dtype[Any]:
+        """float32 where that holds the values exactly, else float64."""
+
+    @abstractmethod
+    def read(self, field: str, start: int, out: NDArray[np.floating[Any]]) -> None:
+        """Fill ``out[member]`` with the time mean at flat (C order) positions from ``start`` on.
+
+        ``out`` is C-contiguous and at least as wide a type as ``dtype``. NaN marks a position that
+        holds no data (a fill value, the sea floor, outside the selection) and +Inf a blow-up (an Inf,
+        or a NaN that the file does not declare). Threads may call this at the same time.
+        """

@@ -1,0 +1,1 @@
+"""A small chaotic ocean model, for the demo and the tests."""

@@ -1,0 +1,1 @@
+"""Results as documents and figures, for the terminal, Markdown and one self-contained page."""

@@ -1,0 +1,1 @@
+"""What every workflow needs of the machine: cores, compiled loops and safe output."""

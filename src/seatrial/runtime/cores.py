@@ -1,0 +1,63 @@
+"""How many cores this process may use, and work spread over them."""
+
+from __future__ import annotations
+
+import os
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
+from pathlib import Path
+from typing import TypeVar
+
+Item = TypeVar("Item")
+Value = TypeVar("Value")
+
+# Slurm, PBS Pro, Torque, LSF and Grid Engine. Not every site binds a job to its cores.
+_ALLOTMENTS = ("SLURM_CPUS_PER_TASK", "SLURM_CPUS_ON_NODE", "NCPUS", "PBS_NP", "LSB_DJOB_NUMPROC", "NSLOTS")
+_CONTAINER_QUOTA = Path("/sys/fs/cgroup/cpu.max")
+
+
+def _count(variable: str) -> int:
+    text = os.environ.get(variable, "")
+    return int(text) if text.isdecimal() else 0
+
+
+def usable_cores() -> int:
+    """``SEATRIAL_THREADS`` if set, else the cores that the batch system and the kernel allot."""
+    if chosen := _count("SEATRIAL_THREADS"):
+        return chosen
+    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    if _CONTAINER_QUOTA.exists():
+        quota, period = _CONTAINER_QUOTA.read_text().split()
+        if quota != "max":
+            cores = min(cores, -(-int(quota) // int(period)))
+    return min(cores, next(filter(None, map(_count, _ALLOTMENTS)), cores))
+
+
+def in_order(submit: Callable[[Item], Future[Value]], items: Iterable[Item], ahead: int) -> Iterator[Value]:
+    """Results in the order of ``items``, with at most ``ahead`` of them under way or waiting."""
+    pending: deque[Future[Value]] = deque()
+    try:
+        for item in items:
+            pending.append(submit(item))
+            if len(pending) >= ahead:
+                yield pending.popleft().result()
+        while pending:
+            yield pending.popleft().result()
+    finally:
+        for future in pending:
+            future.cancel()
+
+
+def thread_map(
+    function: Callable[[Item], Value], items: Iterable[Item], threads: int | None = None
+) -> Iterator[Value]:
+    """A lazy, ordered ``map`` on all usable cores, for work that releases the GIL.
+
+    BLAS gets one thread meanwhile: its own pool would fight ours, and change the rounding.
+    """
+    from threadpoolctl import threadpool_limits
+
+    threads = threads or usable_cores()
+    with threadpool_limits(1), ThreadPoolExecutor(threads) as pool:
+        yield from in_order(lambda item: pool.submit(function, item), items, threads + 2)

@@ -1,0 +1,1 @@
+"""Parameters, scales and designs."""

@@ -1,0 +1,1 @@
+"""The versioned formats of baselines and saved models."""

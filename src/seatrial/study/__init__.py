@@ -1,0 +1,1 @@
+"""Study files, templates, perturbation, launching and the run ledger."""

@@ -1,0 +1,1 @@
+"""Tables of runs, and conditions on them."""
