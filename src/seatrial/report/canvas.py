@@ -1,0 +1,59 @@
+"""A Matplotlib figure in the reports' look, and its PNG."""
+
+from __future__ import annotations
+
+import io
+import warnings
+from typing import Any
+
+import matplotlib as mpl
+from matplotlib.backends.backend_agg import FigureCanvasAgg
+from matplotlib.figure import Figure
+from PIL import Image
+
+from seatrial.report.style import COLOURS, INK
+
+DOTS_PER_INCH = 144
+
+_LOOK: dict[Any, Any] = {
+    "axes.prop_cycle": mpl.rcsetup.cycler(color=COLOURS),
+    "axes.spines.top": False,
+    "axes.spines.right": False,
+    "axes.edgecolor": INK,
+    "axes.facecolor": "white",
+    "axes.labelsize": 9,
+    "axes.formatter.limits": (-3, 5),
+    "xtick.labelsize": 8,
+    "ytick.labelsize": 8,
+}
+
+
+class ReportFigure(Figure):
+    """Styles its own panels, so the caller's ``rcParams`` stay as they are."""
+
+    def add_subplot(self, *args: Any, **kwargs: Any) -> Any:
+        with mpl.rc_context(_LOOK):
+            axes = super().add_subplot(*args, **kwargs)
+        # Ticks are made at drawing time, outside the context.
+        axes.tick_params(which="both", labelsize=8)
+        return axes
+
+    def _repr_png_(self) -> bytes:
+        """Notebooks show a figure by themselves only once pyplot is in use."""
+        return png(pixels(self, 100))
+
+
+def pixels(figure: Figure, dots_per_inch: int = DOTS_PER_INCH) -> Image.Image:
+    """Draw once; ``savefig`` draws a figure with automatic layout twice."""
+    figure.set_dpi(dots_per_inch)
+    canvas = FigureCanvasAgg(figure)
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Glyph .* missing from")  # the tables show such names whole
+        canvas.draw()
+    return Image.frombuffer("RGBA", canvas.get_width_height(), canvas.buffer_rgba()).convert("RGB")
+
+
+def png(image: Image.Image) -> bytes:
+    encoded = io.BytesIO()
+    image.save(encoded, "png", compress_level=3)
+    return encoded.getvalue()
