@@ -1,0 +1,161 @@
+"""What a comparison, a calibration and a power analysis find. Differences are test minus control."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from seatrial.equivalence.fdr import Tally
+from seatrial.equivalence.options import Options
+from seatrial.fields.ensemble import Field
+
+Floats = NDArray[np.float64]
+
+
+@dataclass(frozen=True)
+class Rejections:
+    """One cell test over one field."""
+
+    rejected: int
+    rejected_fdr: int
+    tally: Tally
+
+
+@dataclass(frozen=True)
+class Shift:
+    """A difference of means somewhere in a field."""
+
+    where: str
+    difference: float  # in the field's units
+    deviations: float  # in standard deviations within the ensembles; infinite where they have no spread
+
+
+@dataclass(frozen=True)
+class Profile:
+    """One value a level, NaN where the level holds no data."""
+
+    difference: Floats  # of the area-weighted level means
+    deviation: Floats  # standard deviation of a member's level mean
+    rejecting: Floats  # share of cells that KS rejects, before FDR
+
+
+@dataclass(frozen=True)
+class ColumnMap:
+    """Every ``stride``-th column of the grid, NaN on land."""
+
+    stride: int
+    difference: NDArray[np.float32]  # mean over the column's levels
+    rejecting: NDArray[np.float32]  # share of the column's cells that KS rejects, before FDR
+
+
+@dataclass(frozen=True)
+class Change:
+    """Where a field differs, which way and by how much."""
+
+    global_mean: Shift
+    control_means: Floats  # each member's area-weighted global mean ...
+    test_means: Floats
+    offset: float  # ... less this, which would round their differences away
+    spread_ratio: float  # test over control, geometric mean over the cells
+    levels: Sequence[Shift]  # the worst few, worst first
+    regions: Sequence[Shift]
+    cells: Sequence[Shift]
+    profile: Profile
+    map: ColumnMap | None  # None for a field of one column
+
+
+@dataclass(frozen=True)
+class Detectable:
+    """The smallest shifts that this design finds four times in five."""
+
+    global_mean: float  # in the field's units; NaN where the global mean does not vary
+    global_deviations: float  # the same, in standard deviations of a member's global mean
+    cell_deviations: float  # of one cell alone, in its standard deviations
+
+
+@dataclass(frozen=True)
+class FieldFindings:
+    field: Field
+    cells: int
+    constant_cells: int  # the same in every member
+    round_off_cells: int  # varying by a few units in the last place, and so no evidence
+    near_round_off: bool  # the field's whole spread is still close to round-off
+    p_value: float  # adjusted for all fields under the default rule
+    at_fault: bool
+    evidence: str  # the statistic that stands out most, in words
+    tests: Mapping[str, Rejections]  # "ks", "cucconi" and, on request, "permutation"
+    change: Change
+    detectable: Detectable | None
+
+
+@dataclass(frozen=True)
+class BlowUp:
+    member: str
+    field: str
+    cause: str
+
+
+@dataclass(frozen=True)
+class Outlier:
+    side: str
+    member: str
+    field: str
+    distance: float  # from the other members' mean, in units of their own distance
+
+
+@dataclass(frozen=True)
+class Findings:
+    passed: bool
+    p_value: float
+    options: Options
+    permutations: int
+    control_members: Sequence[str]
+    test_members: Sequence[str]
+    fields: Sequence[FieldFindings]  # worst first
+    scores: Floats  # the verdict's statistic for each labelling, the observed one first; large is extreme
+    identical: bool  # bit for bit
+    blow_ups: Sequence[BlowUp]
+    outliers: Sequence[Outlier]
+    duplicates: Sequence[Sequence[str]]  # groups of members with the same data
+
+
+@dataclass(frozen=True)
+class Rate:
+    """The share of draws in which a rule rejects, with its 95% interval."""
+
+    rate: float
+    low: float
+    high: float
+
+
+@dataclass(frozen=True)
+class Calibration:
+    """False alarms over random splits of one pool.
+
+    Rules are "permutation" (the default verdict), "ks", "ks_fdr", "cucconi" and "cucconi_fdr".
+    """
+
+    options: Options
+    pool: int
+    members: int
+    trials: int
+    rates: Mapping[str, Rate]  # by rule
+    p_values: Floats  # of the default verdict, one a draw
+    cells: Mapping[str, int]  # by field
+    rejecting: Mapping[str, Mapping[str, NDArray[np.int64]]]  # field -> cell rule -> one count a draw
+    ordered_p_value: float  # first half of the pool against the second
+    duplicates: Sequence[Sequence[str]]
+
+
+@dataclass(frozen=True)
+class PowerCurve:
+    """Power against one test ensemble, for "permutation", "ks_fdr", "cucconi_fdr" and "ks_by" (EVV's)."""
+
+    label: str
+    pool: int
+    members: Sequence[int]
+    rates: Mapping[str, Sequence[Rate]]  # rule -> one rate a member count
+    needed: Mapping[str, int | None]  # rule -> members for 80% power; None if no count tried reaches it
