@@ -1,0 +1,100 @@
+"""What the controller and the workers tell each other: an order for one run, and its outcome."""
+
+from __future__ import annotations
+
+import json
+import os
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+SUCCEEDED = "succeeded"
+CRASHED = "crashed"
+OUT_OF_TIME = "out_of_time"
+OUT_OF_MEMORY = "out_of_memory"
+NOT_LAUNCHED = "not_launched"
+LOST = "lost"
+RUNNING = "running"
+PENDING = "pending"
+
+STATUSES = (SUCCEEDED, CRASHED, OUT_OF_TIME, OUT_OF_MEMORY, NOT_LAUNCHED, LOST, RUNNING, PENDING)
+ANSWERS = (SUCCEEDED, CRASHED)  # these say something about the model
+OVER_LIMIT = (OUT_OF_TIME, OUT_OF_MEMORY)
+MISHAPS = (NOT_LAUNCHED, LOST)  # these are tried again
+
+DISK_FULL = "the disk is full"
+HEARTBEAT_SECONDS = 10
+STDOUT = "stdout.log"
+STDERR = "stderr.log"
+
+
+@dataclass(frozen=True)
+class Order:
+    """All that a worker needs for one attempt at one run. Paths outside the run's folder are absolute."""
+
+    run: int
+    token: str  # names this attempt, in the queue and in its processes' environment
+    folder: str
+    command: list[str]
+    call: dict[str, Any] | None = None  # the arguments of a Python function that ``command`` serves
+    launcher: list[str] = field(default_factory=list)
+    environment: dict[str, str] = field(default_factory=dict)
+    texts: dict[str, str] = field(default_factory=dict)  # filled templates, by name in the folder
+    executable: list[str] = field(default_factory=list)  # which of those
+    copies: dict[str, str] = field(default_factory=dict)
+    links: dict[str, str] = field(default_factory=dict)
+    perturb: dict[str, Any] | None = None
+    timeout: float | None = None
+    outputs: list[str] = field(default_factory=list)
+    error_patterns: list[str] = field(default_factory=list)
+    metrics: dict[str, dict[str, Any]] = field(default_factory=dict)
+    scheduler: str = "local"
+    limits: dict[str, float | None] = field(default_factory=dict)  # by the status of a run that passes one
+    worker: str = ""  # the local process that has the order
+    job: str = ""  # the scheduler's id, once it is known
+
+
+@dataclass(frozen=True)
+class Outcome:
+    run: int
+    status: str
+    reason: str = ""  # "cause" or "cause: detail"
+    token: str = ""
+    seconds: float = 0.0
+    tail: str = ""  # the end of the logs, where the run did not succeed
+    outputs: list[str] = field(default_factory=list)
+    metrics: dict[str, float | None] = field(default_factory=dict)
+    limit: float | None = None  # the wall time or memory that it passed
+
+    @property
+    def cause(self) -> str:
+        return self.reason.partition(": ")[0]
+
+
+def encode(record: Order | Outcome) -> bytes:
+    return json.dumps(vars(record)).encode() + b"\n"
+
+
+def replace_file(path: Path, content: bytes, *, durable: bool = False) -> None:
+    """A reader finds the old content or the new, on NFS and Lustre too."""
+    partial = path.with_name(f".{path.name}.partial")
+    with partial.open("wb") as file:
+        file.write(content)
+        if durable:
+            file.flush()
+            os.fsync(file.fileno())
+    partial.replace(path)
+
+
+def read_order(path: Path) -> Order | None:
+    try:
+        return Order(**json.loads(path.read_bytes()))
+    except (FileNotFoundError, ValueError):  # a power cut can leave an empty file
+        return None
+
+
+def read_outcome(path: Path) -> Outcome | None:
+    try:
+        return Outcome(**json.loads(path.read_bytes()))
+    except (FileNotFoundError, ValueError):
+        return None
