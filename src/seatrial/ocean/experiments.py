@@ -1,0 +1,79 @@
+"""Many runs of the ocean: round-off ensembles, and sweeps of its parameters."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from seatrial.ocean.basin import Array
+from seatrial.ocean.history import as_dataset, settings
+from seatrial.ocean.model import (
+    AVERAGED_RECORDS,
+    DEFAULTS,
+    RANGES,
+    RECORDS,
+    BlowUpError,
+    Parameters,
+    Variant,
+    simulate,
+)
+
+if TYPE_CHECKING:
+    import pandas as pd
+    import xarray as xr
+
+# Runs release the GIL, so a thread pool's ``map`` spreads them over the cores.
+Mapper = Callable[[Callable[[Any], Any], Iterable[Any]], Iterable[Any]]
+
+
+def ensemble(
+    members: int = 30,
+    parameters: Parameters = DEFAULTS,
+    *,
+    variant: Variant = "reference",
+    series: bool = False,
+    rng: int | np.random.Generator = 0,
+    mapper: Mapper = map,
+) -> xr.Dataset:
+    """Runs that differ by round-off: each one's mean over year 3, or with ``series`` all 36 months.
+
+    Give each ensemble of a comparison its own ``rng``.
+    """
+
+    def member(seed: np.random.Generator) -> dict[str, Array]:
+        history = simulate(parameters, variant=variant, rng=seed)
+        if series:
+            return history
+        return {name: values[-AVERAGED_RECORDS:].mean(axis=0) for name, values in history.items()}
+
+    runs = list(mapper(member, np.random.default_rng(rng).spawn(members)))
+    stacked = {name: np.stack([run[name] for run in runs]) for name in runs[0]}
+    return as_dataset(stacked, range(RECORDS) if series else None, settings(parameters, variant))
+
+
+def design(runs: int, *, rng: int | np.random.Generator = 0) -> pd.DataFrame:
+    """A Latin hypercube over the parameters' ranges."""
+    import pandas as pd
+    from scipy.stats.qmc import LatinHypercube
+
+    shares = LatinHypercube(len(RANGES), rng=rng).random(runs).T
+    return pd.DataFrame({name: RANGES[name].at(share) for name, share in zip(RANGES, shares, strict=True)})
+
+
+def crashed(runs: pd.DataFrame, *, mapper: Mapper = map) -> NDArray[np.bool_]:
+    """Whether each row blows up. Parameters without a column keep their defaults."""
+
+    def blows_up(row: dict[str, float]) -> bool:
+        try:
+            simulate(Parameters(**row))
+        except BlowUpError:
+            return True
+        return False
+
+    rows = runs[[name for name in RANGES if name in runs]].to_dict("records")
+    if len(rows) != len(runs):
+        raise ValueError(f"no column is one of the ocean's parameters: {', '.join(RANGES)}")
+    return np.fromiter(mapper(blows_up, rows), bool, len(rows))
