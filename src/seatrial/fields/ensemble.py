@@ -7,6 +7,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from types import MappingProxyType
 from typing import Any, Literal
 
 import numpy as np
@@ -14,6 +15,16 @@ from numpy.typing import NDArray
 
 # "fixed": missing cells are land or sea floor. "varying": they come and go, as cloud tops do.
 Mask = Literal["fixed", "varying", "unknown"]
+
+
+@dataclass(frozen=True, eq=False)
+class Coordinate:
+    """A coordinate variable as the files have it, to be written beside results."""
+
+    name: str
+    dims: tuple[str, ...]
+    values: NDArray[np.float64]
+    attributes: Mapping[str, str]
 
 
 @dataclass(frozen=True, eq=False)
@@ -28,6 +39,7 @@ class Columns:
     on_sphere: bool = False
     x_label: str = ""
     y_label: str = ""
+    coordinates: tuple[Coordinate, ...] = ()
 
     @property
     def size(self) -> int:
@@ -48,6 +60,7 @@ class Field:
     level_units: str = ""
     units: str = ""
     mask: Mask = "unknown"
+    level_coordinate: Coordinate | None = None
 
     @property
     def size(self) -> int:
@@ -73,6 +86,11 @@ class Ensemble(ABC):
     description: str  # what was found and used: files, stream, period, mesh
     notes: Sequence[str]  # anything else that the user should know
     paths: Sequence[Path]  # every file that is read
+    crashed: Mapping[str, str] = MappingProxyType({})  # a study's crashed members, with the reason
+
+    def stride(self, field: str) -> int:
+        """Flat positions that are decompressed together: give each worker whole multiples of it."""
+        return 1
 
     @abstractmethod
     def dtype(self, field: str) -> np.dtype[Any]:

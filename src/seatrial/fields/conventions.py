@@ -1,0 +1,136 @@
+"""Everything that is particular to one model, as data: MPAS, EAM and CAM, POP, MOM6, NEMO, FESOM."""
+
+from __future__ import annotations
+
+import re
+
+
+def _names(*patterns: str) -> re.Pattern[str]:
+    """One pattern, for ``fullmatch``, out of patterns separated by spaces."""
+    return re.compile("|".join(" ".join(patterns).split()), re.IGNORECASE)
+
+
+# ---- File names
+
+SUFFIXES = (".nc", ".nc4", ".cdf", ".netcdf", ".zarr")
+
+# Each model's streams of time means, the preferred one first. "#" stands for a number, "@" for the date.
+PREFERRED_STREAMS = {
+    "MPAS-Ocean": (
+        r"mpaso.*timeSeriesStatsClimatology",
+        r"mpaso.*timeSeriesStatsMonthly(?!M)",
+    ),
+    "MPAS-Seaice": (r"mpas(si|cice).*timeSeriesStatsMonthly", r"mpas(si|cice)[_#]*\.hist\.[@#]"),
+    "EAM or CAM": (r"\b[ce]am[_#]*\.h0a\b", r"\b[ce]am[_#]*\.h0\b"),
+    "EAMxx": (r"scream.*\.AVERAGE\.nmonths", r"scream.*\.AVERAGE\."),
+    "POP": (r"\bpop[_#]*\.h\.[@#]",),
+    "MOM6": (r"\bmom6[_#]*\.h\.z\b", r"\bmom6[_#]*\.h\.native\b"),
+    "NEMO": (r"_1m_.*grid[-_][TUVW]", r"_1y_.*grid[-_][TUVW]"),
+}
+# Digits that name a stream or a model, and never a member.
+STREAM_DIGITS = re.compile(
+    r"(?<=\.)r?h\d[ai]?(?=[._]|$)|(?<=_)h\d[ai]?(?=\.|$)|mom6|pop2|(?<=\.)n(?:day|year)\d"
+    r"|(?<=_)\d+(?:[hdmy]|ts)(?=_)|n[a-z]+s_x\d+"
+)
+# The instance number of a multi-instance CESM or E3SM case.
+INSTANCE = re.compile(r"(?:mpas[a-z]*|[ce]am|scream|pop|mom6|cice|[ce]lm2?|\.)_(\d{4})(?=\.)")
+# Restarts, meshes, initial states and our own results: not history, but they may hold the grid.
+NOT_HISTORY = re.compile(
+    r"(?:^|[._-])(?:rst|restarts?|static|once|mesh|meshmask|init|initial|ic|domain|geometry|coordinates"
+    r"|forcing|grid(?![-_][TUVW]))(?:$|[._#-])|\.(?:r|rs|rh\d|rhist|i)\.|^cells$"
+)
+
+# ---- Dimensions
+
+MEMBER_DIMS = _names("members? member_id n_?members ensemble ensemble_member n?ens reali[sz]ation number")
+LIKELY_MEMBER_DIMS = _names("runs? instance inst")  # only where one file is the whole ensemble
+TIME_DIMS = _names("time time_counter times t valid_time ocean_time month record")
+LEVEL_DIMS = _names(
+    r"nVertLevels(P1)? [ipa]?lev levels? n?layers? depth[tuvw]? olevel height altitude pressure sigma",
+    r"n?z1? z[tuwlic] z_[tlwi](_\w+)? st_ocean s_rho k nav_lev lev(grnd|soi) nSoilLevels",
+)
+COLUMN_DIMS = _names(r"nCells nEdges nVertices ncol(_d)? nod2 elem cells? nodes? lndgrid")
+
+# ---- Variables
+
+# MPAS wraps a name: timeMonthly_avg_activeTracers_temperature is "temperature".
+NAME_PREFIX = re.compile(r"^(?:time[A-Z][A-Za-z]*_avg_)?(?:[a-z][A-Za-z]*Tracers_)?")
+TEXT_TIME, TEXT_TIME_START, TEXT_TIME_END = "xtime", "xtime_start", "xtime_end"
+CALENDAR_ATTRIBUTE = "config_calendar_type"
+CALENDARS = {
+    "gregorian_noleap": "noleap",
+    "365_day": "noleap",
+    "no_leap": "noleap",
+    "366_day": "all_leap",
+    "gregorian": "standard",
+    "360day": "360_day",
+}
+TIME_BOUNDS = ("{}_bnds", "{}_bounds", "{}_bound")
+
+LATITUDES = _names(r"lat latitude lat2d lat(Cell|Edge|Vertex) [TU]LAT geolat(_[uvc])? nav_lat(_\w+)? gphit")
+LONGITUDES = _names(
+    r"lon longitude lon2d lon(Cell|Edge|Vertex) [TU]LONG? geolon(_[uvc])? nav_lon(_\w+)? glamt"
+)
+IN_RADIANS = _names("(lat|lon)(Cell|Edge|Vertex)")
+PLANE = ("xCell", "yCell")  # where the attribute on_a_sphere is NO
+AREAS = _names(r"areaCell areaTriangle area TAREA areacell[oa](_[cb][uv])? area_t cell_area nod_area gw")
+AREA_BY_LATITUDE = {"ULAT": "UAREA"}
+AREA_SIDES = ("e1t", "e2t")
+DEPTHS = {"nVertLevels": "refBottomDepth"}
+# A level dimension, and the variable that counts each column's wet levels.
+WET_LEVELS = {"nVertLevels": "maxLevelCell"}
+# These models may fill the sea floor with plain zeros, which their temperature gives away.
+ZERO_FLOOR_DIMS = ("nVertLevels", "nz1", "deptht")
+TEMPERATURES = _names("temperature temp thetao votemper toce")
+MESH_MARKERS = ("cellsOnCell", "verticesOnCell", "maxLevelCell", "areaCell", "tmask")
+
+NOT_FIELDS = _names(
+    LATITUDES.pattern,
+    LONGITUDES.pattern,
+    AREAS.pattern,
+    r"\w+_(bnds|bounds|bound|edges|vertices) bounds_\w+ time time_(centered|instant|counter|written)",
+    r"average_(T1|T2|DT) (time\w+_avg_)?daysSinceStartOfSim time\w+_counter date datesec n[ds](cur|base)",
+    r"nsteph mdt timestep wall_?(clock|time)\w* (cpu|elapsed)_?time",
+    # MPAS
+    r"[xyzf](Cell|Edge|Vertex) d[cv]Edge angleEdge weightsOnEdge kiteAreasOnVertex meshDensity",
+    r"bottomDepth ref(BottomDepth|ZMid|LayerThickness) restingThickness vertCoordMovementWeights",
+    # EAM and CAM: the vertical grid, and prescribed gases and sunlight
+    r"hy[ab][mi] P0 (co2|ch4|n2o|f11|f12)vmr sol_tsi slat slon w_stag",
+    # POP, MOM6 and NEMO
+    r"UAREA D[XY][TU] HT[NE] HU[SW] ANGLET? KM[TU] REGION_MASK dzw? deptho wet(_[uvc])? Coriolis",
+    r"e[12][tuvf] e3[tuvw]_(0|1d) [tuvf]mask g(lam|phi)[uvf]",
+)
+
+FIXED_MASK = _names(
+    r"ssh zos sossheig eta sst sss tos sos temperature salinity temp salt thetao so votemper vosaline",
+    r"toce soce velocity(Zonal|Meridional|[XYZ]) normalVelocity layerThickness [uvw]vel [uvw]o [uvw]",
+    r"vozocrtx vomecrty [uv]oce [uv]rot psi",
+)
+VARYING_MASK = re.compile(
+    r"cloud|cld|(?<![a-z])ice|snow|^si(thick|temp|age|u|v|speed)|^h[is]$|isccp|modis|misr|calipso"
+    r"|^aod|^trop_|^(pcont|pconb|pconvt|pconvb)$|^[TUVQZ]\d{3,4}$",
+    re.IGNORECASE,
+)
+
+# Written below the sea floor or left by the NetCDF library, without being declared.
+UNDECLARED_FILLS = (-1e34, 9.969209968386869e36)
+
+# Global attributes that tell one file from another, and say nothing of the model.
+FILE_ATTRIBUTES = _names(
+    r"history\w* \w*file_id parent_id tracking_id uuid timeStamp \w*creat\w+ date\w* NCO CD[IO] nco_\w+",
+    r"file_?name name member instance seed start_time _NCProperties seatrial_\w+",
+)
+
+UNIT_SPELLINGS = {
+    "degC": "C degc deg_C degree_C degrees_C degreeC degreesC Celsius celsius degree_Celsius degrees_Celsius °C",
+    "K": "kelvin Kelvin degK deg_K degrees_K",
+    "m": "meter meters metre metres",
+    "cm": "centimeter centimeters",
+    "s": "sec second seconds",
+    "psu": "PSU",
+    "1": "unitless dimensionless none fraction",
+}
+
+
+def short_name(name: str) -> str:
+    return NAME_PREFIX.sub("", name)

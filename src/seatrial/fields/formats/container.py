@@ -1,0 +1,94 @@
+"""What every format offers: variables with dimensions and attributes, read raw and in parts."""
+
+from __future__ import annotations
+
+import math
+import threading
+from abc import ABC, abstractmethod
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from seatrial.errors import InputError
+from seatrial.fields.boxes import Box, boxes_of_span, whole
+from seatrial.fields.missing import Encoding
+
+# Neither the NetCDF library nor HDF5 may be entered by two threads at once.
+LIBRARY_LOCK = threading.RLock()
+
+
+@dataclass(frozen=True, eq=False)
+class Variable:
+    name: str
+    dims: tuple[str, ...]
+    shape: tuple[int, ...]
+    dtype: np.dtype[Any]
+    attributes: Mapping[str, Any]
+    chunks: tuple[int, ...] | None = None  # what is read as a whole; None if any span is cheap to read
+
+    @cached_property
+    def encoding(self) -> Encoding:
+        return Encoding.of(self.attributes, self.dtype)
+
+    @property
+    def sizes(self) -> dict[str, int]:
+        return dict(zip(self.dims, self.shape, strict=True))
+
+    @property
+    def is_numeric(self) -> bool:
+        return self.dtype.kind in "fiu"
+
+    def text(self, attribute: str) -> str:
+        value = self.attributes.get(attribute, "")
+        return value.strip() if isinstance(value, str) else ""
+
+
+class Container(ABC):
+    """One file or dataset. It holds no handle, so it pickles, and any number of them can exist."""
+
+    label: str
+    path: Path | None = None
+    variables: Mapping[str, Variable]
+
+    @abstractmethod
+    def attributes(self) -> Mapping[str, Any]:
+        """The global attributes, which are slow to read: MPAS has some 900."""
+
+    @abstractmethod
+    def read(self, name: str, box: Box) -> NDArray[Any]:
+        """Stored values, in any byte order, and not to be changed."""
+
+    def span(self, name: str, start: int, count: int) -> NDArray[Any]:
+        """Stored values at flat positions."""
+        boxes = boxes_of_span(self.variables[name].shape, start, start + count)
+        return np.concatenate([self.read(name, box).reshape(-1) for box in boxes])
+
+    def load(self, name: str) -> NDArray[Any]:
+        return self.read(name, whole(self.variables[name].shape))
+
+    def values(self, name: str) -> NDArray[np.float64]:
+        return self.variables[name].encoding.decode(self.load(name))
+
+    def strings(self, name: str) -> list[str]:
+        stored = self.load(name)
+        if stored.dtype == "S1" and stored.size:
+            width = stored.shape[-1]
+            stored = (
+                np.ascontiguousarray(stored).reshape(math.prod(stored.shape[:-1]), width).view(f"S{width}")
+            )
+        items = stored.ravel().tolist()
+        texts = (item.decode(errors="replace") if isinstance(item, bytes) else str(item) for item in items)
+        return [text.partition("\0")[0].strip() for text in texts]
+
+    @cached_property
+    def sizes(self) -> dict[str, int]:
+        return {dim: size for variable in self.variables.values() for dim, size in variable.sizes.items()}
+
+
+def damaged(path: Path | str, cause: str) -> InputError:
+    return InputError(cause, "Copy the file again, or rerun that member.", path)

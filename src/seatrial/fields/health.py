@@ -1,0 +1,45 @@
+"""Whether one run's output is whole and free of blow-ups."""
+
+from __future__ import annotations
+
+import os
+from pathlib import Path
+
+import numpy as np
+
+from seatrial.errors import InputError
+from seatrial.fields.boxes import tile_shape, tiles, whole
+from seatrial.fields.conventions import SUFFIXES
+from seatrial.fields.formats.container import Container, Variable
+from seatrial.fields.formats.opening import is_netcdf, is_zarr, open_container
+
+_TILE = 1 << 21  # values
+
+
+def _blow_up_in(container: Container, variable: Variable) -> str | None:
+    tile = tile_shape(variable.shape, variable.chunks or (1,) * len(variable.shape), _TILE)
+    for box in tiles(whole(variable.shape), tile):
+        stored = container.read(variable.name, box)
+        suspects = stored[~np.isfinite(stored)]
+        if variable.encoding.nan_is_fill:
+            suspects = suspects[np.isinf(suspects)]
+        suspects = suspects[~np.isin(suspects, variable.encoding.fills)]
+        if suspects.size:
+            return f"{'Inf' if np.isinf(suspects).any() else 'NaN'} in {variable.name}"
+    return None
+
+
+def find_blow_up(path: str | os.PathLike[str]) -> str | None:
+    """What is wrong with a NetCDF file or Zarr store, such as "NaN in temp"; None if nothing is.
+
+    Output of any other kind is not judged.
+    """
+    path = Path(path)
+    try:
+        if path.suffix.lower() not in SUFFIXES and not (is_zarr(path) if path.is_dir() else is_netcdf(path)):
+            return None
+        container = open_container(path)
+        floats = (variable for variable in container.variables.values() if variable.dtype.kind == "f")
+        return next(filter(None, (_blow_up_in(container, variable) for variable in floats)), None)
+    except InputError as error:
+        return error.cause

@@ -1,0 +1,57 @@
+"""Compiled passes over freshly read values."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from seatrial.runtime.jit import kernel
+
+Floats = NDArray[np.floating[Any]]
+
+# Veltkamp's constant cuts a float64 into two halves, whose products with small integers are exact.
+_SPLITTER = 2.0**27 + 1
+
+
+@kernel
+def mark(values: Floats, rule: Floats) -> None:
+    """Turn fill values into NaN and blow-ups into +Inf. ``Encoding.decode`` lays out the rule."""
+    first, second, low, high, near_low, near_high = rule[0], rule[1], rule[2], rule[3], rule[4], rule[5]
+    for_nan, nan, inf = rule[6], rule[7], rule[8]
+    for i in range(values.size):
+        x = values[i]
+        is_fill = (x == first) | (x == second) | (abs(x - low) <= near_low) | (abs(x - high) <= near_high)
+        y = inf if x == -inf else x
+        y = for_nan if x != x else y
+        values[i] = nan if is_fill else y
+
+
+@kernel
+def add_record(values: Floats, weight: float, high: Floats, low: Floats, present: Floats) -> None:
+    """Add ``weight * values`` to the two-word sums ``high + low``, without rounding (Knuth's TwoSum)."""
+    for i in range(values.size):
+        x = np.float64(values[i])
+        present[i] += weight if x == x else 0.0
+        x = x if x == x else 0.0
+        spread = _SPLITTER * x
+        head = spread - (spread - x)
+        term = weight * head
+        total = high[i] + term
+        taken = total - high[i]
+        low[i] += (high[i] - (total - taken)) + (term - taken) + weight * (x - head)
+        high[i] = total
+
+
+@kernel
+def finish_mean(high: Floats, low: Floats, present: Floats, needed: float) -> None:
+    """Replace ``high`` by the mean, rounded once; NaN where less than ``needed`` weight was present."""
+    for i in range(high.size):
+        weight = max(present[i], 1.0)
+        mean = high[i] / weight
+        spread = _SPLITTER * mean
+        head = spread - (spread - mean)
+        mean += ((high[i] - head * weight) - (mean - head) * weight + low[i]) / weight
+        kept = mean if present[i] >= needed else np.nan
+        high[i] = kept if mean == mean else np.inf
