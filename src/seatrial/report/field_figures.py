@@ -1,0 +1,183 @@
+"""Figures of one compared field: where it differs, at which levels, and in its global mean."""
+
+from __future__ import annotations
+
+import math
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from seatrial.errors import InputError, listing
+from seatrial.report import panels, style
+from seatrial.report.maps import Raster, rasterise
+from seatrial.report.panels import Unit
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+    from matplotlib.figure import Figure
+
+    from seatrial.equivalence.findings import ColumnMap, FieldFindings, Findings
+    from seatrial.fields.ensemble import Field
+
+_UPWARD_AXES = ("height", "alt")
+
+
+def _found(findings: Findings, name: str) -> FieldFindings:
+    fields = {found.field.name: found for found in findings.fields}
+    if name not in fields:
+        raise InputError(f"no compared field is called {name!r}", f"Choose from {listing(fields)}.")
+    return fields[name]
+
+
+def _colour_limit(difference: NDArray[np.float32]) -> float:
+    """Leaves out the most extreme few, so that one cell does not bleach the map."""
+    sizes = abs(difference[np.isfinite(difference)])
+    return float(np.quantile(sizes, 0.998) or sizes.max() or 1.0) if sizes.size else 1.0
+
+
+def _map(
+    axes: Axes, raster: Raster, values: NDArray[np.floating[Any]], colours: str, low: float, high: float
+) -> None:
+    axes.imshow(
+        raster.paint(values),
+        cmap=colours,
+        vmin=low,
+        vmax=high,
+        extent=raster.extent,
+        origin="lower",
+        aspect="auto",
+        interpolation="nearest",
+        interpolation_stage="data",
+    )
+    axes.set(facecolor=style.LAND, xlabel=style.label(raster.x_label), ylabel=style.label(raster.y_label, 28))
+    axes.spines[:].set_visible(True)
+    if raster.extent[1] - raster.extent[0] == 360:
+        axes.set_xticks(np.linspace(*raster.extent[:2], 5))
+    if raster.extent[2:] == (-90, 90):
+        axes.set_yticks(np.linspace(-90, 90, 5))
+
+
+def _along_columns(found: FieldFindings, mapped: ColumnMap, unit: Unit) -> Figure:
+    figure, (left, right) = panels.row(["Test minus control", "Cells that KS rejects"], 1.9)
+    index = np.arange(mapped.difference.size) * mapped.stride
+    left.plot(index, mapped.difference / unit.size, ".", color=style.BLUE, markersize=3, rasterized=True)
+    left.axhline(0, color=style.INK, linewidth=0.6)
+    right.plot(index, 100 * mapped.rejecting, ".", color=style.VERMILION, markersize=3, rasterized=True)
+    position = f"{style.label(', '.join(found.field.columns.dims))} (index)"
+    left.set(xlabel=position, ylabel=f"difference ({unit.name})")
+    right.set(xlabel=position, ylabel="share of levels (%)", ylim=(-4, 104))
+    return figure
+
+
+def maps(findings: Findings, name: str) -> Figure:
+    """The difference of the ensemble means, and the cells that KS rejects before FDR."""
+    found = _found(findings, name)
+    mapped = found.change.map
+    if mapped is None:
+        raise InputError(f"{name} has one column, and so no map", "Draw its global means.")
+    limit = _colour_limit(mapped.difference)
+    unit = Unit.fitting(limit, found.field.units)
+    raster = rasterise(found.field.columns, mapped.stride)
+    if raster is None:
+        return _along_columns(found, mapped, unit)
+    height = min(3.0, 3.6 * raster.aspect)
+    width = height / raster.aspect
+    figure = style.new_figure(height=height + 1.15 + panels.TOP, auto_layout=False)
+    is_layered = found.field.levels > 1
+    halves = [
+        (
+            "Test minus control",
+            mapped.difference / unit.size,
+            style.DIVERGING,
+            -limit / unit.size,
+            limit / unit.size,
+        ),
+        ("Cells that KS rejects", 100 * mapped.rejecting, "Purples", 0.0, 100.0),
+    ]
+    bars = []
+    for half, (title, *picture) in enumerate(halves):
+        left = half * style.PAGE_WIDTH / 2 + 0.7 + (3.6 - width) / 2
+        axes = panels.place(figure, left, 1.15, width, height, title)
+        _map(axes, raster, *picture)  # type: ignore[arg-type]
+        bar = panels.place(figure, left + 0.1 * width, 0.48, 0.8 * width, 0.1)
+        shape: dict[str, Any] = {"extend": "both"} if half == 0 else {}
+        if half == 1 and not is_layered:
+            shape = {"boundaries": [0, 50, 100], "values": [0, 100]}
+        bars.append(figure.colorbar(axes.images[0], cax=bar, orientation="horizontal", **shape))
+    bars[0].set_label(f"{'mean over levels' if is_layered else 'difference'} ({unit.name})")
+    if is_layered:
+        bars[1].set_label("share of the column's levels (%)")
+    else:
+        bars[1].set_ticks([25, 75], labels=["not rejected", "rejected"])
+    return figure
+
+
+def _level_axis(axes: Axes, field: Field) -> NDArray[np.float64]:
+    """Label the vertical axis, with the sky up and the sea floor down. Returns the levels' places on it."""
+    dimension = field.dims[field.level_axis or 0]
+    if field.level_values is None:
+        levels, text = np.arange(field.levels, dtype=float), f"{style.label(dimension, 20)} (index)"
+        axes.yaxis.get_major_locator().set_params(integer=True)  # type: ignore[call-arg]
+    else:
+        unit = Unit.fitting(field.level_values / 10, field.level_units)
+        levels, text = field.level_values / unit.size, f"{style.label(dimension, 16)} ({unit.name})"
+    axes.set_ylabel(text)
+    if (levels > 0).any() and not dimension.lower().startswith(_UPWARD_AXES):
+        axes.invert_yaxis()
+    return levels
+
+
+def profile(findings: Findings, name: str) -> Figure:
+    """By level: the difference of the means beside what chance gives, and the share of rejecting cells."""
+    from scipy.special import stdtrit
+
+    found = _found(findings, name)
+    by_level, alpha = found.change.profile, findings.options.alpha
+    control, test = len(findings.control_members), len(findings.test_members)
+    chance = (
+        stdtrit(control + test - 2, 1 - alpha / 2) * by_level.deviation * math.sqrt(1 / control + 1 / test)
+    )
+    unit = Unit.fitting([by_level.difference, chance], found.field.units)
+    figure, (left, right) = panels.row(["Level means", "Cells that KS rejects"], 2.0)
+    levels = _level_axis(left, found.field)
+    _level_axis(right, found.field)
+    left.fill_betweenx(
+        levels, -chance / unit.size, chance / unit.size, color=style.GREY, alpha=0.3, linewidth=0
+    )
+    left.axvline(0, color=style.INK, linewidth=0.6)
+    left.plot(by_level.difference / unit.size, levels, ".-", color=style.TEST, markersize=4)
+    left.set_xlabel(f"test minus control ({unit.name})")
+    right.axvline(100 * alpha, color=style.INK, linewidth=0.8, linestyle="--")
+    right.plot(100 * by_level.rejecting, levels, ".-", color=style.TEST, markersize=4, clip_on=False)
+    right.set(xlabel="share of the level's cells (%)", xlim=(0, None))
+    return figure
+
+
+def global_means(findings: Findings, name: str) -> Figure:
+    """Histograms and a Q-Q plot of the members' global means."""
+    found = _found(findings, name)
+    sides = [means[np.isfinite(means)] for means in (found.change.control_means, found.change.test_means)]
+    if not all(side.size for side in sides):
+        raise InputError(f"{name} has no global mean on one side", "Draw its maps.")
+    centred = [side - sides[0].mean() for side in sides]
+    unit = Unit.fitting(np.concatenate(centred), found.field.units)
+    control, test = (side / unit.size for side in centred)
+    figure, (left, right) = panels.row(["Global means", "Q-Q plot"], 2.0)
+    edges = np.histogram_bin_edges(np.concatenate([control, test]), max(6, round((2 * control.size) ** 0.6)))
+    shares = [100 * np.histogram(side, edges)[0] / side.size for side in (control, test)]
+    left.stairs(
+        shares[0], edges, fill=True, color=style.CONTROL, alpha=0.45, label=f"control ({control.size})"
+    )
+    left.stairs(shares[1], edges, color=style.TEST, linewidth=1.8, label=f"test ({test.size})")
+    left.set(xlabel=f"less the control's mean ({unit.name})", ylabel="share of members (%)")
+    left.set_ylim(0, 1.25 * np.max(shares))
+    panels.legend(left, ncols=2)
+    points = min(control.size, test.size)
+    quantiles = [
+        np.quantile(side, (np.arange(points) + 0.5) / points, method="hazen") for side in (control, test)
+    ]
+    right.plot(edges[[0, -1]], edges[[0, -1]], color=style.INK, linewidth=0.8, linestyle="--")
+    right.plot(*quantiles, "o", color=style.TEST, markersize=4)
+    right.set(xlabel=f"control ({unit.name})", ylabel=f"test ({unit.name})")
+    return figure
