@@ -97,13 +97,9 @@ def _nearest_point(points: Floats, pixels: Floats, *, whole_mesh: bool) -> Indic
     tree = KDTree(points, balanced_tree=False, compact_nodes=False)
     distance, nearest = tree.query(pixels)
     second, fourth, eighth = tree.query(points, [3, 5, 9])[0].T  # neighbours; a point is its own nearest
-    if whole_mesh:
-        # Land spreads from clear holes to the cells' edges, so the corners of uneven cells stay sea.
-        is_land = binary_propagation(
-            distance > 0.95 * fourth[nearest], mask=distance > 0.62 * second[nearest]
-        )
-    else:
-        is_land = distance > 1.2 * eighth[nearest]
+    hole, edge = (0.95 * fourth, 0.62 * second) if whole_mesh else (2.0 * eighth, 1.2 * eighth)
+    # Land spreads from clear holes to the cells' edges, so the corners of uneven cells stay sea.
+    is_land = binary_propagation(distance > hole[nearest], mask=distance > edge[nearest])
     return np.where(is_land, NO_COLUMN, first[nearest])
 
 
