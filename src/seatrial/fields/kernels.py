@@ -55,3 +55,11 @@ def finish_mean(high: Floats, low: Floats, present: Floats, needed: float) -> No
         mean += ((high[i] - head * weight) - (mean - head) * weight + low[i]) / weight
         kept = mean if present[i] >= needed else np.nan
         high[i] = kept if mean == mean else np.inf
+
+
+@kernel
+def blank(values: Floats, kept: NDArray[np.bool_]) -> None:
+    """NaN in every row, wherever a position is not kept."""
+    for row in values:
+        for i in range(row.size):
+            row[i] = row[i] if kept[i] else np.nan

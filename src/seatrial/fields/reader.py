@@ -1,0 +1,91 @@
+"""The ensemble that stands behind every kind of input."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from seatrial.fields.bands import Bands, band_at
+from seatrial.fields.boxes import Box, box_shape, boxes_of_span
+from seatrial.fields.ensemble import Columns, Ensemble, Field
+from seatrial.fields.period import Period
+from seatrial.fields.records import FieldRecords, Floats
+from seatrial.fields.selection import Selection
+from seatrial.fields.timeline import Timeline
+
+
+@dataclass(frozen=True, eq=False)
+class Extent:
+    """The positions of a field that count: above the sea floor, and within the levels and the region."""
+
+    depth: NDArray[np.int32] | None  # how many levels of each column count; None for all
+    levels: NDArray[np.bool_]
+
+    def within(self, field: Field, box: Box) -> NDArray[np.bool_]:
+        """Flat, in the C order of ``box``."""
+        axis = field.level_axis
+        level = np.zeros((), np.int32)
+        if axis is not None:
+            level = np.arange(box[axis].start, box[axis].stop, dtype=np.int32)
+            level = level.reshape([-1 if a == axis else 1 for a in range(len(box))])
+        kept = self.levels[level]
+        if self.depth is not None:
+            depth = self.depth.reshape(field.columns.shape)[tuple(s for a, s in enumerate(box) if a != axis)]
+            kept = kept & (level < (depth if axis is None else np.expand_dims(depth, axis)))
+        return np.broadcast_to(kept, box_shape(box)).flatten()
+
+
+@dataclass(eq=False, repr=False, kw_only=True)
+class StoredEnsemble(Ensemble):
+    name: str
+    members: Sequence[str]
+    fields: Mapping[str, Field]
+    attributes: Mapping[str, str]
+    description: str
+    notes: Sequence[str]
+    paths: Sequence[Path]
+    crashed: Mapping[str, str] = field(default_factory=dict)
+    selection: Selection
+    records: Mapping[str, FieldRecords]
+    extents: Mapping[str, Extent | None]
+    periods: Mapping[str, Period]
+    timelines: Mapping[str, Timeline]
+    _bands: Bands = field(default_factory=Bands)
+
+    def __repr__(self) -> str:
+        return f"<ensemble {self.name}: {self.description}>"
+
+    def __getstate__(self) -> dict[str, Any]:
+        """A worker only reads, so the geometry stays behind."""
+        bare = {f.columns: Columns(f.columns.dims, f.columns.shape) for f in self.fields.values()}
+        fields = {name: replace(f, columns=bare[f.columns]) for name, f in self.fields.items()}
+        return {**self.__dict__, "fields": fields, "attributes": {}, "paths": ()}
+
+    def dtype(self, field: str) -> np.dtype[Any]:
+        return self.records[field].dtype
+
+    def stride(self, field: str) -> int:
+        records = self.records[field]
+        return 1 if records.has_cheap_spans else int(np.prod(box_shape(band_at(records, 0))))
+
+    def read(self, field: str, start: int, out: Floats) -> None:
+        from seatrial.fields.kernels import blank
+
+        records, extent, kept = self.records[field], self.extents[field], None
+        if extent is not None:
+            boxes = boxes_of_span(records.shape, start, start + out.shape[1])
+            kept = np.concatenate([extent.within(self.fields[field], box) for box in boxes])
+            if not kept.any():
+                out[:] = np.nan
+                return
+        if records.has_cheap_spans:
+            records.read_spans(start, out)
+        else:
+            self._bands.read(records, start, out)
+        if kept is not None and not kept.all():
+            blank(out, kept)
