@@ -5,7 +5,7 @@ from __future__ import annotations
 import tomllib
 from collections import Counter
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -14,7 +14,8 @@ from pydantic import ValidationError
 from seatrial.errors import InputError, listing
 from seatrial.runtime.output import StrPath
 from seatrial.space.parameters import Parameter, Space, Value, default_scale
-from seatrial.study.schema import ParametersFile, ParameterTable, StudyFile, Table
+from seatrial.study.schema import ParametersFile, ParameterTable, RunTable, StudyFile, Table
+from seatrial.study.seeds import as_seed
 
 Checked = TypeVar("Checked", bound=Table)
 
@@ -58,6 +59,7 @@ def build_study(content: Mapping[str, Any], path: Path | None, *, seed: int | No
     """``seed`` replaces the file's own; several designs take it and the numbers after it."""
     tables = checked(StudyFile, dict(content), path)
     if seed is not None:
+        seed = as_seed(seed)
         designs = [table.model_copy(update={"seed": seed + i}) for i, table in enumerate(tables.design)]
         ensemble = tables.ensemble and tables.ensemble.model_copy(update={"seed": seed})
         tables = tables.model_copy(update={"design": designs, "ensemble": ensemble})
@@ -65,6 +67,14 @@ def build_study(content: Mapping[str, Any], path: Path | None, *, seed: int | No
     defaults = {name: typed(table, table.default) for name, table in tables.parameters.items()}
     known = {name: value for name, value in defaults.items() if value is not None}
     return Study(tables, _space(tables.parameters, path), known, path)
+
+
+def with_run_settings(study: Study, **settings: Any) -> Study:
+    """The study with other values in ``[run]``; None keeps the file's."""
+    given = {key: value for key, value in settings.items() if value is not None}
+    checked(RunTable, given, None)
+    run = study.tables.run.model_copy(update=given)
+    return replace(study, tables=study.tables.model_copy(update={"run": run}))
 
 
 def typed(table: ParameterTable, value: Any) -> Any:

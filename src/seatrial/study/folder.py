@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -45,6 +46,22 @@ class StudyFolder:
             outputs = tuple(folder / name for name in outcome.outputs)
             runs.append(Run(outcome.run, outcome.status, outcome.reason, folder, outputs))
         return runs
+
+    @cached_property
+    def counts(self) -> Counter[str]:
+        return Counter(outcome.status for outcome in self.outcomes)
+
+    def failures(self) -> list[list[Outcome]]:
+        """The runs that ended badly, in groups with one status and cause, the largest first."""
+        groups: dict[tuple[str, str], list[Outcome]] = {}
+        for outcome in self.outcomes:
+            if outcome.status not in (SUCCEEDED, RUNNING, PENDING):
+                groups.setdefault((outcome.status, outcome.cause), []).append(outcome)
+        return sorted(groups.values(), key=len, reverse=True)
+
+    def values(self, run: int) -> dict[str, Any]:
+        plan = Ledger(self.path).plan(self.manifest.runs)
+        return {name: column[run - 1] for name, column in plan.items() if name != "study"}
 
     @cached_property
     def space(self) -> Space:

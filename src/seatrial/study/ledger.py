@@ -81,7 +81,7 @@ class Ledger:
     def manifest(self) -> Manifest:
         content = self._load(self.folder / MANIFEST)
         if content["version"] > VERSION:
-            cause = f"this study folder has format version {content['version']}, and this seatrial reads {VERSION}"
+            cause = f"this folder has format version {content['version']}, and this seatrial reads {VERSION}"
             raise InputError(cause, "Upgrade seatrial.", self.folder)
         return Manifest(**content)
 
@@ -139,8 +139,11 @@ class Ledger:
                 os.fsync(journal.fileno())
                 self._synced = time.monotonic()
 
-    def set_aside(self) -> Path:
-        """Move the runs so far out of the study, with their logs."""
+    def set_aside(self, *, keep: bool) -> Path | None:
+        """Take the runs so far out of the study; ``keep`` moves them to a folder, with their logs."""
+        if not keep:
+            self._journal.unlink(missing_ok=True)
+            return None
         aside = next(path for n in count(1) if not (path := self.folder / f"earlier-{n}").exists())
         aside.mkdir()
         for path in (self._journal, self.folder / TABLE, self.folder / "runs"):

@@ -24,6 +24,7 @@ MISHAPS = (NOT_LAUNCHED, LOST)  # these are tried again
 
 DISK_FULL = "the disk is full"
 HEARTBEAT_SECONDS = 10
+DONE = b"\0"  # what a local worker says after each order
 STDOUT = "stdout.log"
 STDERR = "stderr.log"
 
@@ -69,6 +70,11 @@ class Outcome:
     @property
     def cause(self) -> str:
         return self.reason.partition(": ")[0]
+
+
+def over_limit(order: Order, status: str) -> Outcome:
+    what = "wall time" if status == OUT_OF_TIME else "memory"
+    return Outcome(order.run, status, f"the scheduler ended it for {what}", limit=order.limits.get(status))
 
 
 def encode(record: Order | Outcome) -> bytes:

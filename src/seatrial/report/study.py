@@ -1,0 +1,136 @@
+"""The words for a design, a study's state and a set of perturbed members."""
+
+from __future__ import annotations
+
+import shlex
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from seatrial.errors import listing
+from seatrial.report.document import Block, Document, Section, Table, Text, Tone
+from seatrial.study.folder import StudyFolder
+from seatrial.study.ledger import Ledger
+from seatrial.study.progress import tally
+from seatrial.study.records import CRASHED, MISHAPS, OVER_LIMIT, PENDING, RUNNING, STATUSES, SUCCEEDED
+
+if TYPE_CHECKING:
+    from seatrial.space.parameters import Parameter
+    from seatrial.study.file import Study
+    from seatrial.study.plan import Plan
+
+_METHODS = {"lhs": "Latin hypercube", "sobol": "Sobol sequence", "table": "from a table"}
+_ROWS_IN_PAGE = 1000
+_COLUMNS_IN_TERMINAL = 7
+
+
+def _cell(value: Any) -> str:
+    return f"{value:.6g}" if isinstance(value, float) else "" if value is None else str(value)
+
+
+def _parameter_row(parameter: Parameter) -> list[str]:
+    if parameter.kind == "categorical":
+        span, scale = listing(parameter.choices), "choice"
+    else:
+        span = f"{parameter.low:g} to {parameter.high:g}"
+        scale = f"integer, {parameter.scale}" if parameter.kind == "integer" else parameter.scale
+    return [parameter.name, span, scale, _cell(parameter.default), parameter.group]
+
+
+def design_document(study: Study, plans: Sequence[Plan], columns: Mapping[str, list[Any]]) -> Document:
+    runs, first = len(columns["run"]), plans[0]
+    if study.tables.ensemble is not None:
+        answer = f"{runs:,} members" + (f" in {len(plans)} variants." if first.variant else ".")
+        names = [name for name in first.columns if name != "study"]
+        rows = [[p.variant, str(p.runs), *(_cell(p.columns[name][0]) for name in names)] for p in plans]
+        sections = [Section("", [Table(["variant", "members", *names], rows, brief_rows=len(rows))])]
+    else:
+        methods = listing(dict.fromkeys(_METHODS[design["method"]] for design in first.designs))
+        answer = f"{runs:,} runs over {len(first.space)} parameters ({methods})."
+        heads = ["parameter", "range", "scale", "default", "group"]
+        rows = [
+            [_cell(column[row]) for column in columns.values()] for row in range(min(runs, _ROWS_IN_PAGE))
+        ]
+        caption = "With --out DIR, design.csv has every run with every digit."
+        sections = [
+            Section("", [Table(heads, list(map(_parameter_row, first.space)), brief_rows=50)]),
+            Section(
+                "Runs", [Table(list(columns), rows, caption)], brief=len(columns) <= _COLUMNS_IN_TERMINAL
+            ),
+        ]
+    return Document("Design", answer, "neutral", sections, {"study": str(study.path)})
+
+
+def members_document(
+    source: Path, variables: Sequence[str], amplitude: float, files: Sequence[Path], changed: float
+) -> Document:
+    answer = f"Wrote {len(files)} members to {files[0].parent}: {files[0].name} to {files[-1].name}."
+    how = (
+        f"Each cell of {listing(variables)} is multiplied by 1 + x, with x uniform in ±{amplitude:g}. "
+        f"At least {changed:.0%} of the non-zero cells changed in every member."
+    )
+    return Document("Perturbed members", answer, "neutral", [Section("", [Text(how)])], {"file": str(source)})
+
+
+def status_document(path: Path, variants: Mapping[str, StudyFolder], run: int | None) -> Document:
+    counts = sum((folder.counts for folder in variants.values()), Counter[str]())
+    blocks: list[Block] = []
+    if "" not in variants:
+        shown = [status for status in STATUSES if counts[status]]
+        rows = [[name, *(str(folder.counts[s]) for s in shown)] for name, folder in variants.items()]
+        blocks.append(Table(["variant", *shown], rows, brief_rows=len(rows)))
+    failures = [
+        [str(len(alike)), alike[0].status, f"{name} {alike[0].run}".strip(), alike[0].reason]
+        for name, folder in variants.items()
+        for alike in folder.failures()
+    ]
+    if failures:
+        caption = f"seatrial status {shlex.quote(str(path))} --run N shows a run's values and its log's tail."
+        blocks.append(Table(["runs", "status", "first", "its reason"], failures, caption * path.exists()))
+    blocks += _advice(path, variants, counts)
+    sections = [Section("", blocks)]
+    if run is not None:
+        sections += [_run_section(name, f, run) for name, f in variants.items() if run <= len(f.outcomes)]
+    tone: Tone = "good" if counts[SUCCEEDED] == counts.total() else "neutral"
+    return Document(
+        "Study", f"{counts.total():,} runs: {tally(counts)}.", tone, sections, {"folder": str(path)}
+    )
+
+
+def _advice(path: Path, variants: Mapping[str, StudyFolder], counts: Counter[str]) -> list[Text]:
+    advice = []
+    for name, folder in variants.items():
+        where = f" of {name}" if name else ""
+        if folder.manifest.halted:
+            advice.append(
+                Text(f"The runs{where} were stopped, as the first ones all died alike.", warning=True)
+            )
+        elif folder.counts[CRASHED] == len(folder.outcomes):
+            advice.append(Text(f"Every run{where} crashed. Check the set-up.", warning=True))
+        succeeded = [outcome for outcome in folder.outcomes if outcome.status == SUCCEEDED]
+        for metric in folder.manifest.metrics:
+            if absent := sum(outcome.metrics.get(metric) is None for outcome in succeeded):
+                advice.append(
+                    Text(f"{metric} could not be read from {absent} runs{where} that succeeded.", True)
+                )
+    if any(counts[status] for status in OVER_LIMIT):
+        words = "To repeat runs that passed a limit, raise run.walltime or run.memory. See also run.crash_on."
+        advice.append(Text(words, warning=True))
+    if any(counts[status] for status in (*MISHAPS, PENDING, RUNNING)):
+        from seatrial.study.presence import controllers, describe
+
+        locks = controllers(Ledger(path).files)
+        resume = "No controller is at work. The same `seatrial run` command resumes the study."
+        advice.append(Text(f"The controller is {describe(locks[0])}." if locks else resume))
+    return advice
+
+
+def _run_section(variant: str, folder: StudyFolder, run: int) -> Section:
+    outcome = folder.outcomes[run - 1]
+    facts = {"status": outcome.status, "reason": outcome.reason, "seconds": outcome.seconds or ""}
+    facts["folder"] = str(Ledger(folder.path).run_folder(run))
+    pairs = [*facts.items(), *folder.values(run).items(), *outcome.metrics.items()]
+    rows = [[name, str(value)] for name, value in pairs if value not in ("", None)]
+    blocks: list[Block] = [Table(["", ""], rows, brief_rows=len(rows)), *map(Text, outcome.tail.splitlines())]
+    return Section(f"Run {run} {variant}".strip(), blocks)
