@@ -62,10 +62,13 @@ class Result(ABC):
     def save(self, out: StrPath) -> Path:
         """Write ``result.json``, ``report.html`` and the workflow's own files under ``out``."""
         with staged(out, self._input_paths()) as folder:
-            self._write_extras(folder)
-            (folder / "report.html").write_text(self.to_html(), encoding="utf-8")
-            (folder / RESULT_FILE).write_text(self.to_json(), encoding="utf-8")
+            self._write_files(folder)
         return Path(out)
+
+    def _write_files(self, folder: Path) -> None:
+        self._write_extras(folder)
+        (folder / "report.html").write_text(self.to_html(), encoding="utf-8")
+        (folder / RESULT_FILE).write_text(self.to_json(), encoding="utf-8")
 
     def __repr__(self) -> str:
         from seatrial.report.terminal import plain_text

@@ -19,10 +19,11 @@ Out = Annotated[Path | None, typer.Option(metavar="DIR", help="Write the result 
 Seed = Annotated[int, typer.Option(min=0, help="Seed of the random numbers.")]
 
 
-def show(result: Result, as_json: bool, out: Path | None = None) -> None:
+def show(result: Result, as_json: bool, out: Path | None = None, *, is_saved: bool = False) -> None:
     """Save the result if asked, then print it."""
     if out is not None:
-        result.save(out)
+        if not is_saved:
+            result.save(out)
         print(f"Saved in {out}", file=sys.stderr)
     if as_json:
         sys.stdout.write(result.to_json())

@@ -1,5 +1,136 @@
-"""Commands."""
+"""The ``compare``, ``calibrate`` and ``power`` commands."""
+
+from __future__ import annotations
+
+from typing import Annotated, Any
 
 import typer
+from typer.core import TyperCommand
+
+import seatrial
+from seatrial.cli.common import DIFFERENT, Json, Out, Seed, show
+from seatrial.cli.ensembles import AllowMissing, Levels, MemberDim, Mesh, Period, Region, Stream, Var
+from seatrial.equivalence.options import CellTest, Correction, Rule
 
 commands = typer.Typer()
+
+_ENSEMBLE = "A folder, a quoted glob, a file with a member dimension, a table, or a baseline."
+Control = Annotated[str, typer.Argument(metavar="CONTROL", help=_ENSEMBLE)]
+Alpha = Annotated[float, typer.Option(help="The false-alarm rate.")]
+Permutations = Annotated[int, typer.Option(help="Relabellings of the members; all, where there are fewer.")]
+Trials = Annotated[int, typer.Option(help="Draws from the pool.")]
+Scheduler = Annotated[
+    str | None, typer.Option(metavar="ADDRESS", help="Run on this Dask scheduler's workers.")
+]
+
+
+def _keywords(context: typer.Context, *apart: str) -> dict[str, Any]:
+    """The options under their names in the Python API."""
+    renamed = {"var": "variables", "seed": "rng", "label": "labels"}
+    options = {name: None if value in ((), []) else value for name, value in context.params.items()}
+    return {
+        renamed.get(name, name): value for name, value in options.items() if name not in ("as_json", *apart)
+    }
+
+
+@commands.command()
+def compare(
+    context: typer.Context,
+    control: Control,
+    test: Annotated[str, typer.Argument(metavar="TEST", help="The ensemble after the change.")],
+    var: Var = None,
+    alpha: Alpha = 0.05,
+    permutations: Permutations = 999,
+    rule: Annotated[
+        Rule, typer.Option(help="fdr is the published rule: fail if any cell survives.")
+    ] = "permutation",
+    cell_test: Annotated[CellTest, typer.Option(help="The test that --rule fdr uses.")] = "ks",
+    fdr: Annotated[Correction, typer.Option(help="Benjamini-Hochberg or Benjamini-Yekutieli.")] = "bh",
+    period: Period = None,
+    stream: Stream = None,
+    levels: Levels = None,
+    region: Region = None,
+    mesh: Mesh = None,
+    member_dim: MemberDim = None,
+    allow_missing: AllowMissing = False,
+    scheduler: Scheduler = None,
+    seed: Seed = 0,
+    out: Out = None,
+    as_json: Json = False,
+) -> None:
+    """Is it still the same model? Exit 1 if the ensembles differ."""
+    result = seatrial.compare(**_keywords(context))
+    show(result, as_json, out, is_saved=True)
+    if not result.passed:
+        raise typer.Exit(DIFFERENT)
+
+
+@commands.command()
+def calibrate(
+    context: typer.Context,
+    control: Control,
+    members: Annotated[
+        int | None, typer.Option(help="A side. Default: 30, or half of a smaller pool.")
+    ] = None,
+    trials: Trials = 500,
+    var: Var = None,
+    alpha: Alpha = 0.05,
+    permutations: Permutations = 999,
+    period: Period = None,
+    stream: Stream = None,
+    levels: Levels = None,
+    region: Region = None,
+    mesh: Mesh = None,
+    member_dim: MemberDim = None,
+    allow_missing: AllowMissing = False,
+    scheduler: Scheduler = None,
+    seed: Seed = 0,
+    out: Out = None,
+    as_json: Json = False,
+) -> None:
+    """Measure each rule's false alarms on splits of a control pool."""
+    show(seatrial.calibrate(**_keywords(context, "out")), as_json, out)
+
+
+class _ManyMembers(TyperCommand):
+    """Lets ``--members 30 40 50`` stand for the option given three times."""
+
+    def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
+        spelled: list[str] = []
+        for word in args:
+            is_further = word.isdecimal() and spelled[-2:-1] == ["--members"]
+            spelled += ["--members", word] if is_further else [word]
+        return super().parse_args(ctx, spelled)
+
+
+@commands.command(cls=_ManyMembers)
+def power(
+    context: typer.Context,
+    control: Control,
+    tests: Annotated[
+        list[str], typer.Argument(metavar="TEST...", help="One ensemble for each size of change.")
+    ],
+    members: Annotated[
+        list[int] | None,
+        typer.Option(metavar="N...", help="Default: 30 40 50 60, and fewer while power stays above 80%."),
+    ] = None,
+    control_members: Annotated[int | None, typer.Option(help="Fix the control's size.")] = None,
+    label: Annotated[list[str] | None, typer.Option(help="A name for each TEST, in order.")] = None,
+    trials: Trials = 500,
+    var: Var = None,
+    alpha: Alpha = 0.05,
+    permutations: Permutations = 999,
+    period: Period = None,
+    stream: Stream = None,
+    levels: Levels = None,
+    region: Region = None,
+    mesh: Mesh = None,
+    member_dim: MemberDim = None,
+    allow_missing: AllowMissing = False,
+    scheduler: Scheduler = None,
+    seed: Seed = 0,
+    out: Out = None,
+    as_json: Json = False,
+) -> None:
+    """Measure how many members it takes to find known changes."""
+    show(seatrial.power(control, *tests, **_keywords(context, "control", "tests", "out")), as_json, out)

@@ -56,6 +56,7 @@ class Change:
     """Where a field differs, which way and by how much."""
 
     global_mean: Shift
+    global_deviation: float  # standard deviation of a member's global mean
     control_means: Floats  # each member's area-weighted global mean ...
     test_means: Floats
     offset: float  # ... less this, which would round their differences away
@@ -116,10 +117,11 @@ class Findings:
     test_members: Sequence[str]
     fields: Sequence[FieldFindings]  # worst first
     scores: Floats  # the verdict's statistic for each labelling, the observed one first; large is extreme
-    identical: bool  # bit for bit
-    blow_ups: Sequence[BlowUp]
-    outliers: Sequence[Outlier]
-    duplicates: Sequence[Sequence[str]]  # groups of members with the same data
+    identical: bool = False  # bit for bit
+    blow_ups: Sequence[BlowUp] = ()
+    outliers: Sequence[Outlier] = ()
+    duplicates: Sequence[Sequence[str]] = ()  # groups of members with the same data
+    dropped: Sequence[int] = ()  # copies that were left out, counted through control and then test
 
 
 @dataclass(frozen=True)
@@ -135,7 +137,7 @@ class Rate:
 class Calibration:
     """False alarms over random splits of one pool.
 
-    Rules are "permutation" (the default verdict), "ks", "ks_fdr", "cucconi" and "cucconi_fdr".
+    Rules are "permutation" (the default verdict), "ks", "ks_fdr", "cucconi", "cucconi_fdr" and "ks_by" (EVV's).
     """
 
     options: Options
@@ -149,6 +151,11 @@ class Calibration:
     ordered_p_value: float  # first half of the pool against the second
     duplicates: Sequence[Sequence[str]]
 
+    def rejecting_percentile(self, field: str) -> dict[str, int]:
+        """The 95th, by cell rule."""
+        counts = self.rejecting[field]
+        return {rule: int(np.quantile(counts[rule], 0.95, method="inverted_cdf")) for rule in counts}
+
 
 @dataclass(frozen=True)
 class PowerCurve:
@@ -159,3 +166,8 @@ class PowerCurve:
     members: Sequence[int]
     rates: Mapping[str, Sequence[Rate]]  # rule -> one rate a member count
     needed: Mapping[str, int | None]  # rule -> members for 80% power; None if no count tried reaches it
+
+    @property
+    def overlapping(self) -> list[int]:
+        """The counts at which two draws share most of their members."""
+        return [count for count in self.members if 2 * count > self.pool]

@@ -4,13 +4,15 @@ from __future__ import annotations
 
 import os
 from collections import deque
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Generator, Iterable
 from concurrent.futures import Future, ThreadPoolExecutor
 from pathlib import Path
-from typing import TypeVar
+from typing import Any, TypeVar
 
 Item = TypeVar("Item")
 Value = TypeVar("Value")
+# A lazy, ordered ``map``: on this machine's threads, or on a cluster.
+Mapper = Callable[[Callable[[Any], Any], Iterable[Any]], Generator[Any, None, None]]
 
 # Slurm, PBS Pro, Torque, LSF and Grid Engine. Not every site binds a job to its cores.
 _ALLOTMENTS = ("SLURM_CPUS_PER_TASK", "SLURM_CPUS_ON_NODE", "NCPUS", "PBS_NP", "LSB_DJOB_NUMPROC", "NSLOTS")
@@ -34,7 +36,9 @@ def usable_cores() -> int:
     return min(cores, next(filter(None, map(_count, _ALLOTMENTS)), cores))
 
 
-def in_order(submit: Callable[[Item], Future[Value]], items: Iterable[Item], ahead: int) -> Iterator[Value]:
+def in_order(
+    submit: Callable[[Item], Future[Value]], items: Iterable[Item], ahead: int
+) -> Generator[Value, None, None]:
     """Results in the order of ``items``, with at most ``ahead`` of them under way or waiting."""
     pending: deque[Future[Value]] = deque()
     try:
@@ -51,7 +55,7 @@ def in_order(submit: Callable[[Item], Future[Value]], items: Iterable[Item], ahe
 
 def thread_map(
     function: Callable[[Item], Value], items: Iterable[Item], threads: int | None = None
-) -> Iterator[Value]:
+) -> Generator[Value, None, None]:
     """A lazy, ordered ``map`` on all usable cores, for work that releases the GIL.
 
     BLAS gets one thread meanwhile: its own pool would fight ours, and change the rounding.

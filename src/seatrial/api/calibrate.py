@@ -1,0 +1,83 @@
+"""How often does each rule raise a false alarm on this model?"""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from dataclasses import asdict, dataclass
+from typing import Any
+
+import numpy as np
+
+from seatrial.api.ensembles import Source, open_ensembles
+from seatrial.api.result import Result
+from seatrial.api.sources import Inputs, Rng, refuse_crashed
+from seatrial.equivalence.calibration import false_alarms
+from seatrial.equivalence.findings import Calibration
+from seatrial.equivalence.options import Options
+from seatrial.fields.selection import Names, Selection
+from seatrial.report.document import Document
+from seatrial.runtime.cluster import mapper_for
+from seatrial.runtime.output import StrPath
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class FalseAlarms(Result):
+    """Each rule's false alarms over random splits of one pool."""
+
+    calibration: Calibration
+    inputs: Inputs
+
+    @property
+    def rate(self) -> float:
+        """Of the default verdict."""
+        return self.calibration.rates["permutation"].rate
+
+    def to_dict(self) -> dict[str, Any]:
+        found = self.calibration
+        return {
+            "alpha": found.options.alpha,
+            "permutations": found.options.permutations,
+            "pool": found.pool,
+            "members": found.members,
+            "trials": found.trials,
+            "false_alarms": {rule: asdict(rate) for rule, rate in found.rates.items()},
+            "variables": {
+                name: {"cells": cells, "rejected_95th_percentile": found.rejecting_percentile(name)}
+                for name, cells in found.cells.items()
+            },
+            "ordered_split_p_value": found.ordered_p_value,
+            "duplicates": found.duplicates,
+            **self.inputs.to_dict(),
+        }
+
+    def document(self) -> Document:
+        from seatrial.report.trials import calibration_document
+
+        return self.inputs.added_to(calibration_document(self.calibration))
+
+    def _input_paths(self) -> Iterable[StrPath]:
+        return self.inputs.paths
+
+
+def calibrate(
+    control: Source,
+    *,
+    members: int | None = None,
+    trials: int = 500,
+    variables: Names | None = None,
+    alpha: float = 0.05,
+    permutations: int = 999,
+    rng: Rng = 0,
+    scheduler: Any = None,
+    **selection: Any,
+) -> FalseAlarms:
+    """Split a pool of control members in two, many times, and count each rule's rejections.
+
+    ``members`` a side defaults to 30, or half of a smaller pool. The rest is as for ``compare``.
+    """
+    options = Options(alpha=alpha, permutations=permutations)
+    (pool,) = open_ensembles([control], Selection(variables=variables, **selection))
+    refuse_crashed(pool)
+    with mapper_for(scheduler) as mapper:
+        found = false_alarms(pool, members, trials, options, np.random.default_rng(rng), mapper)
+    return FalseAlarms(found, Inputs.of({"control": pool}, rng))

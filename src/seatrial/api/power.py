@@ -1,0 +1,118 @@
+"""How many members does it take to find a change of this size?"""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import asdict, dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from seatrial.api.ensembles import Source, open_ensembles
+from seatrial.api.result import Result
+from seatrial.api.sources import Inputs, Rng, differing_attributes, refuse_crashed
+from seatrial.equivalence.findings import PowerCurve
+from seatrial.equivalence.options import Options
+from seatrial.equivalence.power import PowerPlan, power_curve
+from seatrial.errors import InputError
+from seatrial.fields.ensemble import Ensemble
+from seatrial.fields.selection import Names, Selection
+from seatrial.report.document import Document
+from seatrial.runtime.cluster import mapper_for
+from seatrial.runtime.output import StrPath
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class Power(Result):
+    """Each rule's power, by test ensemble and member count."""
+
+    curves: Sequence[PowerCurve]
+    plan: PowerPlan
+    inputs: Inputs
+
+    def to_dict(self) -> dict[str, Any]:
+        return {
+            "alpha": self.plan.options.alpha,
+            "permutations": self.plan.options.permutations,
+            "trials": self.plan.trials,
+            "control_members": self.plan.control_members,
+            "tests": {
+                curve.label: {
+                    "pool": curve.pool,
+                    "power": {
+                        rule: dict(zip(curve.members, map(asdict, rates), strict=True))
+                        for rule, rates in curve.rates.items()
+                    },
+                    "members_for_80_percent": dict(curve.needed),
+                    "pool_too_small_for": curve.overlapping,
+                }
+                for curve in self.curves
+            },
+            **self.inputs.to_dict(),
+        }
+
+    def document(self) -> Document:
+        from seatrial.report.trials import power_document
+
+        return self.inputs.added_to(power_document(self.curves, self.plan))
+
+    def _input_paths(self) -> Iterable[StrPath]:
+        return self.inputs.paths
+
+
+def power(
+    control: Source,
+    *tests: Source | Sequence[Source] | Mapping[str, Source],
+    members: int | Sequence[int] | None = None,
+    control_members: int | None = None,
+    labels: Sequence[str] | None = None,
+    trials: int = 500,
+    variables: Names | None = None,
+    alpha: float = 0.05,
+    permutations: int = 999,
+    rng: Rng = 0,
+    scheduler: Any = None,
+    **selection: Any,
+) -> Power:
+    """Draw members from the control and from each test ensemble, many times, and count rejections.
+
+    ``tests`` are ensembles, one list of them, or one dict of them by label. ``members`` defaults to
+    30, 40, 50 and 60 as far as the pools allow, and fewer while power stays above 80%.
+    ``control_members`` fixes the control's size. The rest is as for ``compare``.
+    """
+    sources: list[Any] = list(tests)
+    if len(tests) == 1 and isinstance(tests[0], dict):
+        labels, sources = list(map(str, tests[0])), list(tests[0].values())
+    elif len(tests) == 1 and isinstance(tests[0], list | tuple):
+        sources = list(tests[0])
+    if not sources or (labels and not len(sources) == len(labels) == len(set(labels))):
+        raise InputError(
+            "power needs one or more test ensembles, each with its own label", "Give one label each, or none."
+        )
+    counts = [members] if isinstance(members, int) else members
+    plan = PowerPlan(counts, control_members, trials, Options(alpha=alpha, permutations=permutations))
+    pool, *changed = open_ensembles([control, *sources], Selection(variables=variables, **selection))
+    for ensemble in (pool, *changed):
+        refuse_crashed(ensemble)
+    named = dict(zip(labels or _labels(pool, changed), changed, strict=True))
+    generators = np.random.default_rng(rng).spawn(len(named))
+    with mapper_for(scheduler) as mapper:
+        curves = [
+            power_curve(pool, test, label, plan, generator, mapper)
+            for (label, test), generator in zip(named.items(), generators, strict=True)
+        ]
+    return Power(curves, plan, Inputs.of({"control": pool} | {f"test {k}": v for k, v in named.items()}, rng))
+
+
+def _labels(control: Ensemble, tests: Sequence[Ensemble]) -> list[str]:
+    """The one setting that each changed, where the files say so; else the shortest names that differ."""
+    changes = [differing_attributes(control, test) for test in tests]
+    candidates = [
+        [f"{name}={new}" for change in changes if len(change) == 1 for name, (_, new) in change.items()],
+        [Path(test.name).name.removesuffix(".nc") for test in tests],
+        [os.fspath(test.name) for test in tests],
+        [f"test {number + 1}" for number in range(len(tests))],
+    ]
+    return next(labels for labels in candidates if len(set(labels)) == len(tests))

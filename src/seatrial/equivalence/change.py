@@ -1,0 +1,149 @@
+"""Where a field differs, which way and by how much; and which members stand apart."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from seatrial.equivalence.details import Details
+from seatrial.equivalence.findings import Change, ColumnMap, Floats, Profile, Shift
+from seatrial.equivalence.regions import Regions
+from seatrial.equivalence.scores import LOCATION, Sums
+from seatrial.fields.ensemble import Columns, Field
+
+_NAMED = 3
+_NAMED_PATCHES = 32
+_OUTLIER_Z = 5.0
+_OUTLIER_DISTANCE = 2.0
+
+
+def _difference_and_deviation(means: NDArray[Any], control: int) -> tuple[Floats, Floats]:
+    """Along the last axis: test less control, and the standard deviation within the ensembles."""
+    before, after = means[..., :control], means[..., control:]
+    squares = before.var(axis=-1) * control + after.var(axis=-1) * after.shape[-1]
+    return after.mean(axis=-1) - before.mean(axis=-1), np.sqrt(squares / (means.shape[-1] - 2))
+
+
+def _largest(deviations: Floats, differences: Floats) -> list[int]:
+    order = np.lexsort((-np.abs(differences), -np.abs(deviations)))[:_NAMED]
+    return [int(index) for index in order if not np.isnan(deviations[index])]
+
+
+def describe_change(sums: Sums, details: Details, regions: Regions, control: int) -> Change:
+    field = regions.field
+    area, lowest, _ = sums.level_totals
+    with np.errstate(divide="ignore", invalid="ignore"):
+        means = sums.levels.sum(axis=0) / area.sum()
+        difference, deviation = _difference_and_deviation(means, control)
+        by_level, level_deviation = _difference_and_deviation(sums.levels / area[:, None], control)
+        level_shifts = by_level / level_deviation
+        return Change(
+            global_mean=Shift("global mean", float(difference), float(difference / deviation)),
+            global_deviation=float(deviation),
+            control_means=means[:control],
+            test_means=means[control:],
+            offset=float(lowest.sum() / area.sum()),
+            spread_ratio=_spread_ratio(details, control, means.size - control),
+            levels=[
+                Shift(_level_name(field, level), float(by_level[level]), float(level_shifts[level]))
+                for level in (_largest(level_shifts, by_level) if field.levels > 1 else ())
+            ],
+            regions=list(_worst_regions(sums, details, regions, control)),
+            cells=[
+                Shift(_cell_name(field, int(position)), float(shift), float(deviations))
+                for position, shift, deviations in (details.worst.T if field.size > 1 else ())
+            ],
+            profile=Profile(by_level, level_deviation, details.levels[1] / details.levels[0]),
+            map=_map(details, regions.map_stride) if field.columns.size > 1 else None,
+        )
+
+
+def _map(details: Details, stride: int) -> ColumnMap:
+    cells, rejecting, differences, total = details.columns
+    return ColumnMap(stride, total / differences, rejecting / cells)
+
+
+def _spread_ratio(details: Details, control: int, test: int) -> float:
+    total, cells = details.log_variance_ratio
+    if not cells:
+        return math.nan
+
+    def expected_log_squares(members: int) -> float:  # the digamma function, up to a constant
+        half = (members - 1) / 2
+        return (math.lgamma(half + 1e-4) - math.lgamma(half - 1e-4)) / 2e-4
+
+    return math.exp((total / cells - expected_log_squares(test) + expected_log_squares(control)) / 2)
+
+
+def _worst_regions(sums: Sums, details: Details, regions: Regions, control: int) -> Iterator[Shift]:
+    patches = min(regions.patches, _NAMED_PATCHES)
+    if patches == 1:
+        return
+    merged = regions.patches // patches
+    scores = sums.regions[LOCATION].reshape(regions.bands * patches, merged, -1).sum(axis=1)
+    area, total = details.regions.reshape(2, -1, merged).sum(axis=2)
+    deviations = np.divide(*_difference_and_deviation(scores, control))
+    field = regions.field
+    for index in _largest(deviations, total / area):
+        band, patch = divmod(index, patches)
+        name = _patch_name(field.columns, (regions.patch // merged == patch).nonzero()[0])
+        if field.levels > 1:
+            levels = regions.band_levels(band)
+            name += f", levels {levels[0]}-{levels[-1]}" if len(levels) > 1 else f", level {levels[0]}"
+        yield Shift(name, float(total[index] / area[index]), float(deviations[index]))
+
+
+def _level_name(field: Field, level: int) -> str:
+    if field.level_values is None:
+        return f"level {level}"
+    return f"level {level} ({f'{field.level_values[level]:.4g} {field.level_units}'.strip()})"
+
+
+def _globe_position(longitude: float, latitude: float) -> str:
+    east = (longitude + 180) % 360 - 180
+    return f"{abs(latitude):.1f}°{'NS'[latitude < 0]} {abs(east):.1f}°{'EW'[east < 0]}"
+
+
+def _patch_name(columns: Columns, members: NDArray[np.intp]) -> str:
+    if columns.x is None or columns.y is None:
+        indices = np.unravel_index(members, columns.shape)
+        return ", ".join(f"{dim} {i.min()}-{i.max()}" for dim, i in zip(columns.dims, indices, strict=True))
+    x, y = columns.x[members], columns.y[members]
+    if not columns.on_sphere:
+        return f"x {x.min():.4g} to {x.max():.4g}, y {y.min():.4g} to {y.max():.4g}"
+    longitude = float(np.angle(np.nansum(np.exp(1j * np.radians(x))), deg=True))
+    return f"around {_globe_position(longitude, float(np.nansum(y)) / y.size)}"
+
+
+def _cell_name(field: Field, position: int) -> str:
+    indices = dict(zip(field.dims, np.unravel_index(position, field.shape), strict=True))
+    name = ", ".join(f"{dim}={index}" for dim, index in indices.items())
+    columns = field.columns
+    if columns.on_sphere and columns.x is not None and columns.y is not None:
+        column = np.ravel_multi_index([indices[dim] for dim in columns.dims], columns.shape)
+        name += f" ({_globe_position(float(columns.x[column]), float(columns.y[column]))})"
+    return name
+
+
+def outlying_member(lower_gram: NDArray[Any]) -> tuple[int, float] | None:
+    """The member of one ensemble that lies implausibly far from the rest, and how far, if there is one."""
+    members = len(lower_gram)
+    if members < 5:
+        return None
+    gram = (lower_gram + np.tril(lower_gram, -1).T).astype(np.float64)
+    index = int((gram.diagonal() - 2 * gram.mean(axis=1)).argmax())
+    others = np.delete(np.delete(gram, index, axis=0), index, axis=1)
+    distance = gram[index, index] - 2 * np.delete(gram[index], index).mean() + others.mean()
+    others += others.mean() - others.mean(axis=0) - others.mean(axis=1)[:, None]
+    if others.trace() <= 1e-6 * distance or distance <= 0:
+        return None  # the rest are alike, as in a field that is mostly zero
+    ratio = distance * (members - 1) / members / (others.trace() / (members - 2))
+    # Paulson's normal approximation to F, with the field's effective number of independent cells.
+    own = 2 / 9 * (others**2).sum() / others.trace() ** 2
+    rest = own / (members - 2)
+    z = ((1 - rest) * ratio ** (1 / 3) - (1 - own)) / math.sqrt(own + rest * ratio ** (2 / 3))
+    return (index, math.sqrt(ratio)) if z > _OUTLIER_Z and ratio > _OUTLIER_DISTANCE**2 else None

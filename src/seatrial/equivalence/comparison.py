@@ -1,0 +1,208 @@
+"""A whole comparison: scan every block, apply the rules for odd input, and reach the verdict."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import closing
+from dataclasses import dataclass, replace
+from itertools import chain, islice
+
+import numpy as np
+from numpy.typing import NDArray
+
+from seatrial.equivalence.audit import Audit, alike_groups, blow_ups
+from seatrial.equivalence.blocks import block_starts, cut_blocks
+from seatrial.equivalence.change import describe_change, outlying_member
+from seatrial.equivalence.findings import (
+    BlowUp,
+    Detectable,
+    FieldFindings,
+    Findings,
+    Floats,
+    Outlier,
+    Rejections,
+)
+from seatrial.equivalence.labellings import Labellings, check_design
+from seatrial.equivalence.oddities import check_varied, copies, refuse_blow_ups, without_copies
+from seatrial.equivalence.options import Options
+from seatrial.equivalence.regions import Regions
+from seatrial.equivalence.scan import Scan, Scanner
+from seatrial.equivalence.scores import LOCATION
+from seatrial.equivalence.statistics import GLOBAL_MEAN, ONE_CELL, field_statistics
+from seatrial.equivalence.verdict import (
+    FieldScores,
+    critical_score,
+    detectable_deviations,
+    score_field,
+    step_down,
+)
+from seatrial.errors import InputError
+from seatrial.fields.ensemble import Ensemble, Field
+from seatrial.runtime.cores import Mapper, thread_map
+
+# Takes a field, the name of a per-cell result, a flat position, and the values from there on.
+CellSink = Callable[[Field, str, int, Floats], None]
+
+
+@dataclass(frozen=True)
+class _Assessed:
+    """A field, before the other fields have had their say in its p-value."""
+
+    findings: FieldFindings
+    scores: FieldScores
+    audit: Audit
+    outliers: list[Outlier]
+    benchmarks: dict[str, NDArray[np.float32]]  # the statistics that detectable shifts are given for
+
+
+def compare_ensembles(
+    control: Ensemble,
+    test: Ensemble,
+    options: Options,
+    rng: np.random.Generator,
+    *,
+    mapper: Mapper = thread_map,
+    sink: CellSink | None = None,
+) -> Findings:
+    size = len(control.members)
+    check_design(size, len(test.members), options)
+    labellings = Labellings.draw(size, len(test.members), options.permutations, rng)
+    scanner = Scanner(control, test, labellings, options, sink is not None)
+    fields = [_assess(scan, regions, scanner) for regions, scan in _scan_fields(scanner, mapper, sink)]
+
+    members = [*control.members, *test.members]
+    groups = alike_groups([field.audit for field in fields])
+    identical = all(2 * sum(index < size for index in group) == len(group) for group in groups)
+    blown = [
+        entry
+        for field in fields
+        for entry in blow_ups(field.audit, field.findings.field, members, size).items()
+    ]
+    failures = [] if identical else [blow_up for index, blow_up in blown if index >= size]
+    if not any(field.findings.cells for field in fields) and not blown:
+        raise InputError(
+            "no field holds any data, so there is nothing to test", "Check the selection.", control.name
+        )
+    if not identical:
+        refuse_blow_ups(control, [blow_up for index, blow_up in blown if index < size])
+    check_varied(control, groups, range(size))
+    if not failures:
+        check_varied(test, groups, range(size, len(members)))
+    if not (identical or failures):
+        _check_evidence(fields, control)
+        if dropped := copies(groups, size, [field.findings for field in fields]):
+            kept = without_copies(control, test, dropped)
+            findings = compare_ensembles(*kept, options, rng, mapper=mapper, sink=sink)
+            return replace(findings, duplicates=_named(groups, members), dropped=dropped)
+
+    scores = np.max([field.scores.scores for field in fields], axis=0)
+    concluded = _conclude(fields, scores, failures, labellings, options)
+    return Findings(
+        passed=not any(field.at_fault for field in concluded),
+        p_value=concluded[0].p_value,
+        options=options,
+        permutations=labellings.permutations,
+        control_members=control.members,
+        test_members=test.members,
+        fields=concluded,
+        scores=scores,
+        identical=identical,
+        blow_ups=[blow_up for _, blow_up in blown],
+        outliers=[outlier for field in fields for outlier in field.outliers],
+        duplicates=_named(groups, members),
+    )
+
+
+def _named(groups: list[list[int]], members: Sequence[str]) -> list[list[str]]:
+    return [[members[index] for index in group] for group in groups if len(group) > 1]
+
+
+def _scan_fields(scanner: Scanner, mapper: Mapper, sink: CellSink | None) -> Iterator[tuple[Regions, Scan]]:
+    """One stream of blocks for all fields, so that no core waits at the end of a field."""
+    ensembles = [scanner.control, scanner.test]
+    fields = scanner.control.fields
+    layouts = [Regions.of(field, scanner.labellings.members, len(fields)) for field in fields.values()]
+    blocks = chain.from_iterable(cut_blocks(ensembles, regions) for regions in layouts)
+    with closing(mapper(scanner, blocks)) as results:
+        for regions in layouts:
+            total = None
+            for block in islice(results, len(block_starts(ensembles, regions.field.name))):
+                total = block.scan if total is None else total + block.scan
+                for name, values in block.cells.items():
+                    assert sink is not None
+                    sink(regions.field, name, block.start, values)
+            assert total is not None
+            yield regions, total
+
+
+def _assess(scan: Scan, regions: Regions, scanner: Scanner) -> _Assessed:
+    labellings, options, field = scanner.labellings, scanner.options, regions.field
+    statistics = field_statistics(scan.sums, regions, labellings)
+    scores = score_field(statistics, len(labellings))
+    findings = FieldFindings(
+        field=field,
+        cells=scan.counts["all"],
+        constant_cells=scan.counts["all"] - scan.counts["varying"],
+        round_off_cells=scan.counts["varying"] - scan.sums.cells,
+        near_round_off=2 * scan.counts["near_round_off"] > scan.counts["varying"],
+        p_value=math.nan,
+        at_fault=False,
+        evidence=scores.evidence if field.size > 1 else scores.evidence.removesuffix(" of single cells"),
+        tests={
+            name: Rejections(
+                tally.rejected(options.alpha), tally.rejected_fdr(options.alpha, options.fdr), tally
+            )
+            for name, tally in scan.tallies.items()
+        },
+        change=describe_change(scan.sums, scan.details, regions, labellings.control),
+        detectable=None,
+    )
+    outliers = []
+    sides = {"control": slice(labellings.control), "test": slice(labellings.control, None)}
+    for (side, part), ensemble in zip(sides.items(), (scanner.control, scanner.test), strict=True):
+        if found := outlying_member(scan.sums.grams[LOCATION, part, part]):
+            outliers.append(Outlier(side, ensemble.members[found[0]], field.name, found[1]))
+    benchmarks = {name: statistics[name].copy() for name in (ONE_CELL, GLOBAL_MEAN) if name in statistics}
+    return _Assessed(findings, scores, scan.audit, outliers, benchmarks)
+
+
+def _check_evidence(fields: list[_Assessed], control: Ensemble) -> None:
+    if not any(field.benchmarks for field in fields):
+        raise InputError(
+            "the members differ by no more than the round-off of the stored type, so there is nothing to test",
+            "Run longer, so that the perturbation can grow, or write the output in double precision.",
+            control.name,
+        )
+
+
+def _conclude(
+    fields: list[_Assessed], scores: Floats, failures: list[BlowUp], labellings: Labellings, options: Options
+) -> list[FieldFindings]:
+    """The fields with their p-values, worst first."""
+    p_values = step_down([field.scores for field in fields])
+    critical = critical_score(scores, options.alpha)
+    blown_up = {blow_up.field for blow_up in failures}
+    concluded = []
+    for assessed, p_value in zip(fields, p_values, strict=True):
+        findings = assessed.findings
+        if options.rule == "fdr":
+            p_value = findings.tests[options.cell_test].tally.smallest_adjusted(options.fdr)
+        else:
+            findings = replace(findings, detectable=_detectable(assessed, critical, labellings))
+        if findings.field.name in blown_up:
+            p_value, findings = 0.0, replace(findings, evidence="a blow-up")
+        findings = replace(findings, p_value=float(p_value), at_fault=bool(p_value <= options.alpha))
+        concluded.append((findings.p_value, -assessed.scores.scores[0], len(concluded), findings))
+    return [findings for *_, findings in sorted(concluded)]
+
+
+def _detectable(assessed: _Assessed, critical: float, labellings: Labellings) -> Detectable | None:
+    if not assessed.benchmarks:
+        return None
+    shifts = {
+        name: detectable_deviations(row, critical, labellings) for name, row in assessed.benchmarks.items()
+    }
+    change = assessed.findings.change
+    deviations = shifts.get(GLOBAL_MEAN, shifts[ONE_CELL] if assessed.findings.cells == 1 else math.nan)
+    return Detectable(deviations * change.global_deviation, deviations, shifts[ONE_CELL])

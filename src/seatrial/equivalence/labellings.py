@@ -1,0 +1,99 @@
+"""The ways of relabelling whole members as control or test."""
+
+from __future__ import annotations
+
+import itertools
+import math
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+from numpy.typing import NDArray
+
+from seatrial.equivalence.options import MOST_MEMBERS, Options
+from seatrial.errors import InputError
+
+_MOST_ENTRIES = 10_000_000  # labellings x members
+
+
+def distinct_labellings(control: int, test: int) -> int:
+    """With equal sizes a labelling and its mirror image are one, since every statistic is two-sided."""
+    return math.comb(control + test, test) // (2 if control == test else 1)
+
+
+def fewest_members(alpha: float, control: int | None = None) -> int:
+    """The smallest test ensemble that can reach alpha, against a control of the same or the given size."""
+    return next(
+        size for size in itertools.count(1) if distinct_labellings(control or size, size) * alpha >= 1
+    )
+
+
+def check_design(control: int, test: int, options: Options) -> None:
+    """Refuse sizes that could never reach alpha, or that are past the limits."""
+    if max(control, test) > MOST_MEMBERS:
+        cause = f"{max(control, test):,} members are more than the limit of {MOST_MEMBERS:,} a side"
+        raise InputError(cause, "Use fewer.")
+    if (options.permutations + 1) * (control + test) > _MOST_ENTRIES:
+        most = _MOST_ENTRIES // (control + test) - 1
+        raise InputError(f"{control + test} members allow at most {most:,} permutations", "Ask for fewer.")
+    if min(control, test) < 1 or control + test < 3 or distinct_labellings(control, test) * options.alpha < 1:
+        cause = f"{control} + {test} members are too few ever to reach alpha = {options.alpha:g}"
+        raise InputError(cause, f"Use at least {fewest_members(options.alpha)} members a side.")
+    if options.rule == "permutation" and (options.permutations + 1) * options.alpha < 1:
+        cause = f"{options.permutations:,} permutations can never reach alpha = {options.alpha:g}"
+        raise InputError(cause, f"Give --permutations {math.ceil(10 / options.alpha) - 1}.")
+
+
+@dataclass(frozen=True, eq=False)
+class Labellings:
+    """Distinct labellings of the control members followed by the test members; the true one is first."""
+
+    control: int
+    test: int
+    groups: NDArray[np.uint32]  # a row a labelling: the members on its smaller side
+
+    @classmethod
+    def draw(cls, control: int, test: int, permutations: int, rng: np.random.Generator) -> Labellings:
+        """The true labelling and ``permutations`` others, or all of them where there are no more."""
+        members, size = control + test, min(control, test)
+        true = np.arange(control, members) if test <= control else np.arange(control)
+        # Of two mirror images, the one whose group leaves out member 0 stands for both.
+        eligible = np.arange(int(control == test), members)
+        if distinct_labellings(control, test) <= 4 * (permutations + 1):
+            others = np.array(list(itertools.combinations(eligible, size)))
+            others = rng.permutation(others[(others != true).any(axis=1)])
+            return cls(control, test, np.vstack([true, others[:permutations]]).astype(np.uint32))
+        groups = true[None].astype(np.uint32)
+        while (lacking := permutations + 1 - len(groups)) > 0:
+            picks = rng.random((min(lacking, 4096), eligible.size)).argpartition(size - 1)[:, :size]
+            groups = np.vstack([groups, np.sort(eligible[picks]).astype(np.uint32)])
+            _, first = np.unique(groups.view(f"V{4 * size}"), return_index=True)
+            groups = groups[np.sort(first)]
+        return cls(control, test, groups)
+
+    def __len__(self) -> int:
+        return len(self.groups)
+
+    @property
+    def members(self) -> int:
+        return self.control + self.test
+
+    @property
+    def permutations(self) -> int:
+        """As reported: the number drawn, or the number there are."""
+        if len(self) == distinct_labellings(self.control, self.test):
+            return math.comb(self.members, self.test)
+        return len(self) - 1
+
+    @cached_property
+    def exact_contrasts(self) -> NDArray[np.float64]:
+        """Unit vectors, one a labelling, that take the difference of its two sides' means."""
+        share = self.groups.shape[1] / self.members
+        length = math.sqrt(self.control * self.test / self.members)
+        contrasts = np.full((len(self), self.members), -share / length)
+        np.put_along_axis(contrasts, self.groups, (1 - share) / length, axis=1)
+        return contrasts
+
+    @cached_property
+    def contrasts(self) -> NDArray[np.float32]:
+        return self.exact_contrasts.astype(np.float32)

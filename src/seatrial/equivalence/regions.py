@@ -1,0 +1,110 @@
+"""Where a cell lies: its level, its column, and its place in a hierarchy of compact patches."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from functools import lru_cache
+
+import numpy as np
+from numpy.typing import NDArray
+
+from seatrial.fields.ensemble import Columns, Field
+
+_MOST_BANDS = 8
+_MOST_REGIONS = 2048
+_MOST_SUMS = 1 << 18  # regions x members
+_FEWEST_COLUMNS = 8
+_MOST_MAPPED = 1 << 17  # columns
+_MOST_MAPPED_IN_ALL = 1 << 23
+
+
+@dataclass(frozen=True)
+class Places:
+    """A block of a field. The arrays have one entry for each of its positions."""
+
+    start: int
+    levels: int  # of the whole field
+    regions: int
+    map_stride: int  # maps keep every so many columns
+    level: NDArray[np.int32]
+    column: NDArray[np.int32]
+    region: NDArray[np.int32]
+    weight: NDArray[np.float32]  # area, relative to the grid's mean
+
+
+@dataclass(frozen=True, eq=False)
+class Regions:
+    """Bands of levels times patches. Patches 2k and 2k + 1 are the halves of one twice the size."""
+
+    field: Field
+    bands: int
+    patches: int
+    map_stride: int
+
+    @classmethod
+    def of(cls, field: Field, members: int, fields: int = 1) -> Regions:
+        bands = min(field.levels, _MOST_BANDS)
+        most = min(
+            _MOST_REGIONS // bands, _MOST_SUMS // (members * bands), field.columns.size // _FEWEST_COLUMNS
+        )
+        map_stride = -(-field.columns.size // min(_MOST_MAPPED, max(_MOST_MAPPED_IN_ALL // fields, 1)))
+        return cls(field, bands, 1 << max(most, 1).bit_length() - 1, map_stride)
+
+    @property
+    def patch(self) -> NDArray[np.int32]:
+        """Of each column."""
+        return _bisect(self.field.columns, self.patches.bit_length() - 1)
+
+    def band_levels(self, band: int) -> range:
+        return range(*(-(-edge * self.field.levels // self.bands) for edge in (band, band + 1)))
+
+    def locate(self, start: int, stop: int) -> Places:
+        levels, stride = self.field.levels, self.field.level_stride
+        position = np.arange(start, stop, dtype=np.int32 if self.field.size < 2**31 else np.int64)
+        layer = position // stride
+        outer = layer // levels
+        level = (layer - outer * levels).astype(np.int32, copy=False)
+        column = (position + (outer - layer) * stride).astype(np.int32, copy=False)
+        region = level * self.bands // levels * self.patches + self.patch.take(column)
+        weight = _weights(self.field.columns).take(column)
+        return Places(
+            start, levels, self.bands * self.patches, self.map_stride, level, column, region, weight
+        )
+
+
+@lru_cache(maxsize=8)
+def _weights(columns: Columns) -> NDArray[np.float32]:
+    if columns.area is None:
+        return np.ones(columns.size, np.float32)
+    area = np.where(np.isfinite(columns.area) & (columns.area > 0), columns.area, 0.0)
+    return (area / area.mean() if area.any() else area + 1).astype(np.float32)
+
+
+def _points(columns: Columns) -> NDArray[np.float32]:
+    """Coordinates in which nearness is distance; the indices where the grid has no others."""
+    if columns.x is None or columns.y is None:
+        return np.indices(columns.shape or (1,), np.float32).reshape(-1, columns.size)
+    x, y = np.nan_to_num(columns.x.astype(np.float32)), np.nan_to_num(columns.y.astype(np.float32))
+    if not columns.on_sphere:
+        return np.array([(axis - axis.min()) / (np.ptp(axis) or 1) for axis in (x, y)])
+    x, y = np.radians(x), np.radians(y)
+    return np.array([np.cos(y) * np.cos(x), np.cos(y) * np.sin(x), np.sin(y)])
+
+
+@lru_cache(maxsize=8)
+def _bisect(columns: Columns, halvings: int) -> NDArray[np.int32]:
+    """Halve the columns again and again across their widest direction."""
+    patch = np.zeros(columns.size, np.int32)
+    points = _points(columns)
+    parts = [np.arange(columns.size, dtype=np.int32)]
+    for _ in range(halvings):
+        halves = []
+        for part in parts:
+            sample = points[:, part[:: part.size // 2048 * 2 + 1]]
+            along = points[np.ptp(sample, axis=1).argmax(), part]
+            order = part[along.argsort(kind="stable")]
+            halves += [order[: part.size // 2], order[part.size // 2 :]]
+        parts = halves
+    for index, part in enumerate(parts):
+        patch[part] = index
+    return patch

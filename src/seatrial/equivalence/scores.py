@@ -1,0 +1,224 @@
+"""Standardised scores of many cells, reduced to the small sums from which the verdict is made.
+
+Scores are whole numbers, so their sums don't depend on how the cells are split into blocks.
+"""
+
+from __future__ import annotations
+
+import math
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from seatrial.equivalence.labellings import Labellings
+from seatrial.equivalence.lanes import SCORE_WIDTH, largest_sum, row_product, tile
+from seatrial.equivalence.regions import Places
+from seatrial.equivalence.survey import Survey
+from seatrial.runtime.jit import kernel
+
+LOCATION, SPREAD = 0, 1
+# A block's sums of scores must fit an int32.
+MOST_BLOCK_CELLS = 1 << 19
+_CONSERVED = 1e-7
+
+
+@dataclass(frozen=True)
+class Sums:
+    """What a field's cells add up to. The first axis of the first three is LOCATION, SPREAD."""
+
+    peaks: NDArray[np.int16]  # for each labelling, the largest magnitude of its group's sum in any cell
+    grams: NDArray[np.int64]  # members x members products of scores, summed over cells; lower half
+    regions: NDArray[np.signedinteger[Any]]  # regions x members sums of scores
+    levels: NDArray[np.float64]  # levels x members area-weighted sums, less the cells' lowest values
+    level_totals: NDArray[np.float64]  # area-weighted sums a level, of: 1, lowest value, round-off
+    cells: int  # that were scored
+
+    def __add__(self, other: Sums) -> Sums:
+        return Sums(
+            np.maximum(self.peaks, other.peaks),
+            self.grams + other.grams,
+            np.add(self.regions, other.regions, dtype=np.int64),
+            self.levels + other.levels,
+            self.level_totals + other.level_totals,
+            self.cells + other.cells,
+        )
+
+
+def score_scale(labellings: Labellings) -> float:
+    """The score of one standard deviation: the most that overflows no group's sum and no row product."""
+    largest_score = math.isqrt((2**31 - 1) // SCORE_WIDTH) - 1
+    return min(
+        largest_score / math.sqrt(labellings.members),
+        32_000 / math.sqrt(labellings.control * labellings.test),
+    )
+
+
+@kernel
+def _absorb(
+    anomalies: NDArray[Any],
+    moments: NDArray[Any],
+    scale: float,
+    groups: NDArray[Any],
+    scores: NDArray[Any],
+    peaks: NDArray[Any],
+    gram: NDArray[Any],
+) -> None:
+    """Score a tile of anomalies of order one, add it to the sums, and leave absolute deviations in it."""
+    members = anomalies.shape[0]
+    mean, factor = moments[0], moments[1]
+    for c in range(SCORE_WIDTH):
+        mean[c] = factor[c] = 0
+    for k in range(members):
+        for c in range(SCORE_WIDTH):
+            mean[c] += anomalies[k, c]
+    for c in range(SCORE_WIDTH):
+        mean[c] /= np.float32(members)
+    for k in range(members):
+        for c in range(SCORE_WIDTH):
+            anomalies[k, c] -= mean[c]
+            factor[c] += anomalies[k, c] * anomalies[k, c]
+    for c in range(SCORE_WIDTH):
+        variance = factor[c] / np.float32(members)
+        factor[c] = np.float32(scale) / np.sqrt(variance) if variance > 1e-9 else np.float32(0)
+    for k in range(members):
+        for c in range(SCORE_WIDTH):
+            scores[k, c] = np.int32(np.rint(anomalies[k, c] * factor[c]))
+            anomalies[k, c] = abs(anomalies[k, c])
+    for labelling in range(groups.shape[0]):
+        peaks[labelling] = max(peaks[labelling], largest_sum(scores, groups, labelling))
+    for k in range(members):
+        for other in range(k + 1):
+            gram[k, other] += row_product(scores, k, other)
+
+
+@kernel
+def _score_cells(
+    values: NDArray[Any],
+    rows: NDArray[Any],
+    cells: NDArray[Any],
+    fences: NDArray[Any],
+    places: tuple[NDArray[Any], NDArray[Any], NDArray[Any]],
+    scale: float,
+    groups: NDArray[Any],
+    scratch: tuple[NDArray[Any], ...],
+    sums: tuple[NDArray[Any], ...],
+) -> None:
+    level, region, weight = places
+    raw, bounds, anomalies, moments, location, spread = scratch
+    peaks, grams, regions, levels = sums
+    members = rows.size
+    for start in range(0, cells.size, SCORE_WIDTH):
+        count = min(SCORE_WIDTH, cells.size - start)
+        picked = cells[start : start + count]
+        for c in range(SCORE_WIDTH):
+            for bound in range(3):
+                bounds[bound, c] = fences[bound, start + c] if c < count else 0
+        for k in range(members):
+            source = values[rows[k]]
+            for c in range(count):
+                raw[k, c] = source[picked[c]]
+            for c in range(count, SCORE_WIDTH):
+                raw[k, c] = 0
+            for c in range(SCORE_WIDTH):
+                value = raw[k, c]
+                anomaly = np.float32(
+                    (min(max(value, bounds[0, c]), bounds[1, c]) - bounds[0, c]) / bounds[2, c]
+                )
+                # A missing value is a value of its own, below all the others.
+                anomalies[k, c] = (anomaly if bounds[2, c] > 0 else np.float32(0)) if value == value else -1
+
+        _absorb(anomalies, moments, scale, groups, location, peaks[LOCATION], grams[LOCATION])
+        _absorb(anomalies, moments, scale, groups, spread, peaks[SPREAD], grams[SPREAD])
+
+        for c in range(count):
+            cell = picked[c]
+            into, spread_into = regions[LOCATION, region[cell]], regions[SPREAD, region[cell]]
+            for k in range(members):
+                into[k] += location[k, c]
+                spread_into[k] += spread[k, c]
+            area = weight[start + c]
+            if area > 0:
+                into_level, lowest = levels[level[cell]], 1.0 * fences[3, start + c]
+                for k in range(members):
+                    into_level[k] += area * (raw[k, c] - lowest)
+
+
+def _fences(found: Survey, labellings: Labellings) -> NDArray[Any]:
+    """For each cell of evidence: the bounds it is clipped to, their distance, and its lowest value.
+
+    One wild member would swamp the cell's variance and hide a shift of the others, so each end is
+    held within the range of the inner members. That uses no labels.
+    """
+    low, next_low, next_high, high = found.extremes.take(found.evidence, axis=1)
+    with np.errstate(invalid="ignore", over="ignore"):
+        inner = next_high - next_low
+        may_clip = inner > found.floor * np.maximum(np.abs(next_low), np.abs(next_high))
+        may_clip &= min(labellings.control, labellings.test) > 1
+        bottom = np.where(may_clip, np.maximum(low, next_low - inner), low)
+        top = np.where(may_clip, np.minimum(high, next_high + inner), high)
+        width = top - bottom
+    width[width <= found.floor * np.maximum(np.abs(bottom), np.abs(top))] = 0
+    return np.array([bottom, top, width, low])
+
+
+def score_cells(
+    values: NDArray[np.floating[Any]],
+    rows: NDArray[np.intp],
+    found: Survey,
+    places: Places,
+    labellings: Labellings,
+) -> Sums:
+    """The sums of one block."""
+    members, levels, regions = rows.size, places.levels, places.regions
+    weight = np.where(found.present == members, places.weight, np.float32(0))
+    lowest, highest = (np.where(weight > 0, found.extremes[end], 0) for end in (0, 3))
+    # A conserved mean varies only by the round-off that it has gathered, far below its cells' range.
+    round_off = found.floor * np.maximum(np.abs(lowest), np.abs(highest)) + _CONSERVED * (highest - lowest)
+    area = weight.astype(np.float64)
+    totals = [np.bincount(places.level, area * part, levels) for part in (1.0, lowest, round_off)]
+    sums = Sums(
+        np.zeros((2, len(labellings)), np.int16),
+        np.zeros((2, members, members), np.int64),
+        np.zeros((2, regions, members), np.int32),
+        np.zeros((levels, members)),
+        np.array(totals),
+        found.evidence.size,
+    )
+    scratch = (
+        tile(members, SCORE_WIDTH, values.dtype),
+        tile(3, SCORE_WIDTH, values.dtype),
+        tile(members, SCORE_WIDTH, np.float32),
+        tile(2, SCORE_WIDTH, np.float32),
+        tile(members, SCORE_WIDTH, np.int16),
+        tile(members, SCORE_WIDTH, np.int16),
+    )
+    _score_cells(
+        values,
+        rows,
+        found.evidence,
+        _fences(found, labellings),
+        (places.level, places.region, weight.take(found.evidence)),
+        score_scale(labellings),
+        labellings.groups,
+        scratch,
+        (sums.peaks, sums.grams, sums.regions, sums.levels),
+    )
+    return sums
+
+
+def score_means(means: NDArray[Any], labellings: Labellings) -> tuple[NDArray[np.int16], NDArray[np.int64]]:
+    """The peaks and the Gram matrix of (regions, members) means, scored as cells are."""
+    members = labellings.members
+    anomalies = (means - means[:, :1]).T.astype(np.float64, order="C")
+    anomalies /= np.maximum(np.abs(anomalies).max(axis=0), 1e-300)
+    part, moments = tile(members, SCORE_WIDTH, np.float32), tile(2, SCORE_WIDTH, np.float32)
+    scores = tile(members, SCORE_WIDTH, np.int16)
+    peaks, gram = np.zeros(len(labellings), np.int16), np.zeros((members, members), np.int64)
+    for start in range(0, len(means), SCORE_WIDTH):
+        count = min(SCORE_WIDTH, len(means) - start)
+        part[:, :count] = anomalies[:, start : start + count]
+        part[:, count:] = 0
+        _absorb(part, moments, score_scale(labellings), labellings.groups, scores, peaks, gram)
+    return peaks, gram

@@ -1,0 +1,165 @@
+"""The same comparison on many draws of members from a pool."""
+
+from __future__ import annotations
+
+import math
+import threading
+from collections.abc import Iterator, Sequence
+from contextlib import closing
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from seatrial.equivalence.blocks import Block, block_starts, cut_blocks
+from seatrial.equivalence.cells import rank_tests
+from seatrial.equivalence.fdr import Tally
+from seatrial.equivalence.findings import Floats, Rate
+from seatrial.equivalence.labellings import Labellings, check_design
+from seatrial.equivalence.options import Options
+from seatrial.equivalence.regions import Regions
+from seatrial.equivalence.scores import Sums, score_cells
+from seatrial.equivalence.statistics import field_statistics
+from seatrial.equivalence.survey import survey
+from seatrial.equivalence.verdict import score_field, share_as_extreme
+from seatrial.errors import InputError
+from seatrial.fields.ensemble import Ensemble
+from seatrial.runtime.cores import Mapper, usable_cores
+
+CELL_RULES = ("ks", "ks_fdr", "cucconi", "cucconi_fdr", "ks_by")
+MOST_TRIALS = 10_000
+_MOST_SCORES = 20_000_000  # trials x labellings
+_LABELLING_SETS = 8
+# A draw's sums take up to 6 MB while its field is read.
+_MOST_DRAWS_IN_FLIGHT = 48
+
+
+@dataclass(frozen=True)
+class Draw:
+    rows: NDArray[np.intp]  # of the pool: the control members, then the test members
+    labellings: Labellings
+
+
+@dataclass(frozen=True)
+class Outcomes:
+    p_values: Floats  # of the default verdict, one a draw
+    rejecting: dict[str, dict[str, NDArray[np.int64]]]  # field -> cell rule -> cells, one count a draw
+
+    def rates(self, alpha: float) -> dict[str, Rate]:
+        """A cell rule rejects where any cell of any field does."""
+        rejects = {rule: sum(counts[rule] for counts in self.rejecting.values()) for rule in CELL_RULES}
+        return {
+            rule: _rate(np.asarray(hits))
+            for rule, hits in ({"permutation": self.p_values <= alpha} | rejects).items()
+        }
+
+
+def _rate(rejects: NDArray[Any]) -> Rate:
+    """With Wilson's interval."""
+    trials, z = rejects.size, 1.959964
+    rate = int(np.count_nonzero(rejects)) / trials
+    centre = (rate + z * z / (2 * trials)) / (1 + z * z / trials)
+    half = z * math.sqrt(rate * (1 - rate) / trials + z * z / (4 * trials**2)) / (1 + z * z / trials)
+    return Rate(rate, max(min(centre - half, rate), 0.0), min(max(centre + half, rate), 1.0))
+
+
+def check_trials(trials: int, options: Options) -> None:
+    most = min(MOST_TRIALS, _MOST_SCORES // (options.permutations + 1))
+    if not 1 <= trials <= most:
+        raise InputError(f"{trials:,} trials is out of range", f"Give 1 to {most:,}.")
+
+
+def draw_members(
+    pools: Sequence[int], control: int, test: int, trials: int, options: Options, rng: np.random.Generator
+) -> list[Draw]:
+    """Without replacement: both sides from one pool, or each from its own."""
+    check_design(control, test, options)
+    sets = [
+        Labellings.draw(control, test, options.permutations, rng) for _ in range(min(trials, _LABELLING_SETS))
+    ]
+
+    def rows() -> NDArray[np.intp]:
+        if len(pools) == 1:
+            return rng.permutation(pools[0])[: control + test]
+        return np.concatenate(
+            [rng.permutation(pools[0])[:control], pools[0] + rng.permutation(pools[1])[:test]]
+        )
+
+    return [Draw(rows(), sets[trial % len(sets)]) for trial in range(trials)]
+
+
+@dataclass(frozen=True)
+class _Batch:
+    field: str
+    first: int
+    draws: Sequence[Draw]
+
+
+@dataclass(frozen=True)
+class _Tried:
+    field: str
+    first: int
+    scores: Floats  # draw x labelling
+    rejecting: NDArray[np.int64]  # draw x cell rule
+
+
+class _Trier:
+    """Takes a batch of draws through every block of a field, so that one reading serves them all."""
+
+    def __init__(self, ensembles: Sequence[Ensemble], alpha: float) -> None:
+        self.ensembles, self.alpha = ensembles, alpha
+        self._whole_field: tuple[str, list[tuple[Block, NDArray[Any]]]] = ("", [])
+
+    def _blocks(self, regions: Regions) -> Iterator[tuple[Block, NDArray[Any]]]:
+        name = regions.field.name
+        read = ((block, block.read(self.ensembles)) for block in cut_blocks(self.ensembles, regions))
+        if len(block_starts(self.ensembles, name)) > 1:
+            return read
+        with _one_reader:
+            if self._whole_field[0] != name:
+                self._whole_field = name, list(read)
+            return iter(self._whole_field[1])
+
+    def __call__(self, batch: _Batch) -> _Tried:
+        regions = Regions.of(self.ensembles[0].fields[batch.field], batch.draws[0].rows.size)
+        totals: dict[int, tuple[Tally, Tally, Sums]] = {}
+        for block, values in self._blocks(regions):
+            for index, draw in enumerate(batch.draws):
+                found = survey(values, draw.rows, block.stored_dtype)
+                tests = rank_tests(values, draw.rows, found, draw.labellings.control)
+                ks, cucconi = (tests[name].tally(found, self.alpha) for name in ("ks", "cucconi"))
+                sums = score_cells(values, draw.rows, found, block.places, draw.labellings)
+                if before := totals.get(index):
+                    ks, cucconi, sums = before[0] + ks, before[1] + cucconi, before[2] + sums
+                totals[index] = ks, cucconi, sums
+        scores, rejecting = [], []
+        for draw, (ks, cucconi, sums) in zip(batch.draws, totals.values(), strict=True):
+            statistics = field_statistics(sums, regions, draw.labellings)
+            scores.append(score_field(statistics, len(draw.labellings)).scores)
+            counts = [
+                count(self.alpha) for one in (ks, cucconi) for count in (one.rejected, one.rejected_fdr)
+            ]
+            rejecting.append([*counts, ks.rejected_fdr(self.alpha, "by")])
+        return _Tried(batch.field, batch.first, np.array(scores), np.array(rejecting))
+
+
+_one_reader = threading.Lock()
+
+
+def run_trials(
+    ensembles: Sequence[Ensemble], draws: Sequence[Draw], alpha: float, mapper: Mapper
+) -> Outcomes:
+    """Each draw gets exactly the verdict that a comparison of those members would."""
+    names = list(ensembles[0].fields)
+    size = max(_MOST_DRAWS_IN_FLIGHT // usable_cores(), 4)
+    batches = (_Batch(name, at, draws[at : at + size]) for name in names for at in range(0, len(draws), size))
+    scores = np.full((len(draws), len(draws[0].labellings)), -np.inf)
+    rejecting = {name: np.zeros((len(draws), len(CELL_RULES)), np.int64) for name in names}
+    with closing(mapper(_Trier(ensembles, alpha), batches)) as results:
+        for tried in results:
+            part = slice(tried.first, tried.first + len(tried.scores))
+            np.maximum(scores[part], tried.scores, out=scores[part])
+            rejecting[tried.field][part] = tried.rejecting
+    by_rule = {name: dict(zip(CELL_RULES, counts.T, strict=True)) for name, counts in rejecting.items()}
+    return Outcomes(np.array([share_as_extreme(row) for row in scores]), by_rule)
