@@ -4,8 +4,9 @@ from __future__ import annotations
 
 import glob
 import os
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
+from itertools import islice
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeAlias, Union
 
@@ -15,48 +16,97 @@ from seatrial.fields.conventions import SUFFIXES
 from seatrial.fields.discovery import expand, files_in
 from seatrial.fields.ensemble import Ensemble
 from seatrial.fields.formats.arrays import from_xarray
+from seatrial.fields.formats.container import Container
 from seatrial.fields.formats.opening import is_netcdf, is_zarr, open_container
+from seatrial.fields.naming import parse_name
 from seatrial.fields.reader import StoredEnsemble
 from seatrial.fields.selection import Selection
-from seatrial.fields.survey import Survey, survey_container, survey_files
+from seatrial.fields.survey import Survey, survey_container, survey_files, survey_runs
 from seatrial.fields.table import from_table
 from seatrial.runtime.output import StrPath
+from seatrial.store.baseline import read_baseline
+from seatrial.study.folder import StudyFolder, is_study_folder, read_study_folder
+from seatrial.study.records import ANSWERS, CRASHED, SUCCEEDED
 
 if TYPE_CHECKING:
     import pandas as pd
     import xarray
 
 Source: TypeAlias = Union[StrPath, Sequence[StrPath], "xarray.Dataset", "xarray.DataArray", "pd.DataFrame"]
+# An input that is found, but not yet read: a baseline among the others may still set the selection.
+_Pending: TypeAlias = Callable[[Selection], Survey]
 
 _FORMS = "Give a folder, a quoted glob, a file with a member dimension, a table or a baseline."
 
 
 def open_ensembles(sources: Sequence[Source], selection: Selection | None = None) -> list[Ensemble]:
-    """Ensembles with the same fields, grids, units and period, and their cells in the same order."""
-    return list(open_stored(sources, selection or Selection()))
+    """Ensembles with the same fields, grids, units and period, and their cells in the same order.
+
+    A study whose runs all crashed comes back with ``crashed`` and no members, unless it is the first.
+    """
+    labels = ["control", *(["test"] if len(sources) == 2 else (f"test {n}" for n in range(1, len(sources))))]
+    return list(open_stored(sources, selection or Selection(), labels))
 
 
-def open_stored(sources: Sequence[Source], selection: Selection) -> list[StoredEnsemble]:
-    labels = ["control", "test"] if len(sources) == 2 else [f"ensemble {n + 1}" for n in range(len(sources))]
-    surveys = [_survey(source, label, selection) for source, label in zip(sources, labels, strict=True)]
-    return assemble(surveys, selection)
+def open_stored(
+    sources: Sequence[Source], selection: Selection, labels: Sequence[str]
+) -> list[StoredEnsemble]:
+    """``labels`` name the sources that have no path."""
+    found = [_find(source, label, selection) for source, label in zip(sources, labels, strict=True)]
+    for baseline in found:
+        if isinstance(baseline, Survey):
+            selection = _inheriting(selection, baseline)
+    surveys = [item if isinstance(item, Survey) else item(selection) for item in found]
+    if not surveys[0].members:
+        cause = f"every member crashed ({listing(dict.fromkeys(surveys[0].crashed.values()), 2)})"
+        raise InputError(cause, "See `seatrial status`, and rerun the study.", surveys[0].name)
+    ensembles = assemble([survey for survey in surveys if survey.members], selection)
+    for index, survey in enumerate(surveys):
+        if not survey.members:
+            ensembles.insert(index, ensembles[0].without_members(survey.name, survey.crashed))
+    return ensembles
 
 
-def _survey(source: Any, label: str, selection: Selection) -> Survey:
+def _inheriting(selection: Selection, baseline: Survey) -> Selection:
+    """The choices that a baseline was made with, wherever the user makes none."""
+    made_with = baseline.made_with or Selection()
+    choices = {
+        name: getattr(selection, name) or getattr(made_with, name)
+        for name in ("period", "stream", "levels", "region")
+    }
+    variables = selection.variables or (tuple(baseline.entries) if made_with.variables else None)
+    return replace(selection, variables=variables, **choices)
+
+
+def _whole(container: Container, selection: Selection) -> Survey | _Pending:
+    return read_baseline(container, selection) or (lambda final: survey_container(container, final))
+
+
+def _find(source: Any, label: str, selection: Selection) -> Survey | _Pending:
     if isinstance(source, str | os.PathLike):
-        return _survey_path(os.fspath(source), selection)
+        return _find_path(os.fspath(source), selection)
     if hasattr(source, "coords"):
-        return survey_container(from_xarray(source, label), selection)
+        return _whole(from_xarray(source, label), selection)
     if hasattr(source, "columns"):
-        return survey_container(from_table(source, label, selection.member_dim), selection)
-    paths = list(source) if hasattr(source, "__iter__") else []
-    if not paths or not all(isinstance(path, str | os.PathLike) for path in paths):
-        raise InputError(f"{label} is an empty list or no ensemble ({type(source).__name__})", _FORMS)
-    name = f"{os.fspath(paths[0])} and {len(paths) - 1} more"
-    return survey_files(name, files_in(Path(path).expanduser() for path in paths), selection)
+        return _whole(from_table(source, label, selection.member_dim), selection)
+    items = list(source) if hasattr(source, "__iter__") and not hasattr(source, "keys") else []
+    if items and all(hasattr(item, "coords") for item in items):
+        return lambda final: survey_runs(
+            label, [from_xarray(item, f"{label}[{n}]") for n, item in enumerate(items)], final
+        )
+    if not items or not all(isinstance(item, str | os.PathLike) for item in items):
+        remedy = "Give a path, a list of paths, an xarray Dataset with a member dimension, or a DataFrame."
+        raise InputError(f"{label} is empty, or no ensemble ({type(source).__name__})", remedy)
+    if len(items) == 1:
+        return _find_path(os.fspath(items[0]), selection)
+    name, files = (
+        f"{os.fspath(items[0])} and {len(items) - 1} more",
+        files_in(Path(p).expanduser() for p in items),
+    )
+    return lambda final: survey_files(name, files, replace(final, allow_missing=True))
 
 
-def _survey_path(name: str, selection: Selection) -> Survey:
+def _find_path(name: str, selection: Selection) -> Survey | _Pending:
     path = Path(name).expanduser()
     if not name or not path.exists():
         matches = expand(str(path)) if glob.has_magic(name) else []
@@ -64,27 +114,58 @@ def _survey_path(name: str, selection: Selection) -> Survey:
             raise InputError(
                 "no file matches" if glob.has_magic(name) else "no such file or folder", _FORMS, name
             )
-        return survey_files(name, files_in(matches), selection)
+        if len(matches) == 1:
+            return _find_path(str(matches[0]), selection)
+        # Whoever writes [1-5] or ? picks members on purpose.
+        is_pick = any(sign in name for sign in "[?")
+        return lambda final: survey_files(
+            name, files_in(matches), replace(final, allow_missing=final.allow_missing or is_pick)
+        )
+    if is_study_folder(path):
+        return lambda final: _survey_study(name, read_study_folder(path), final)
     if path.is_dir() and not is_zarr(path):
-        from seatrial.study.folder import is_study_folder
-
-        if is_study_folder(path):
-            return _survey_study(name, path, selection)
-        return survey_files(name, files_in([path]), selection, path)
+        files = files_in([path])
+        history = list(islice((file for file in files if parse_name(file, path).is_history), 2))
+        if len(history) == 1 and (saved := read_baseline(open_container(history[0]), selection)):
+            return saved
+        return lambda final: survey_files(name, files, final, path)
     if path.is_dir() or path.suffix.lower() in SUFFIXES or is_netcdf(path):
-        return survey_container(open_container(path), selection)
+        return _whole(open_container(path), selection)
     from seatrial.tables.reader import read_table
 
-    return survey_container(from_table(read_table(path), name, selection.member_dim, path), selection)
+    return _whole(from_table(read_table(path), name, selection.member_dim, path), selection)
 
 
-def _survey_study(name: str, path: Path, selection: Selection) -> Survey:
-    from seatrial.study.folder import read_study_folder
-    from seatrial.study.records import CRASHED, SUCCEEDED
+def _survey_succeeded(name: str, study: StudyFolder, selection: Selection) -> Survey:
+    done = {run.folder.name: run for run in study.runs if run.status == SUCCEEDED}
+    if not done:
+        return Survey(name, (), {}, {}, [])
+    outputs = [path for run in done.values() for path in run.outputs if path.suffix.lower() in SUFFIXES]
+    files = outputs if outputs and not selection.stream else files_in(run.folder for run in done.values())
+    metrics = list(dict.fromkeys(metric for outcome in study.outcomes for metric in outcome.metrics))
+    if metrics and not outputs and not any(parse_name(file, file.parent).is_history for file in files):
+        table = study.table.loc[study.table["status"] == SUCCEEDED, metrics].set_axis(list(done))
+        return survey_container(from_table(table, name, None), selection)
+    return survey_files(name, files, selection, expected=list(done))
 
-    study = read_study_folder(path)
-    done = [run for run in study.runs if run.status == SUCCEEDED]
-    files = files_in(run.folder for run in done)
-    survey = survey_files(name, files, replace(selection, allow_missing=True))
-    survey.crashed = {run.folder.name: run.reason for run in study.runs if run.status == CRASHED}
+
+def _survey_study(name: str, study: StudyFolder, selection: Selection) -> Survey:
+    crashed = {run.folder.name: run.reason for run in study.runs if run.status == CRASHED}
+    unfinished = listing(
+        f"{run.folder.name} ({run.status})" for run in study.runs if run.status not in ANSWERS
+    )
+    # A crash already decides the matter, whatever the other runs will do.
+    if (
+        unfinished
+        and not crashed
+        and not (selection.allow_missing and any(r.status == SUCCEEDED for r in study.runs))
+    ):
+        remedy = "Finish it with `seatrial run`, or go on without them with --allow-missing."
+        raise InputError(f"the study has unfinished members: {unfinished}", remedy, name)
+    survey = _survey_succeeded(name, study, selection)
+    survey.crashed = crashed
+    if unfinished:
+        survey.notes.append(f"{name}: left out, since they are unfinished: {unfinished}.")
+    if study.manifest.space:
+        survey.notes.append(f"{name}: these runs differ in their parameters, and not by round-off alone.")
     return survey

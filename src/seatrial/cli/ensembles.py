@@ -7,6 +7,8 @@ from typing import Annotated
 
 import typer
 
+from seatrial.cli.common import Json, Out, show
+
 commands = typer.Typer()
 
 Var = Annotated[
@@ -42,3 +44,79 @@ MemberDim = Annotated[
 AllowMissing = Annotated[
     bool, typer.Option("--allow-missing", help="Go on without members that are absent or unfinished.")
 ]
+
+
+@commands.command()
+def baseline(
+    control: Annotated[
+        str, typer.Argument(help="A folder, a quoted glob, or a file with a member dimension.")
+    ],
+    out: Annotated[Path, typer.Option(metavar="DIR", help="Write baseline.nc here.")],
+    var: Var = None,
+    period: Period = None,
+    stream: Stream = None,
+    levels: Levels = None,
+    region: Region = None,
+    mesh: Mesh = None,
+    member_dim: MemberDim = None,
+    allow_missing: AllowMissing = False,
+    as_json: Json = False,
+) -> None:
+    """Reduce a control ensemble to one file, which later comparisons use in place of it."""
+    from seatrial.api.baseline import baseline
+
+    result = baseline(
+        control,
+        out,
+        variables=var,
+        period=period,
+        stream=stream,
+        levels=levels,
+        region=region,
+        mesh=mesh,
+        member_dim=member_dim,
+        allow_missing=allow_missing,
+    )
+    show(result, as_json)
+
+
+@commands.command()
+def growth(
+    ensembles: Annotated[
+        list[str], typer.Argument(metavar="ENSEMBLE...", help="Ensembles with many records in time.")
+    ],
+    reference: Annotated[
+        str | None,
+        typer.Option(
+            metavar="RUN", help="A member's name, or one run's files. Default: each ensemble's first member."
+        ),
+    ] = None,
+    var: Var = None,
+    period: Annotated[
+        str | None, typer.Option(metavar="FROM[:TO]", help="Such as 1:2. Default: all.")
+    ] = None,
+    stream: Stream = None,
+    levels: Levels = None,
+    region: Region = None,
+    mesh: Mesh = None,
+    member_dim: MemberDim = None,
+    allow_missing: AllowMissing = False,
+    as_json: Json = False,
+    out: Out = None,
+) -> None:
+    """Show how members drift from a reference run, and when that levels off."""
+    from seatrial.api.growth import growth
+
+    result = growth(
+        *ensembles,
+        reference=reference,
+        variables=var,
+        period=period,
+        stream=stream,
+        levels=levels,
+        region=region,
+        mesh=mesh,
+        member_dim=member_dim,
+        allow_missing=allow_missing,
+    )
+    show(result, as_json, out)

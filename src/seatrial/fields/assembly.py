@@ -19,7 +19,7 @@ from seatrial.fields.formats.opening import open_container
 from seatrial.fields.grid import GridFinder, level_dim, same_values, spread
 from seatrial.fields.matching import SAME_GRID, Side, match_fields, refuse_other_axes
 from seatrial.fields.reader import Extent, StoredEnsemble
-from seatrial.fields.records import FieldRecords, Group
+from seatrial.fields.records import FieldRecords
 from seatrial.fields.selection import Selection, chosen_columns, chosen_levels
 from seatrial.fields.survey import Stream, Survey
 
@@ -122,7 +122,7 @@ def _gaps_move(records: FieldRecords) -> bool:
     if len(records.weights) == 1:
         return False
     box = whole(tile_shape(records.shape, (1,) * len(records.shape), 1 << 16))
-    group = Group(records.batches[0], slice(0, 1), slice(0, 1))
+    group = records.member(0)
     first, middle = (
         np.isnan(next(records.series(group, box, at, at + 1))) for at in (0, len(records.weights) // 2)
     )
@@ -165,7 +165,6 @@ class _Extents:
         self.levels = [text for s in selections if (text := s.text("levels"))]
         self.regions = [text for s in selections if (text := s.text("region"))]
         self._inside: dict[Columns, NDArray[np.bool_] | None] = {}
-        self._depths: dict[tuple[Columns, int], Depth] = {}
 
     def inside(self, columns: Columns) -> NDArray[np.bool_] | None:
         if columns not in self._inside:
@@ -177,14 +176,8 @@ class _Extents:
         levels = np.ones(field.levels, bool)
         for text in self.levels if field.level_axis is not None else ():
             levels &= chosen_levels(text, field)
-        if self.regions and (inside := self.inside(field.columns)) is not None:
-            key = (field.columns, id(floor))
-            if key not in self._depths:
-                self._depths[key] = np.where(inside, 2**31 - 1 if floor is None else floor, 0).astype(
-                    np.int32
-                )
-            floor = self._depths[key]
-        return None if floor is None and levels.all() else Extent(floor, levels)
+        region = self.inside(field.columns) if self.regions else None
+        return None if floor is None and region is None and levels.all() else Extent(floor, region, levels)
 
 
 def _selected(

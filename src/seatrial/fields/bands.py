@@ -21,6 +21,7 @@ from seatrial.fields.records import FieldRecords, Floats, Group
 BAND_BYTES = 16 << 20  # aimed at, for all members together
 MEMORY_BYTES = 64 << 20  # the largest band that stays in memory
 _KEPT_BYTES = 96 << 20
+_WORK_BYTES = 200 << 20
 
 
 def band_tile(records: FieldRecords) -> tuple[int, ...]:
@@ -52,6 +53,12 @@ class _Band:
             index: (group, threading.Lock())
             for index, group in enumerate(records.groups(math.prod(self._tile)))
         }
+        # Three copies of a tile are under way in each thread, and three more where records are summed.
+        values = math.prod(box_shape(records.parts(whole(self._tile))[0])) * max(
+            g.rows.stop - g.rows.start for g, _ in self._to_do.values()
+        )
+        copies = 3 if len(records.weights) == 1 else 6
+        self._room = threading.Semaphore(max(1, _WORK_BYTES // (copies * values * records.dtype.itemsize)))
         self._memory = np.empty(self._shape, records.dtype) if self.bytes <= MEMORY_BYTES else None
         if self._memory is None:
             self._file = tempfile.TemporaryFile(prefix="seatrial-")  # noqa: SIM115
@@ -69,7 +76,7 @@ class _Band:
             raise InputError(cause, "Point TMPDIR to a larger disk.", tempfile.gettempdir()) from error
 
     def _work_out(self, group: Group) -> None:
-        for tile in tiles(self._box, self._tile):
+        for tile in (part for t in tiles(self._box, self._tile) for part in self._records.parts(t)):
             store = self._memory
             if store is None:
                 store = np.memmap(self._file, self._records.dtype, "r+", shape=self._shape)
@@ -82,7 +89,8 @@ class _Band:
                 if lock.acquire(wait):
                     try:
                         if index in self._to_do:
-                            self._work_out(group)
+                            with self._room:
+                                self._work_out(group)
                             del self._to_do[index]
                     finally:
                         lock.release()

@@ -53,6 +53,8 @@ COLUMN_DIMS = _names(r"nCells nEdges nVertices ncol(_d)? nod2 elem cells? nodes?
 
 # ---- Variables
 
+BASELINE_FIELD = "seatrial_field"  # the attribute that marks a saved baseline's variables
+
 # MPAS wraps a name: timeMonthly_avg_activeTracers_temperature is "temperature".
 NAME_PREFIX = re.compile(r"^(?:time[A-Z][A-Za-z]*_avg_)?(?:[a-z][A-Za-z]*Tracers_)?")
 TEXT_TIME, TEXT_TIME_START, TEXT_TIME_END = "xtime", "xtime_start", "xtime_end"
@@ -122,7 +124,8 @@ FILE_ATTRIBUTES = _names(
 )
 
 UNIT_SPELLINGS = {
-    "degC": "C degc deg_C degree_C degrees_C degreeC degreesC Celsius celsius degree_Celsius degrees_Celsius °C",
+    "degC": "C degc deg_C degree_C degrees_C degreeC degreesC °C Celsius celsius"
+    " degree_Celsius degrees_Celsius",
     "K": "kelvin Kelvin degK deg_K degrees_K",
     "m": "meter meters metre metres",
     "cm": "centimeter centimeters",

@@ -12,21 +12,22 @@ from numpy.typing import NDArray
 from seatrial.fields import conventions as known
 from seatrial.fields.boxes import box_shape, tile_shape, tiles, whole
 from seatrial.fields.matching import Side
-from seatrial.fields.records import READ_VALUES, FieldRecords, Group
+from seatrial.fields.records import READ_VALUES, FieldRecords
 
 _PROBED_COLUMNS = 4096
 
 
 def _wet_levels(records: FieldRecords, axis: int) -> NDArray[np.int32] | None:
     """Down to each column's last temperature that is not exactly zero, in the first member."""
-    group = Group(records.batches[0], slice(0, 1), slice(0, 1))
+    group = records.member(0)
     columns = (*records.shape[:axis], 1, *records.shape[axis + 1 :])
     corner = list(whole(tile_shape(columns, (1,) * len(columns), _PROBED_COLUMNS)))
     corner[axis] = slice(records.shape[axis] - 1, records.shape[axis])
     if next(records.series(group, tuple(corner), 0, 1)).all():
         return None
     depth = np.zeros(columns, np.int32)
-    for box in tiles(whole(records.shape), tile_shape(records.shape, records.chunks, READ_VALUES)):
+    chunks = tiles(whole(records.shape), tile_shape(records.shape, records.chunks, READ_VALUES))
+    for box in (part for tile in chunks for part in records.parts(tile)):
         is_wet = next(records.series(group, box, 0, 1)).reshape(box_shape(box)) != 0
         numbers = np.arange(box[axis].start, box[axis].stop, dtype=np.int32) + 1
         numbers = numbers.reshape([-1 if a == axis else 1 for a in range(len(box))])

@@ -13,6 +13,7 @@ Floats = NDArray[np.floating[Any]]
 
 # Veltkamp's constant cuts a float64 into two halves, whose products with small integers are exact.
 _SPLITTER = 2.0**27 + 1
+_ONE, _TWO, _THREE = np.arange(1, 4, dtype=np.uint64)  # unsigned indices need no check for wrapping
 
 
 @kernel
@@ -63,3 +64,29 @@ def blank(values: Floats, kept: NDArray[np.bool_]) -> None:
     for row in values:
         for i in range(row.size):
             row[i] = row[i] if kept[i] else np.nan
+
+
+@kernel
+def unshuffle(planes: NDArray[np.uint8], start: int, out: NDArray[np.uint8]) -> None:
+    """Interleave rows of bytes again, from column ``start`` on."""
+    width = len(planes)
+    if width % 4:
+        for plane in range(width):
+            for i in range(out.size // width):
+                out[i * width + plane] = planes[plane, start + i]
+        return
+    # Four planes at a time, with strides that the compiler knows, so that it uses vector instructions.
+    for low in range(0, width, 4):
+        a, b, c, d = (
+            planes[low, start:],
+            planes[low + 1, start:],
+            planes[low + 2, start:],
+            planes[low + 3, start:],
+        )
+        if width == 4:
+            for i in range(out.size // 4):
+                out[4 * i], out[4 * i + 1], out[4 * i + 2], out[4 * i + 3] = a[i], b[i], c[i], d[i]
+        else:
+            for i in range(out.size // width):
+                at = np.uint64(width * i + low)
+                out[at], out[at + _ONE], out[at + _TWO], out[at + _THREE] = a[i], b[i], c[i], d[i]

@@ -74,7 +74,8 @@ class Side:
         is_single = any(
             v.dtype.itemsize <= 4 and (v.dtype.kind == "f" or v.encoding.is_packed) for v in self._stored
         )
-        return self.entry.stored_dtype or np.dtype(np.float32 if is_single else np.float64)
+        remembered = self.entry.stored_dtype
+        return np.dtype(np.float32 if is_single else np.float64) if remembered is None else remembered
 
     def records(self) -> FieldRecords:
         stream = self.entry.stream
@@ -103,16 +104,17 @@ def refuse_other_axes(stream: Stream, dims: set[str]) -> None:
             continue
         stored = first.load(dim)
         for container in (batch.records[-1].container for batch in stream.batches[1:]):
-            if dim in container.variables and not np.array_equal(container.load(dim), stored):
-                if not same_values(container.values(dim), first.values(dim)):
-                    cause = f"this is another grid: its {dim} differs from that in {first.label}"
-                    raise InputError(cause, SAME_GRID, container.label)
+            is_same = dim not in container.variables or np.array_equal(container.load(dim), stored)
+            if not (is_same or same_values(container.values(dim), first.values(dim))):
+                cause = f"this is another grid: its {dim} differs from that in {first.label}"
+                raise InputError(cause, SAME_GRID, container.label)
 
 
 def _wanted_keys(survey: Survey, wanted: str) -> list[str]:
     fields = [key for key, entry in survey.entries.items() if entry.is_field]
     has_wildcard = any(sign in wanted for sign in "*?[")
     found = [wanted] if wanted in survey.entries else named(wanted, fields)
+    found = found or list(filter(None, [namesake(wanted, fields)]))
     if found := found or ([] if has_wildcard else named(wanted, survey.entries)):
         return found
     short = [short_name(key) for key in fields]

@@ -35,6 +35,14 @@ class Period:
     def is_unknown(self) -> bool:
         return self.units == COUNTED and self.records == 1
 
+    def is_called(self, text: str) -> bool:
+        """Whether ``text``, as --period takes it, can mean this period."""
+        if text in ("all", "last") or self.is_unknown:
+            return True
+        ends = zip(_limits(text, self.calendar), (self.start, self.end), strict=True)
+        slack = max(self.slack, (self.end - self.start) / self.records / 2)
+        return all(np.isinf(asked) or abs(asked - own) <= slack for asked, own in ends)
+
     def agrees_with(self, other: Period) -> bool:
         if self.is_unknown or other.is_unknown:
             return True
@@ -125,21 +133,20 @@ def _limit(text: str, calendar: str, is_end: bool) -> float:
     return ends[text.count("-")] if is_end else start
 
 
-def _chosen(line: Timeline, text: str, source: str) -> NDArray[np.intp]:
-    if text in ("all", "last"):
-        return np.arange(len(line.records))[-1 if text == "last" else 0 :]
+def _limits(text: str, calendar: str) -> tuple[float, float]:
     first, colon, last = (part.strip() for part in text.partition(":"))
     try:
-        start, end = (
-            _limit(first, line.calendar, False),
-            _limit(last if colon else first, line.calendar, True),
-        )
+        return _limit(first, calendar, False), _limit(last if colon else first, calendar, True)
     except ValueError as error:
-        forms = (
-            "a year (2), a month (0002-06) or a day" if line.calendar else "a time in the files' own units"
-        )
+        forms = "a year (2), a month (0002-06) or a day" if calendar else "a time in the files' own units"
         remedy = f"Give {forms}, FROM:TO with both ends included, last, or all."
         raise InputError(f"cannot read the period {text!r}", remedy) from error
+
+
+def _chosen(line: Timeline, text: str, source: str) -> NDArray[np.intp]:
+    if text in ("all", "last") or (line.units == COUNTED and len(line.records) == 1):
+        return np.arange(len(line.records))[-1 if text == "last" else 0 :]
+    start, end = _limits(text, line.calendar)
     chosen = _between(line, start, end)
     if chosen.size:
         slack = max(float(np.median(line.ends - line.starts)) / 2, 0 if line.calendar else _step(line.starts))

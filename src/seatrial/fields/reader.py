@@ -23,7 +23,8 @@ from seatrial.fields.timeline import Timeline
 class Extent:
     """The positions of a field that count: above the sea floor, and within the levels and the region."""
 
-    depth: NDArray[np.int32] | None  # how many levels of each column count; None for all
+    floor: NDArray[np.int32] | None  # each column's count of wet levels
+    region: NDArray[np.bool_] | None  # by column
     levels: NDArray[np.bool_]
 
     def within(self, field: Field, box: Box) -> NDArray[np.bool_]:
@@ -34,9 +35,12 @@ class Extent:
             level = np.arange(box[axis].start, box[axis].stop, dtype=np.int32)
             level = level.reshape([-1 if a == axis else 1 for a in range(len(box))])
         kept = self.levels[level]
-        if self.depth is not None:
-            depth = self.depth.reshape(field.columns.shape)[tuple(s for a, s in enumerate(box) if a != axis)]
-            kept = kept & (level < (depth if axis is None else np.expand_dims(depth, axis)))
+        columns = tuple(slice(None) if a == axis else side for a, side in enumerate(box))
+        shape = [1 if a == axis else length for a, length in enumerate(field.shape)]
+        if self.region is not None:
+            kept = kept & self.region.reshape(shape)[columns]
+        if self.floor is not None:
+            kept = kept & (level < self.floor.reshape(shape)[columns])
         return np.broadcast_to(kept, box_shape(box)).flatten()
 
 
@@ -65,6 +69,18 @@ class StoredEnsemble(Ensemble):
         bare = {f.columns: Columns(f.columns.dims, f.columns.shape) for f in self.fields.values()}
         fields = {name: replace(f, columns=bare[f.columns]) for name, f in self.fields.items()}
         return {**self.__dict__, "fields": fields, "attributes": {}, "paths": ()}
+
+    def without_members(self, name: str, crashed: Mapping[str, str]) -> StoredEnsemble:
+        """An ensemble of the same fields, of which no run came to its end."""
+        records = {key: replace(records, batches=()) for key, records in self.records.items()}
+        empty: dict[str, Any] = {
+            "members": (),
+            "attributes": {},
+            "notes": (),
+            "paths": (),
+            "records": records,
+        }
+        return replace(self, name=name, crashed=crashed, description="every member crashed", **empty)
 
     def dtype(self, field: str) -> np.dtype[Any]:
         return self.records[field].dtype

@@ -11,8 +11,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from seatrial.fields.boxes import Box, box_shape, tile_shape
-from seatrial.fields.formats.container import Variable
+from seatrial.fields.boxes import Box, box_shape, tile_shape, tiles, whole
+from seatrial.fields.formats.container import GIANT_CHUNK, Variable
 from seatrial.fields.timeline import Record, Times
 
 Floats = NDArray[np.floating[Any]]
@@ -93,6 +93,25 @@ class FieldRecords:
     def chunks(self) -> tuple[int, ...]:
         return tuple(max(self._chunk(batch, dim) for batch in self.batches) for dim in self.dims)
 
+    @property
+    def time_chunk(self) -> int:
+        return self._chunk(self.batches[0], self.batches[0].time_dim)
+
+    def parts(self, tile: Box) -> list[Box]:
+        """A tile of whole chunks; or if it is one giant chunk, its parts in their stored order."""
+        batch = self.batches[0]
+        is_alone = self.time_chunk == self._chunk(batch, batch.member_dim) == 1
+        is_in_order = self._variable(batch).dims[-len(self.dims) :] == self.dims
+        can_part = is_alone and is_in_order and batch.records[0].container.reads_parts_of_chunks
+        if math.prod(self.chunks) <= GIANT_CHUNK or not can_part:
+            return [tile]
+        shape = box_shape(tile)
+        parts = tiles(whole(shape), tile_shape(shape, (1,) * len(shape), GIANT_CHUNK // 4))
+        return [
+            tuple(slice(t.start + p.start, t.start + p.stop) for t, p in zip(tile, part, strict=True))
+            for part in parts
+        ]
+
     @cached_property
     def has_cheap_spans(self) -> bool:
         """Whether a flat range of one member's record can be read by itself at no extra cost."""
@@ -135,6 +154,10 @@ class FieldRecords:
         stored = self._variable(batch).sizes.get(batch.time_dim or "", 1)
         return tile_shape((batch.count, stored), chunks, READ_VALUES // cells)
 
+    def member(self, row: int) -> Group:
+        batch, index = [(batch, index) for batch in self.batches for index in range(batch.count)][row]
+        return Group(batch, slice(index, index + 1), slice(row, row + 1))
+
     def groups(self, cells: int) -> list[Group]:
         groups, row = [], 0
         for batch in self.batches:
@@ -172,7 +195,7 @@ class FieldRecords:
         stored = first.container.read(self.name, tuple(sides[dim] for dim in variable.dims))
         stored = stored.transpose([variable.dims.index(dim) for dim in sides if dim in variable.dims])
         values = variable.encoding.decode(stored, np.empty(stored.shape, self.record_dtype))
-        return values.reshape(count, group.members.stop - group.members.start, -1)
+        return values.reshape(count, group.members.stop - group.members.start, math.prod(box_shape(box)))
 
     def read_box(self, group: Group, box: Box) -> Floats:
         """A group's means, as (member, *box)."""

@@ -19,7 +19,7 @@ from seatrial.fields.discovery import FileStream, absent_members, choose_streams
 from seatrial.fields.ensemble import Mask
 from seatrial.fields.formats.container import Container, Variable
 from seatrial.fields.formats.opening import open_container
-from seatrial.fields.naming import preference
+from seatrial.fields.naming import parse_name, preference
 from seatrial.fields.period import Period, plan_average
 from seatrial.fields.records import Batch
 from seatrial.fields.selection import Selection
@@ -120,6 +120,10 @@ def _read_stream(survey: Survey, label: str, runs: Mapping[str, _Run], selection
         survey.notes.append(
             f"{survey.name}: a record is repeated in {listing(repeated)}; the later one is used."
         )
+    if average.period.is_unknown and selection.period not in (None, "all", "last"):
+        survey.notes.append(
+            f"{survey.name} has no times, and is taken as the mean of the period {selection.period}."
+        )
     if average.left_out:
         survey.notes.append(f"{survey.name}: {average.left_out} follows the last full year, and is left out.")
     timeline = next(iter(average.timelines.values()))
@@ -156,9 +160,11 @@ def _add_stream(survey: Survey, label: str, runs: Mapping[str, _Run], selection:
     }
     fields = {name for name in field_names(sample) if name in usable}
     # Beside fields that change with time, one that does not is part of the grid, unless members differ in it.
-    if timeless := {name for name in fields if batch.time_dim not in usable[name].dims}:
-        if timeless != fields:
-            fields -= {name for name in timeless if not _differs_between_members(stream, usable[name])}
+    timeless = {name for name in fields if batch.time_dim not in usable[name].dims}
+    if timeless != fields:
+        fields -= {name for name in timeless if not _differs_between_members(stream, usable[name])}
+    if any(known.BASELINE_FIELD in variable.attributes for variable in usable.values()):
+        raise InputError("a baseline cannot be pooled with other files", "Give it by itself.", sample.label)
     for name, variable in usable.items():
         other = survey.entries.get(name)
         if other and other.is_field and name in fields:
@@ -173,10 +179,14 @@ def _refuse_extra_fields(stream: Stream, selection: Selection) -> None:
     """Fields are listed from one file, so none of the others may have more."""
     sample = stream.sample
     for container in dict.fromkeys(record.container for batch in stream.batches for record in batch.records):
-        if not (selection.variables or container.variables.keys() <= sample.variables.keys()):
-            if extra := [name for name in field_names(container) if name not in sample.variables]:
-                cause = f"{listing(extra)} is missing here, but {container.label} has it"
-                raise InputError(cause, "Supply it, or choose the fields with --var.", sample.label)
+        if selection.variables or container.variables.keys() <= sample.variables.keys():
+            continue
+        timed = [
+            n for n in field_names(container) if time_dim(container) in (None, *container.variables[n].dims)
+        ]
+        if extra := [name for name in timed if name not in sample.variables]:
+            cause = f"{listing(extra)} is missing here, but {container.label} has it"
+            raise InputError(cause, "Supply it, or choose the fields with --var.", sample.label)
 
 
 def _neighbours(folder: Path) -> list[Path]:
@@ -189,15 +199,23 @@ def survey_container(container: Container, selection: Selection) -> Survey:
     paths = [container.path] if container.path else []
     survey = Survey(container.label, (), {}, _model_attributes(container), paths)
     label = container.path.name if container.path else container.label
-    _add_stream(survey, label, {Path(label).stem: _Run([container], [""])}, selection)
+    date = parse_name(container.path, container.path.parent).date if container.path else ""
+    _add_stream(survey, label, {Path(label).stem: _Run([container], [date])}, selection)
     survey.neighbours = _neighbours(container.path.parent) if container.path else []
+    return survey
+
+
+def survey_runs(name: str, runs: Sequence[Container], selection: Selection) -> Survey:
+    """One dataset a member."""
+    survey = Survey(name, (), {}, _model_attributes(runs[0]), [])
+    _add_stream(survey, name, {str(index): _Run([run], [""]) for index, run in enumerate(runs)}, selection)
     return survey
 
 
 def _opened(stream: FileStream) -> dict[str, _Run]:
     runs, like = {}, None
     for member, files in stream.members.items():
-        containers = [like := open_container(file.path, like) for file in files]  # noqa: F841
+        containers = [like := open_container(file.path, like) for file in files]
         runs[member] = _Run(containers, [file.date for file in files])
     return runs
 
@@ -222,10 +240,24 @@ def _refuse_several_models(name: str, chosen: Sequence[FileStream]) -> None:
         raise InputError(cause, "Choose with --stream, which may repeat.", name)
 
 
+def _note_absent(survey: Survey, absent: Sequence[str], stream: FileStream, selection: Selection) -> None:
+    cause = f"member {listing(absent)} is missing from {stream.label}"
+    if absent and not selection.allow_missing:
+        raise InputError(cause, "Supply it, or go on without it with --allow-missing.", survey.name)
+    survey.notes += [f"{survey.name}: {cause}."] if absent else []
+
+
 def survey_files(
-    name: str, files: Sequence[Path], selection: Selection, folder: Path | None = None
+    name: str,
+    files: Sequence[Path],
+    selection: Selection,
+    folder: Path | None = None,
+    expected: Sequence[str] = (),
 ) -> Survey:
-    """An ensemble of many files. ``folder`` is given where they are all that a folder holds."""
+    """An ensemble of many files.
+
+    ``folder`` is given where they are all that it holds, and ``expected`` names a study's run folders.
+    """
     if selection.mesh:
         files = [
             path
@@ -254,11 +286,11 @@ def survey_files(
         _refuse_several_models(name, chosen)
     survey = Survey(name, (), {}, {}, [])
     for stream in chosen:
-        if absent := absent_members(stream, streams, folder):
-            cause = f"member {listing(absent)} is missing from {stream.label}"
-            if not (selection.allow_missing or (folder is None and not name.count("*") > name.count("["))):
-                raise InputError(cause, "Supply it, or go on without it with --allow-missing.", name)
-            survey.notes.append(f"{name}: {cause}.")
+        folders = {part for file in stream.files for part in file.path.parent.parts} if expected else ()
+        absent = (
+            [m for m in expected if m not in folders] if expected else absent_members(stream, streams, folder)
+        )
+        _note_absent(survey, absent, stream, selection)
         runs = _opened(stream)
         sample = next(iter(runs.values())).files[-1]
         if folder is not None:

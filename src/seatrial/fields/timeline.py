@@ -180,7 +180,7 @@ def read_timeline(files: Sequence[Container], dates: Sequence[str], calendar: st
     if len(records) > 1 and not parts[0].calendar and not np.ptp(starts):
         # A time axis that was never set says nothing, so no record repeats another.
         return Timeline(records, *(np.arange(1.0, len(records) + 1),) * 2, units=COUNTED)
-    # Of records that begin together, the longest stands: a climatology grows, and a restart cuts a mean short.
+    # Of records that begin together the longest stands: a climatology grows, a restart cuts a mean short.
     order = np.lexsort((ends, starts))
     kept = order[np.append(starts[order][1:] != starts[order][:-1], True)]
     joined = Timeline(records, starts, ends, parts[0].calendar, parts[0].units, len(records) - len(kept))

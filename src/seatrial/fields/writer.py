@@ -9,7 +9,7 @@ from typing import Any
 
 import netCDF4
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import DTypeLike, NDArray
 
 from seatrial.fields.boxes import box_shape, boxes_of_span
 from seatrial.fields.ensemble import Columns, Coordinate, Ensemble, Field
@@ -35,6 +35,7 @@ class GridFile:
     ) -> None:
         self._ensemble = ensemble
         self._grids: dict[Columns, dict[str, str]] = {}
+        self._variables: dict[str, Any] = {}
         self._coordinates: dict[str, Coordinate] = {}
         with LIBRARY_LOCK:
             self._dataset = netCDF4.Dataset(path, "w")
@@ -58,30 +59,52 @@ class GridFile:
         attributes: Mapping[str, Any] | None = None,
     ) -> None:
         """Put ``values`` at flat positions from ``start`` on. Two dimensions mean (member, position)."""
-        field = self._ensemble.fields[field] if isinstance(field, str) else field
-        name = storable(name)
         members = values.shape[:-1]
         with LIBRARY_LOCK:
-            if name not in self._dataset.variables:
-                self._define(name, field, values, attributes or {})
-            variable, done = self._dataset.variables[name], 0
-            for box in boxes_of_span(field.shape, start, start + values.shape[-1]):
+            self.define(name, field, values.dtype, attributes, by_member=bool(members))
+            variable, done = self._variables[name], 0
+            for box in boxes_of_span(self._field(field).shape, start, start + values.shape[-1]):
                 size = math.prod(box_shape(box))
-                variable[(..., *box)] = values[..., done : done + size].reshape(*members, *box_shape(box))
+                variable[(..., *box)] = values[..., done : done + size].reshape((*members, *box_shape(box)))
                 done += size
 
-    def _define(self, name: str, field: Field, values: NDArray[Any], attributes: Mapping[str, Any]) -> None:
-        dims = self._dims(field.dims, field.shape)
-        if values.ndim == 2:
-            dims = self._dims([MEMBER], values.shape[:1]) + dims
-        if field.level_coordinate is not None:
-            self._coordinate(field.level_coordinate)
-        if field.columns not in self._grids:
-            self._grids[field.columns] = self._grid(field.columns)
-        fill = np.nan if values.dtype.kind == "f" else None
-        variable = self._dataset.createVariable(name, values.dtype, dims, fill_value=fill)
-        variable.set_auto_maskandscale(False)
-        variable.setncatts({**self._grids[field.columns], **attributes})
+    def define(
+        self,
+        name: str,
+        field: Field | str,
+        dtype: DTypeLike,
+        attributes: Mapping[str, Any] | None = None,
+        *,
+        by_member: bool = False,
+    ) -> None:
+        """Add a variable. ``write`` does so too, but hundreds are added much faster before any is written."""
+        field = self._field(field)
+        with LIBRARY_LOCK:
+            if name in self._variables:
+                return
+            dims = self._dims(field.dims, field.shape)
+            if field.level_coordinate is not None:
+                self.add_coordinate(field.level_coordinate)
+            if field.columns not in self._grids:
+                self._grids[field.columns] = self._grid(field.columns)
+            dims = (self._member_dim(), *dims) if by_member else dims
+            stored_name = storable(name)
+            while stored_name in self._dataset.variables or stored_name in self._dataset.dimensions:
+                stored_name += "_"
+            fill = np.nan if np.dtype(dtype).kind == "f" else None
+            variable = self._dataset.createVariable(stored_name, np.dtype(dtype), dims, fill_value=fill)
+            variable.set_auto_maskandscale(False)
+            variable.setncatts({**self._grids[field.columns], **(attributes or {})})
+            self._variables[name] = variable
+
+    def _field(self, field: Field | str) -> Field:
+        return self._ensemble.fields[field] if isinstance(field, str) else field
+
+    def _member_dim(self) -> str:
+        if MEMBER not in self._dataset.dimensions:
+            self._dataset.createDimension(MEMBER, len(self._ensemble.members))
+            self._dataset.createVariable(MEMBER, str, (MEMBER,))[:] = np.array(self._ensemble.members, object)
+        return MEMBER
 
     def _dims(self, names: Sequence[str], shape: Sequence[int]) -> tuple[str, ...]:
         """Streams may use one name for dimensions of different lengths."""
@@ -95,14 +118,15 @@ class GridFile:
 
     def _grid(self, columns: Columns) -> dict[str, str]:
         """Write a grid's variables, and give the attributes that point to them."""
-        names = [self._coordinate(coordinate) for coordinate in columns.coordinates]
+        names = [self.add_coordinate(coordinate) for coordinate in columns.coordinates]
         pointers = {"coordinates": " ".join(name for name in names if name not in self._dataset.dimensions)}
         if columns.area is not None:
             area = Coordinate("cell_area", columns.dims, columns.area.reshape(columns.shape), {})
-            pointers["cell_measures"] = f"area: {self._coordinate(area)}"
+            pointers["cell_measures"] = f"area: {self.add_coordinate(area)}"
         return {key: value for key, value in pointers.items() if value}
 
-    def _coordinate(self, coordinate: Coordinate) -> str:
+    def add_coordinate(self, coordinate: Coordinate) -> str:
+        """Write a grid variable, unless it is there already, and give its name in this file."""
         dims = self._dims(coordinate.dims, coordinate.values.shape)
         name = dims[0] if coordinate.dims == (coordinate.name,) else coordinate.name
         while (known := self._coordinates.get(name)) is not None:

@@ -8,10 +8,9 @@ from __future__ import annotations
 
 import math
 import mmap
-import os
 import struct
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -20,27 +19,18 @@ from numpy.typing import NDArray
 
 from seatrial.fields.boxes import Box, box_shape
 from seatrial.fields.formats.container import Container, Variable, damaged
+from seatrial.fields.formats.raw import c_strides, mapped, read_into, read_strided
 
-_TYPES = dict(enumerate(map(np.dtype, "i1 S1 >i2 >i4 >f4 >f8 u1 >u2 >u4 >i8 >u8".split()), start=1))
+_TYPES = dict(
+    enumerate(
+        map(np.dtype, ["i1", "S1", ">i2", ">i4", ">f4", ">f8", "u1", ">u2", ">u4", ">i8", ">u8"]), start=1
+    )
+)
 _WIDTHS = {code: dtype.itemsize for code, dtype in _TYPES.items()}
 
 
 def _padded(length: int) -> int:
     return length + -length % 4
-
-
-def read_into(path: Path, offset: int, out: NDArray[Any]) -> None:
-    """Fill a contiguous array with the bytes at ``offset``."""
-    remaining = out.reshape(-1).view(np.uint8)
-    descriptor = os.open(path, os.O_RDONLY)
-    try:
-        while remaining.size:
-            got = os.preadv(descriptor, [remaining.data], offset)
-            if not got:
-                raise damaged(path, "the file was truncated while it was being read")
-            remaining, offset = remaining[got:], offset + got
-    finally:
-        os.close(descriptor)
 
 
 class _Cursor:
@@ -139,7 +129,7 @@ class ClassicFile(Container):
     def __init__(self, path: Path, like: Container | None = None) -> None:
         """``like`` is a file that probably has the same variables, which are then not parsed again."""
         self.path, self.label = path.absolute(), str(path)
-        with self._mapped() as data:
+        with mapped(self.path) as data:
             try:
                 self._layout = self._parse(data, like._layout if isinstance(like, ClassicFile) else None)
             except (struct.error, KeyError, IndexError, OverflowError) as error:
@@ -149,23 +139,19 @@ class ClassicFile(Container):
                 raise damaged(path, f"the file is truncated: it has {sizes}")
         self.variables = self._layout.variables
 
-    def _mapped(self) -> mmap.mmap:
-        with self.path.open("rb") as file:
-            return mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ)
-
     def _parse(self, data: mmap.mmap, known: _Layout | None) -> _Layout:
         cursor = _Cursor(data)
         records = cursor.count()
         dims = [(cursor.name(), cursor.count()) for _ in cursor.entries()]
         self._attributes_at = cursor.at
         cursor.skip_attributes()
-        if known and (known.dims, known.records) == (dims, records):
-            if data[cursor.at : cursor.at + len(known.raw)] == known.raw:
-                return known
+        has_same_dims = known is not None and (known.dims, known.records) == (dims, records)
+        if known and has_same_dims and data[cursor.at : cursor.at + len(known.raw)] == known.raw:
+            return known
         return _read_layout(cursor, dims, records)
 
     def attributes(self) -> Mapping[str, Any]:
-        with self._mapped() as data:
+        with mapped(self.path) as data:
             cursor = _Cursor(data)
             cursor.at = self._attributes_at
             return cursor.attributes()
@@ -186,13 +172,8 @@ class ClassicFile(Container):
 
     def read(self, name: str, box: Box) -> NDArray[Any]:
         variable, layout = self.variables[name], self._layout
-        if 0 in box_shape(box):
-            return np.empty(box_shape(box), variable.dtype)
-        strides = [math.prod(variable.shape[a + 1 :]) * variable.dtype.itemsize for a in range(len(box))]
+        strides = c_strides(variable.shape, variable.dtype.itemsize)
         if name in layout.record_values:
             strides[0] = layout.record_bytes
-        # Mapped for this box alone, so that resident memory does not grow with the file.
-        with self._mapped() as data:
-            return np.ndarray(variable.shape, variable.dtype, data, layout.begins[name], strides)[
-                (*box, ...)
-            ].copy()
+        offset = layout.begins[name] + sum(side.start * step for side, step in zip(box, strides, strict=True))
+        return read_strided(self.path, offset, strides, np.empty(box_shape(box), variable.dtype))

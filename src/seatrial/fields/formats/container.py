@@ -21,6 +21,8 @@ from seatrial.fields.missing import Encoding
 # Neither the NetCDF library nor HDF5 may be entered by two threads at once.
 LIBRARY_LOCK = threading.RLock()
 
+GIANT_CHUNK = 1 << 22  # values; a larger compressed chunk is read in parts, where the format can
+
 
 @dataclass(frozen=True, eq=False)
 class Variable:
@@ -53,6 +55,7 @@ class Container(ABC):
 
     label: str
     path: Path | None = None
+    reads_parts_of_chunks = False
     variables: Mapping[str, Variable]
 
     @abstractmethod

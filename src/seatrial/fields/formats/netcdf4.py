@@ -15,15 +15,33 @@ from numpy.typing import NDArray
 from seatrial.fields.boxes import Box
 from seatrial.fields.conventions import TEXT_TIME
 from seatrial.fields.formats.container import LIBRARY_LOCK, Container, Variable, damaged
+from seatrial.fields.formats.hdf5 import chunk_map
 
 _SMALL = 4096  # values
 
 
-def _describe(name: str, stored: Any) -> Variable:
-    dtype = stored.dtype if isinstance(stored.datatype, np.dtype) else np.dtype(object)
+def _chunks(stored: Any) -> tuple[int, ...] | None:
     chunking = stored.chunking()
-    chunks = (1,) * stored.ndim if chunking == "contiguous" else tuple(chunking)
-    return Variable(name, stored.dimensions, stored.shape, dtype, stored.__dict__, chunks)
+    if not isinstance(chunking, list):
+        return None
+    long = next((axis for axis, length in enumerate(chunking) if length > 1), len(chunking))
+    is_flat_range = tuple(chunking[long + 1 :]) == stored.shape[long + 1 :]
+    is_cheap = is_flat_range and math.prod(chunking) >= min(_SMALL, math.prod(stored.shape[1:]))
+    return None if is_cheap and not any(stored.filters().values()) else tuple(chunking)
+
+
+def _describe(name: str, stored: Any, known: Variable | None) -> Variable:
+    """Files share one description wherever they can, which keeps a large ensemble small."""
+    dtype = stored.dtype if isinstance(stored.datatype, np.dtype) else np.dtype(object)
+    found = Variable(name, stored.dimensions, stored.shape, dtype, stored.__dict__, _chunks(stored))
+    return known if known and _identity(known) == _identity(found) else found
+
+
+def _identity(variable: Variable) -> tuple[Any, ...]:
+    texts = [
+        (k, v if isinstance(v, str) else np.asarray(v).tobytes()) for k, v in variable.attributes.items()
+    ]
+    return variable.dims, variable.shape, variable.dtype, variable.chunks, texts
 
 
 def _is_axis(variable: Variable) -> bool:
@@ -34,11 +52,16 @@ def _is_axis(variable: Variable) -> bool:
 
 class Netcdf4File(Container):
     path: Path
+    reads_parts_of_chunks = True
 
     def __init__(self, path: Path, like: Container | None = None) -> None:
         self.path, self.label = path.absolute(), str(path)
+        self._stamp = path.stat().st_mtime_ns
+        known = like.variables if like else {}
         with self._opened() as dataset:
-            self.variables = {name: _describe(name, stored) for name, stored in dataset.variables.items()}
+            self.variables = {
+                n: _describe(n, stored, known.get(n)) for n, stored in dataset.variables.items()
+            }
             self._axes = {n: np.asarray(dataset[n][...]) for n, v in self.variables.items() if _is_axis(v)}
 
     @contextmanager
@@ -61,5 +84,12 @@ class Netcdf4File(Container):
     def read(self, name: str, box: Box) -> NDArray[Any]:
         if name in self._axes:
             return self._axes[name][(*box, ...)]
+        if chunks := chunk_map(self.path, self._stamp, self.variables[name]):
+            return chunks.read(box)
         with self._opened() as dataset:
             return np.asarray(dataset.variables[name][box or ...])
+
+    def span(self, name: str, start: int, count: int) -> NDArray[Any]:
+        variable = self.variables[name]
+        chunks = None if variable.chunks else chunk_map(self.path, self._stamp, variable)
+        return chunks.span(start, count) if chunks else super().span(name, start, count)

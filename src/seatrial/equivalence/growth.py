@@ -1,0 +1,154 @@
+"""How far members drift from a reference run, and whether that distance has stopped growing."""
+
+from __future__ import annotations
+
+import math
+from dataclasses import dataclass
+from typing import Any, Literal
+
+import numpy as np
+from numpy.typing import NDArray
+
+from seatrial.runtime.jit import kernel
+
+Array = NDArray[np.float64]
+State = Literal["level", "growing", "shrinking", "round-off", "identical", "too short"]
+
+FEWEST_RECORDS = 4  # on a plateau
+_LEAST_SHARE = 0.25  # of the records before it
+_NEAR = math.log(1.25)  # a curve has arrived once it is this close to its final level
+_FLAT = math.log(1.1)
+_MOST_DRIFT = math.log(2)
+_SLOW = 0.1  # of the earlier rate of growth
+_ROUND_OFF = 1e-9  # of the field's own size
+
+
+@kernel
+def add_distances(
+    values: NDArray[np.floating[Any]],
+    reference: NDArray[np.floating[Any]],
+    kept: NDArray[np.bool_],
+    sums: Array,
+) -> None:
+    """Add each member's L1 distance, its cells with data on both sides, and those with data on only one."""
+    for member in range(len(values)):
+        row, distance, shared, lone = values[member], 0.0, 0, 0
+        for i in range(row.size):
+            own, theirs = np.float64(row[i]), np.float64(reference[i])
+            has_own, has_theirs = kept[i] & (own == own), kept[i] & (theirs == theirs)
+            distance += abs(own - theirs) if has_own & has_theirs else 0.0
+            shared += has_own & has_theirs
+            lone += has_own ^ has_theirs
+        sums[member, 0] += distance
+        sums[member, 1] += shared
+        sums[member, 2] += lone
+
+
+@dataclass(frozen=True)
+class Plateau:
+    state: State
+    onset: int | None = None  # the first record on it
+    level: float | None = None
+    doubling_time: float | None = None  # while the distance grew
+
+
+@dataclass(frozen=True)
+class _Trend:
+    slope: float
+    error: float  # the slope's standard error
+    scatter: float
+
+    @classmethod
+    def of(cls, times: Array, logs: Array) -> _Trend:
+        centred = times - times.mean()
+        slope = float(centred @ logs / (centred @ centred))
+        scatter = float(np.std(logs - slope * centred, ddof=2))
+        return cls(slope, scatter / math.sqrt(centred @ centred), scatter)
+
+
+def _growth_rate(times: Array, logs: Array) -> float:
+    """The median, so that neither a jump away from round-off nor a quiet start sets it."""
+    return float(np.median(np.diff(logs) / np.diff(times))) if len(times) > 1 else 0.0
+
+
+def _onset(times: Array, logs: Array) -> int:
+    tail = slice(-max(FEWEST_RECORDS, len(logs) // 4), None)
+    near = min(max(_NEAR, 2 * _Trend.of(times[tail], logs[tail]).scatter), _MOST_DRIFT)
+    return int(np.argmax(logs >= np.median(logs[tail]) - near))
+
+
+def find_plateau(times: Array, distances: Array, magnitude: float, precision: float) -> Plateau:
+    """Judge a curve of typical distances. ``magnitude`` is the reference run's own L1 norm."""
+    if not distances.any():
+        return Plateau("identical")
+    if len(times) < FEWEST_RECORDS:
+        return Plateau("too short")
+    if distances[-FEWEST_RECORDS:].max() <= max(_ROUND_OFF, precision) * magnitude:
+        return Plateau("round-off")
+    # Output in float32 hides the first part of the growth, and a seasonal field may vanish.
+    seen = np.flatnonzero(distances > 0)
+    if len(seen) < FEWEST_RECORDS:
+        return Plateau("growing")
+    times, logs = times[seen], np.log(distances[seen])
+    onset = _onset(times, logs)
+    rate = _growth_rate(times[: onset + 1], logs[: onset + 1])
+    doubling_time = math.log(2) / rate if rate > 0 else None
+    length = len(logs) - onset
+    if length < max(FEWEST_RECORDS, _LEAST_SHARE * seen[onset]):
+        return Plateau("growing", doubling_time=doubling_time)
+    trend, duration = _Trend.of(times[onset:], logs[onset:]), times[-1] - times[onset]
+    is_noise = length >= 2 * onset and abs(trend.slope) <= 2 * trend.error
+    is_slow = abs(trend.slope) * duration <= _MOST_DRIFT and trend.slope + trend.error <= _SLOW * rate
+    if is_noise or is_slow or (abs(trend.slope) + trend.error) * duration <= _FLAT:
+        return Plateau("level", int(seen[onset]), float(np.exp(np.median(logs[onset:]))), doubling_time)
+    return Plateau("growing" if trend.slope > 0 else "shrinking", doubling_time=doubling_time)
+
+
+@dataclass(frozen=True, eq=False)
+class Curves:
+    """One field of one ensemble."""
+
+    units: str
+    cells: int
+    times: Array  # elapsed
+    time_units: str
+    dates: list[str]
+    distances: Array  # (member, record): the sum over cells of absolute differences
+    plateau: Plateau
+
+    @property
+    def median(self) -> Array:
+        return np.median(self.distances, axis=0)
+
+
+@dataclass(frozen=True, eq=False)
+class EnsembleGrowth:
+    name: str
+    description: str
+    notes: list[str]
+    reference: str
+    members: list[str]  # without the reference
+    variables: dict[str, Curves]
+
+    @property
+    def unsettled(self) -> list[str]:
+        """Fields that hold the ensemble back. Beside chaotic ones, a prescribed field never will move."""
+        states = {name: curves.plateau.state for name, curves in self.variables.items()}
+        done = ("level", "identical", "round-off") if "level" in states.values() else ()
+        return [name for name, state in states.items() if state not in done]
+
+    @property
+    def levels_off(self) -> bool:
+        return not self.unsettled
+
+    @property
+    def plateau_time(self) -> float | None:
+        return self._slowest()[0] if self.levels_off else None
+
+    @property
+    def plateau_date(self) -> str | None:
+        return self._slowest()[1] if self.levels_off else None
+
+    def _slowest(self) -> tuple[float, str]:
+        onsets = ((curves, curves.plateau.onset) for curves in self.variables.values())
+        return max((float(c.times[onset]), c.dates[onset]) for c, onset in onsets if onset is not None)

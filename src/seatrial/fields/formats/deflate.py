@@ -1,0 +1,115 @@
+"""HDF5's deflate and shuffle filters, undone outside the library so that all cores can share the work."""
+
+from __future__ import annotations
+
+import copy
+import threading
+import zlib
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from seatrial.fields.formats.container import GIANT_CHUNK, damaged
+from seatrial.fields.formats.raw import read_into
+
+_PIECE = 1 << 18  # bytes
+_MOST_PAUSED = 512
+
+
+@dataclass(frozen=True)
+class Chunk:
+    path: Path
+    stamp: int  # tells a rewritten file from its predecessor
+    offset: int
+    stored_bytes: int
+    values: int
+    dtype: np.dtype[Any]
+    planes: int  # shuffling stores all first bytes, then all second bytes, and so on
+
+    def stored(self, start: int, most: int) -> NDArray[np.uint8]:
+        return read_into(
+            self.path, self.offset + start, np.empty(min(most, self.stored_bytes - start), np.uint8)
+        )
+
+
+class _Stream:
+    """A position within a chunk's decompressed bytes."""
+
+    def __init__(self, chunk: Chunk) -> None:
+        self._chunk, self._inflater, self._consumed, self.position = chunk, zlib.decompressobj(), 0, 0
+
+    def fork(self) -> _Stream:
+        other = copy.copy(self)
+        other._inflater = self._inflater.copy()
+        return other
+
+    def _next(self, most: int) -> bytes:
+        stored = self._chunk.stored(self._consumed, _PIECE)
+        data = self._inflater.decompress(stored.data, most)
+        used = stored.size - len(self._inflater.unconsumed_tail)
+        if not (data or used):
+            raise zlib.error("the data ends early")
+        self._consumed, self.position = self._consumed + used, self.position + len(data)
+        return data
+
+    def skip_to(self, position: int) -> None:
+        while self.position < position:
+            self._next(min(position - self.position, 16 * _PIECE))
+
+    def fill(self, start: int, out: NDArray[np.uint8]) -> None:
+        self.skip_to(start)
+        while (done := self.position - start) < out.size:
+            data = self._next(out.size - done)
+            out[done : done + len(data)] = np.frombuffer(data, np.uint8)
+
+
+_paused: dict[Chunk, list[_Stream]] = {}
+_paused_lock = threading.Lock()
+
+
+def _part_of_giant(chunk: Chunk, start: int, count: int) -> NDArray[np.uint8]:
+    """Parts are asked for in rising order, so a paused stream for each plane saves starting again."""
+    width = chunk.dtype.itemsize // chunk.planes
+    with _paused_lock:
+        streams = _paused.pop(chunk, [])
+    if streams and streams[0].position > start * width:
+        streams = []
+    planes = np.empty((chunk.planes, count * width), np.uint8)
+    for plane, out in enumerate(planes):
+        if plane == len(streams):
+            streams.append(streams[-1].fork() if streams else _Stream(chunk))
+        streams[plane].fill((plane * chunk.values + start) * width, out)
+    if start + count < chunk.values:
+        with _paused_lock:
+            _paused[chunk] = streams
+            if len(_paused) > _MOST_PAUSED:
+                del _paused[next(iter(_paused))]
+    return planes
+
+
+def inflate(chunk: Chunk, start: int, count: int) -> NDArray[Any]:
+    """``count`` of a chunk's values, from ``start`` on."""
+    from seatrial.fields.kernels import unshuffle
+
+    width = chunk.dtype.itemsize // chunk.planes
+    try:
+        if chunk.values > GIANT_CHUNK and count < chunk.values:
+            planes, start = _part_of_giant(chunk, start, count), 0
+            planes.flags.writeable = False  # as the other branch's, so that one compiled loop serves both
+        else:
+            data = zlib.decompress(
+                chunk.stored(0, chunk.stored_bytes).data, bufsize=chunk.values * chunk.dtype.itemsize + 1
+            )
+            planes = np.frombuffer(data, np.uint8).reshape(chunk.planes, chunk.values * width)
+    except (zlib.error, ValueError) as error:
+        raise damaged(
+            chunk.path, f"the file is damaged: its data cannot be decompressed ({error})"
+        ) from error
+    if chunk.planes == 1:
+        return planes[0].view(chunk.dtype)[start : start + count]
+    out = np.empty(count, chunk.dtype)
+    unshuffle(planes, start, out.view(np.uint8))
+    return out

@@ -1,0 +1,156 @@
+"""A baseline: one NetCDF-4 file of each member's time means, with all that a comparison needs beside them.
+
+Version 1. The global attribute ``seatrial_contents`` is JSON with the members, the model's attributes and
+the choices that the file was made with. Each field's ``seatrial_field`` is JSON with its original name,
+stored type, kind of mask and period.
+"""
+
+from __future__ import annotations
+
+import json
+from dataclasses import asdict
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from seatrial import __version__
+from seatrial.errors import InputError
+from seatrial.fields.conventions import BASELINE_FIELD, WET_LEVELS
+from seatrial.fields.ensemble import Coordinate
+from seatrial.fields.formats.container import Container
+from seatrial.fields.period import Period
+from seatrial.fields.reader import StoredEnsemble
+from seatrial.fields.records import Batch
+from seatrial.fields.selection import Selection
+from seatrial.fields.survey import Entry, Stream, Survey
+from seatrial.fields.timeline import COUNTED, Record, Timeline
+from seatrial.fields.writer import MEMBER, GridFile
+from seatrial.runtime.cores import thread_map, usable_cores
+
+FILE_NAME = "baseline.nc"
+FORMAT = "seatrial baseline"
+VERSION = 1
+
+_BLOCK_BYTES = 32 << 20
+_MOST_THREADS = 8  # each holds a block, and the disk is the limit long before
+_KEPT_CHOICES = ("variables", "period", "stream", "levels", "region")
+
+
+def _field_attributes(ensemble: StoredEnsemble, key: str) -> dict[str, str]:
+    field = ensemble.fields[key]
+    facts = {
+        "name": key,
+        "stored_dtype": field.stored_dtype.name,
+        "mask": field.mask,
+        "period": asdict(ensemble.periods[key]),
+    }
+    return {BASELINE_FIELD: json.dumps(facts), **({"units": field.units} if field.units else {})}
+
+
+def _write_floors(file: GridFile, ensemble: StoredEnsemble) -> None:
+    """The other side of a comparison may have no mesh of its own."""
+    for key, field in ensemble.fields.items():
+        extent = ensemble.extents[key]
+        name = None if field.level_axis is None else WET_LEVELS.get(field.dims[field.level_axis])
+        if name and extent is not None and extent.floor is not None:
+            floor = extent.floor.reshape(field.columns.shape).astype(np.float64)
+            file.add_coordinate(Coordinate(name, field.columns.dims, floor, {}))
+
+
+def write_baseline(path: Path, ensemble: StoredEnsemble) -> None:
+    contents = {
+        "members": list(ensemble.members),
+        "attributes": dict(ensemble.attributes),
+        "source": ensemble.name,
+        "description": ensemble.description,
+        "notes": list(ensemble.notes),
+        "selection": {choice: getattr(ensemble.selection, choice) for choice in _KEPT_CHOICES},
+    }
+    attributes = {
+        "seatrial_format": FORMAT,
+        "seatrial_format_version": VERSION,
+        "seatrial_version": __version__,
+        "seatrial_contents": json.dumps(contents),
+    }
+    members = len(ensemble.members)
+
+    def cells_in_block(key: str) -> int:
+        return max(1, _BLOCK_BYTES // (members * ensemble.dtype(key).itemsize))
+
+    def copy_block(task: tuple[str, int]) -> None:
+        key, start = task
+        block = np.empty(
+            (members, min(cells_in_block(key), ensemble.fields[key].size - start)), ensemble.dtype(key)
+        )
+        ensemble.read(key, start, block)
+        for member in np.flatnonzero(np.fmax.reduce(block, axis=1) == np.inf)[:1]:
+            cause = f"member {ensemble.members[member]} blew up: {key} has an Inf or an undeclared NaN"
+            raise InputError(cause, "A control must be sound; rerun that member.", ensemble.name)
+        file.write(key, key, start, block)
+
+    with GridFile(path, ensemble, attributes, complete=True) as file:
+        for key in ensemble.fields:
+            file.define(key, key, ensemble.dtype(key), _field_attributes(ensemble, key), by_member=True)
+        _write_floors(file, ensemble)
+        blocks = ((k, s) for k, f in ensemble.fields.items() for s in range(0, f.size, cells_in_block(k)))
+        for _ in thread_map(copy_block, blocks, min(usable_cores(), _MOST_THREADS)):
+            pass
+
+
+def _survey(container: Container, contents: dict[str, Any]) -> Survey:
+    members, records = tuple(contents["members"]), (Record(container, 0),)
+    batch, timeline = (
+        Batch(records, len(members), MEMBER, None),
+        Timeline(records, np.ones(1), np.ones(1), units=COUNTED),
+    )
+    label = f"the baseline of {contents['source']}"
+    streams: dict[Period, Stream] = {}
+    entries = {}
+    for variable in container.variables.values():
+        if BASELINE_FIELD in variable.attributes:
+            facts = json.loads(variable.text(BASELINE_FIELD))
+            period = Period(**facts["period"])
+            stream = streams.setdefault(
+                period, Stream(label, members, (batch,), np.ones(1), period, timeline)
+            )
+            if variable.sizes[MEMBER] != len(members):
+                raise ValueError("its members were changed")
+            entries[facts["name"]] = Entry(
+                stream, variable, True, np.dtype(facts["stored_dtype"]), facts["mask"]
+            )
+    paths = [container.path] if container.path else []
+    made_with = Selection(**contents["selection"])
+    return Survey(
+        container.label,
+        members,
+        entries,
+        contents["attributes"],
+        paths,
+        contents["notes"],
+        made_with=made_with,
+    )
+
+
+def read_baseline(container: Container, selection: Selection) -> Survey | None:
+    """None if the file is no baseline."""
+    attributes = container.attributes()
+    if attributes.get("seatrial_format") != FORMAT:
+        return None
+    try:
+        if (version := int(attributes["seatrial_format_version"])) > VERSION:
+            cause = f"this baseline has format version {version}, and this seatrial reads up to {VERSION}"
+            raise InputError(cause, "Upgrade seatrial.", container.label)
+        survey = _survey(container, json.loads(attributes["seatrial_contents"]))
+    except InputError:
+        raise
+    except (KeyError, TypeError, ValueError) as error:
+        cause = f"this baseline is damaged or was edited ({error})"
+        raise InputError(cause, "Make it again with `seatrial baseline`.", container.label) from error
+    for period in {entry.stream.period for entry in survey.entries.values()}:
+        if selection.period and not period.is_called(selection.text("period")):
+            cause = f"this baseline holds the mean of {period.label}, not of the period {selection.period}"
+            raise InputError(
+                cause, "Leave out --period, or make a baseline for that period.", container.label
+            )
+    return survey
