@@ -1,0 +1,55 @@
+"""From positions in the unit cube to the features that learners see."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from seatrial.crashes.arrays import Floats
+from seatrial.space.parameters import Space
+
+
+def snapped(space: Space, unit: Floats) -> Floats:
+    """Integers and choices moved to the middle of their intervals, where real runs lie."""
+    points = unit.copy()
+    for parameter, column in zip(space, points.T, strict=True):
+        inside = (column >= 0) & (column <= 1)
+        if parameter.kind == "integer":
+            column[inside] = parameter.to_unit(parameter.from_unit(column[inside]))
+        elif parameter.kind == "categorical":
+            count = len(parameter.choices)
+            column[inside] = (np.minimum(np.floor(column[inside] * count), count - 1) + 0.5) / count
+    return points
+
+
+def _raw_features(space: Space, unit: Floats) -> Floats:
+    # Far outside the trained ranges no learner knows better than at a range's distance.
+    points = np.clip(snapped(space, unit), -1, 2)
+    if all(parameter.kind != "categorical" for parameter in space):
+        return points
+    columns = []
+    for parameter, column in zip(space, points.T, strict=True):
+        if parameter.kind != "categorical":
+            columns.append(column)
+            continue
+        count = len(parameter.choices)
+        for choice in range(count == 2, count):
+            columns.append(np.where(np.isnan(column), np.nan, np.floor(column * count) == choice))
+    return np.column_stack(columns)
+
+
+@dataclass(frozen=True)
+class Encoding:
+    """A number stays one feature in [0, 1], and a choice becomes flags. A missing value takes the mean."""
+
+    space: Space
+    means: Floats
+
+    @classmethod
+    def fit(cls, space: Space, unit: Floats) -> Encoding:
+        return cls(space, np.nanmean(_raw_features(space, unit), axis=0))
+
+    def features(self, unit: Floats) -> Floats:
+        raw = _raw_features(self.space, unit)
+        return np.where(np.isnan(raw), self.means, raw)

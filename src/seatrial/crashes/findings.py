@@ -1,0 +1,136 @@
+"""The whole analysis of one kind of failure: skill first, and causes and advice only if there is skill."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+
+from seatrial.crashes.arrays import Flags, Floats, Indices
+from seatrial.crashes.causes import Causes, Decomposition, find_causes
+from seatrial.crashes.dependence import Dependence, find_dependence
+from seatrial.crashes.folds import setting_ids
+from seatrial.crashes.model import Fitted
+from seatrial.crashes.predictor import Votes
+from seatrial.crashes.rules import Policy, RuleScore, choose_thresholds, score_rules
+from seatrial.crashes.safe_box import SafeBox, find_safe_box
+from seatrial.crashes.skill import Skill, measure_skill
+from seatrial.crashes.training import Learned, Method, TooFewRuns, learn
+from seatrial.errors import InputError
+from seatrial.space.parameters import Space, Value
+
+
+@dataclass(frozen=True)
+class Runs:
+    """Every row of a table. A row whose outcome is unknown neither trains nor tests."""
+
+    space: Space
+    unit: Floats
+    failed: Flags
+    trains: Flags
+    tests: Flags
+    modes: Mapping[str, Flags] = field(default_factory=dict)  # empty if there is one kind of failure
+    constants: Mapping[str, Value] = field(default_factory=dict)
+
+    @property
+    def counted(self) -> Flags:
+        return self.trains | self.tests
+
+
+@dataclass(frozen=True)
+class Plan:
+    method: Method = field(default_factory=Method)
+    policy: Policy = field(default_factory=Policy)
+    decomposition: Decomposition = field(default_factory=Decomposition)
+    risk: float | None = None
+
+    def __post_init__(self) -> None:
+        require_risk(self.risk)
+
+
+def require_risk(risk: float | None) -> None:
+    if risk is not None and not 0 < risk < 1:
+        raise InputError(f"--risk is {risk}", "Give a probability between 0 and 1, such as 0.01.")
+
+
+@dataclass(frozen=True)
+class Trial:
+    """Predictions for runs that did not train them, against what happened."""
+
+    rows: Indices
+    failed: Flags
+    votes: Votes
+    skill: Skill
+    rules: Mapping[str, RuleScore]
+
+
+@dataclass(frozen=True)
+class Mode:
+    """One kind of failure against all other runs."""
+
+    failures: int
+    skill: Skill | None = None
+    causes: Causes | None = None
+    refusal: str = ""
+
+
+@dataclass(frozen=True)
+class Findings:
+    runs: Runs
+    plan: Plan
+    fitted: Fitted
+    details: Mapping[str, Any]
+    folds: Trial
+    holdout: Trial | None
+    causes: Causes | None
+    dependence: Dependence | None
+    box: SafeBox | None
+    modes: Mapping[str, Mode]
+
+    @property
+    def trial(self) -> Trial:
+        """The sternest test there is."""
+        return self.holdout or self.folds
+
+
+def _learn(runs: Runs, failed: Flags, plan: Plan, rng: np.random.Generator) -> Learned:
+    return learn(runs.space, runs.unit[runs.trains], failed[runs.trains], plan.method, rng, nested=True)
+
+
+def _mode(runs: Runs, failed: Flags, plan: Plan, rng: np.random.Generator) -> Mode:
+    failures = int(failed[runs.counted].sum())
+    try:
+        learned = _learn(runs, failed, plan, rng)
+    except TooFewRuns as refusal:
+        return Mode(failures, refusal=str(refusal))
+    causes = find_causes(learned.predictor, plan.decomposition, rng) if learned.skill.has_skill else None
+    return Mode(failures, learned.skill, causes)
+
+
+def investigate(runs: Runs, plan: Plan, rng: np.random.Generator) -> Findings:
+    learned = _learn(runs, runs.failed, plan, rng)
+    predictor, unit, failed = learned.predictor, runs.unit[runs.trains], runs.failed[runs.trains]
+    fitted = Fitted.of(learned, unit, failed, plan.policy, runs.constants)
+    published = plan.method.name == "paper" and plan.policy == Policy()
+    thresholds = choose_thresholds(failed, learned.unseen, plan.policy, published=published)
+    rules = score_rules(failed, learned.unseen, thresholds)
+    folds = Trial(np.flatnonzero(runs.trains), failed, learned.unseen, learned.skill, rules)
+    holdout = None
+    if runs.tests.any():
+        tested, outcome = runs.unit[runs.tests], runs.failed[runs.tests]
+        votes = predictor.votes(tested)
+        skill = measure_skill(outcome, votes.mean, setting_ids(tested), cross_validated=False)
+        holdout = Trial(
+            np.flatnonzero(runs.tests), outcome, votes, skill, score_rules(outcome, votes, thresholds)
+        )
+    causes = box = None
+    if learned.skill.has_skill:
+        causes = find_causes(predictor, plan.decomposition, rng)
+        totals = np.array([causes.parameters[name].total for name in runs.space.names])
+        box = find_safe_box(predictor, totals, plan.risk, rng)
+    modes = {name: _mode(runs, mode, plan, rng) for name, mode in runs.modes.items()}
+    return Findings(
+        runs, plan, fitted, learned.details, folds, holdout, causes, find_dependence(unit), box, modes
+    )

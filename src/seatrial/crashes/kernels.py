@@ -1,0 +1,15 @@
+"""Kernel matrices between two sets of points."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from seatrial.crashes.arrays import Floats
+
+
+def gaussian_kernel(left: Floats, right: Floats) -> Floats:
+    """exp(-|a - b|² / 2). The norms ride along in the one matrix product."""
+    wide_left = np.column_stack([left, -0.5 * np.vecdot(left, left), np.ones(len(left))])
+    wide_right = np.column_stack([right, np.ones(len(right)), -0.5 * np.vecdot(right, right)])
+    exponent = wide_left @ wide_right.T
+    return np.exp(exponent, out=exponent)

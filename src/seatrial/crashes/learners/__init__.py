@@ -1,0 +1,1 @@
+"""The kinds of learner in the default committee. Each maps standardised features to log-odds of failure."""

@@ -1,0 +1,90 @@
+"""Stability limits: a run fails when all the conditions of any one mechanism hold.
+
+A condition is a soft half-space, so a power law such as a CFL limit is one condition in log-scaled
+parameters. With z the conditions' margins, the odds of failure are sum_mechanisms 1 / sum_conditions exp(-z).
+"""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import ClassVar, Self
+
+import numpy as np
+
+from seatrial.crashes.arrays import Flags, Floats, base_log_odds, logit
+from seatrial.crashes.learners.logistic import INTERCEPT_PRECISION, with_intercept
+
+_NETWORKS = 5
+_MECHANISMS = 5
+_CONDITIONS = 4
+_BATCH = 512
+_STEPS = 300
+
+
+@dataclass(frozen=True)
+class Limits:
+    """Weights are uncertain from the first step, so a mechanism needs good evidence to survive."""
+
+    weights: Floats  # (condition, mechanism, network, feature and intercept)
+
+    rate: ClassVar[float] = 0.3
+    warm_up: ClassVar[float] = 0.0  # the share of the steps over which the weights' noise is turned on
+
+    @classmethod
+    def fit(cls, x: Floats, failed: Flags, rng: np.random.Generator) -> Self:
+        """Variational fits from several starts at once; each weight's prior variance is learned by EM."""
+        runs, features = x.shape
+        design, target = with_intercept(x).astype(np.float32), failed.astype(np.float32)
+        shape = (_CONDITIONS, _MECHANISMS, _NETWORKS, features + 1)
+        weights = rng.standard_normal(shape, np.float32) * np.float32(2 / np.sqrt(features))
+        weights[..., -1] += base_log_odds(failed)
+        precision = np.ones(shape, np.float32)
+        precision[..., -1] = INTERCEPT_PRECISION
+        momentum, power = np.zeros_like(weights), np.zeros_like(weights)
+        curvature = np.full((*shape[:-1], 1), runs / 100, np.float32)
+        steps = int(_STEPS * np.clip(runs / _BATCH, 1, 25) ** 0.5)
+        for step in range(steps):
+            rows = rng.integers(runs, size=_BATCH) if runs > _BATCH else slice(None)
+            batch = design[rows]
+            variance = 1 / (curvature + precision)
+            noise = min(1, (step + 1) / (cls.warm_up * steps + 1)) * rng.standard_normal(shape, np.float32)
+            slopes = _loss_slopes(weights + np.sqrt(variance) * noise, batch, target[rows])
+            scale = runs / len(batch)
+            gradient = scale * (slopes @ batch).reshape(shape) + precision * weights
+            curvature += 0.1 * (scale * np.vecdot(slopes, slopes).reshape(curvature.shape) - curvature)
+            # Adam, with a rate that falls to zero.
+            momentum += 0.1 * (gradient - momentum)
+            power += max(0.02, 1 / (step + 1)) * (gradient**2 - power)
+            weights -= cls.rate * min(1, 3 * (1 - step / steps)) * momentum / (np.sqrt(power) + 1e-6)
+            if step > steps // 6 and step % 5 == 0:
+                # A parameter that matters in one condition may matter in the others.
+                size = (weights**2 + variance)[..., :-1]
+                precision[..., :-1] = 1 / (0.35 * size + 0.65 * size.mean(axis=(0, 1)) + 1e-3)
+        return cls(weights.astype(np.float64))
+
+    def log_odds(self, x: Floats) -> Floats:
+        odds = (1 / _shortfalls(self.weights, with_intercept(x)).sum(axis=0)).sum(axis=0)
+        return logit((odds / (1 + odds)).mean(axis=0))
+
+
+class SharpLimits(Limits):
+    """Fits first and doubts later, which finds mechanisms that only a few clean failures show."""
+
+    rate = 0.5
+    warm_up = 0.5
+
+
+def _shortfalls(weights: np.ndarray, design: np.ndarray) -> np.ndarray:
+    """exp(-margin), as (condition, mechanism, network, run)."""
+    margins = -weights.reshape(-1, design.shape[1]) @ design.T
+    np.clip(margins, -18, 18, out=margins)
+    return np.exp(margins, out=margins).reshape(*weights.shape[:-1], -1)
+
+
+def _loss_slopes(weights: np.ndarray, design: np.ndarray, target: np.ndarray) -> np.ndarray:
+    """The log loss's derivative by every margin, as (condition of any network, run)."""
+    shortfalls = _shortfalls(weights, design)
+    mechanism_odds = 1 / shortfalls.sum(axis=0)
+    odds = mechanism_odds.sum(axis=0)
+    shortfalls *= mechanism_odds**2 * (1 / (1 + odds) - target / odds)
+    return shortfalls.reshape(-1, len(design))

@@ -1,0 +1,137 @@
+"""Forests and boosted trees, for sharp and irregular boundaries."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+from seatrial.crashes.arrays import Flags, Floats, base_log_odds, log_loss, logit, sigmoid
+from seatrial.crashes.folds import assign_folds
+from seatrial.crashes.learners.growing import BINS, grow, walk
+
+_LARGE = 3000  # runs; from here on, fewer and deeper trees do as well
+_FOREST_TREES = 240
+_BAGS = 3
+_MOST_ROUNDS = 300
+_PATIENCE = 20
+_RATE = 0.15
+
+Grown = tuple[np.ndarray, np.ndarray]
+
+
+def _rule(
+    *, depth: int, tries: float, lightest: float, ridge: float = 0, gain: float = 0, at_random: int = 0
+) -> Floats:
+    return np.array([depth, tries, ridge, lightest, gain, at_random], np.float64)
+
+
+@dataclass(frozen=True)
+class _Bins:
+    codes: np.ndarray  # (feature, run)
+    edges: Floats  # (feature, bin): the upper edge of each bin
+
+    @classmethod
+    def of(cls, x: Floats) -> _Bins:
+        bins = int(np.clip(len(x) // 4, 64, BINS))
+        codes, edges = np.empty(x.T.shape, np.uint8), np.full((x.shape[1], bins), np.inf)
+        for feature, column in enumerate(x.T):
+            values = np.unique(column)
+            between = (values[1:] + values[:-1]) / 2
+            if len(between) >= bins:
+                between = between[np.arange(1, bins) * len(between) // bins]
+            edges[feature, : len(between)] = between
+            codes[feature] = np.searchsorted(between, column)
+        return cls(codes, edges)
+
+
+@dataclass(frozen=True)
+class Trees:
+    roots: np.ndarray
+    feature: np.ndarray
+    child: np.ndarray
+    cut: Floats
+    value: Floats
+    base: float
+
+    @classmethod
+    def _joined(cls, trees: list[Grown], bins: _Bins, scale: float, base: float) -> Self:
+        sizes = [len(links) for links, _ in trees]
+        roots = np.cumsum([0, *sizes[:-1]])
+        links, numbers = (np.concatenate(part) for part in zip(*trees, strict=True))
+        feature = links[:, 0].astype(np.uint32)
+        cut = bins.edges[feature, np.minimum(numbers[:, 0], bins.edges.shape[1] - 1).astype(np.intp)]
+        child = (links[:, 1] + np.repeat(roots, sizes)).astype(np.uint32)
+        return cls(roots.astype(np.uint32), feature, child, cut, scale * numbers[:, 1], base)
+
+    def _sum(self, x: Floats) -> Floats:
+        return self.base + walk(
+            np.ascontiguousarray(x), self.roots, self.feature, self.child, self.cut, self.value
+        )
+
+    def is_sound(self, features: int) -> bool:
+        """Whether every walk ends, and stays within the arrays: the compiled loop does not check."""
+        nodes = np.arange(len(self.child))
+        if not len(nodes) == len(self.feature) == len(self.cut) == len(self.value):
+            return False
+        inner = (nodes < self.child) & (self.child < len(nodes) - 1)
+        ends = np.where(self.child == nodes, self.cut == np.inf, inner)
+        return bool(ends.all() and (self.feature < features).all() and (self.roots < len(nodes)).all())
+
+
+class Forest(Trees):
+    @classmethod
+    def fit(cls, x: Floats, failed: Flags, rng: np.random.Generator) -> Forest:
+        """Half random forest (Breiman 2001), half extremely randomised trees (Geurts et al. 2006)."""
+        bins, (runs, features) = _Bins.of(x), x.shape
+        count = _FOREST_TREES if runs < _LARGE else _FOREST_TREES // 4
+        trees = []
+        for tree in range(count):
+            at_random = tree % 2
+            weight = np.ones(runs) if at_random else rng.poisson(1.0, runs).astype(np.float64)
+            tries = max(np.sqrt(features), features / 3) if at_random else np.sqrt(features)
+            rule = _rule(depth=20, tries=round(tries), lightest=max(1, runs // 4000), at_random=at_random)
+            seed = int(rng.integers(2**31))
+            trees.append(grow(bins.codes, np.flatnonzero(weight), weight * failed, weight, rule, seed))
+        # A few votes at the base rate keep the log-odds finite where no tree sees a failure.
+        prior = 0.05
+        return cls._joined(trees, bins, (1 - prior) / count, prior * float(failed.mean()))
+
+    def log_odds(self, x: Floats) -> Floats:
+        return logit(self._sum(x))
+
+
+class BoostedTrees(Trees):
+    @classmethod
+    def fit(cls, x: Floats, failed: Flags, rng: np.random.Generator) -> BoostedTrees:
+        """Newton boosting in a few bags, stopped where the runs that each bag leaves out are best predicted."""
+        bins, (runs, features) = _Bins.of(x), x.shape
+        bags = _BAGS if runs < _LARGE else 1
+        left_out = assign_folds(failed, np.arange(runs), 5, rng) == np.arange(bags)[:, None]
+        base = base_log_odds(failed)
+        log_odds = np.full((bags, runs), base)
+        coded, root = np.ascontiguousarray(bins.codes.T, np.float64), np.zeros(1, np.uint32)
+        rule = _rule(
+            depth=4 if runs < _LARGE else 6, tries=max(2, features / 2), lightest=0.3, ridge=1, gain=0.5
+        )
+        trees: list[Grown] = []
+        losses: list[float] = []
+        while len(losses) < _MOST_ROUNDS and (not losses or len(losses) - np.argmin(losses) < _PATIENCE):
+            p = sigmoid(log_odds)
+            slope, weight = failed - p, p * (1 - p) + 1e-9
+            drawn = ~left_out & (rng.random(p.shape) < 0.8)
+            for bag, seed in enumerate(rng.integers(2**31, size=bags).tolist()):
+                links, numbers = grow(
+                    bins.codes, np.flatnonzero(drawn[bag]), slope[bag], weight[bag], rule, seed
+                )
+                trees.append((links, numbers))
+                log_odds[bag] += _RATE * walk(
+                    coded, root, *links.T[:2].astype(np.uint32, "C"), *numbers.T.copy()
+                )
+            losses.append(float(log_loss(log_odds, failed)[left_out].sum()))
+        rounds = max(int(np.argmin(losses)) + 1, 10)
+        return cls._joined(trees[: rounds * bags], bins, _RATE / bags, base)
+
+    def log_odds(self, x: Floats) -> Floats:
+        return self._sum(x)

@@ -1,0 +1,123 @@
+"""From runs and their outcomes to a predictor, by either method."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any, Literal, get_args
+
+import numpy as np
+
+from seatrial.crashes import paper
+from seatrial.crashes.arrays import Flags, Floats, Indices
+from seatrial.crashes.encoding import Encoding
+from seatrial.crashes.folds import setting_ids
+from seatrial.crashes.mixed import train_mixed
+from seatrial.crashes.predictor import Predictor, Sample, Votes
+from seatrial.crashes.skill import Skill, measure_skill
+from seatrial.crashes.svm import Kernel
+from seatrial.errors import InputError, listing
+from seatrial.space.parameters import Space
+
+MethodName = Literal["auto", "paper"]
+
+FEWEST = 8  # of failures, and of successes: each of the five folds needs one, and three folds several
+ENOUGH = 20
+MAX_RUNS = 200_000
+MAX_FEATURES = 500
+
+
+class TooFewRuns(InputError):
+    """One of the two outcomes is too rare to learn from."""
+
+
+def require_choice(option: str, value: object, allowed: Any) -> None:
+    if value not in get_args(allowed):
+        raise InputError(f"{option} is {value!r}", f"Choose from {listing(get_args(allowed))}.")
+
+
+@dataclass(frozen=True)
+class Method:
+    name: MethodName = "auto"
+    kernel: Kernel | None = None
+    penalty: float | None = None
+    gamma: float | None = None
+    tune: bool = False
+
+    def __post_init__(self) -> None:
+        require_choice("--method", self.name, MethodName)
+        if self.kernel is not None:
+            require_choice("--kernel", self.kernel, Kernel)
+        for option, value in (("--penalty", self.penalty), ("--gamma", self.gamma)):
+            if value is not None and not 0 < value <= 1e6:
+                raise InputError(f"{option} is {value}", "Give a positive number up to a million.")
+        if self.name != "paper" and (self.kernel or self.penalty or self.gamma or self.tune):
+            raise InputError("--kernel, --penalty, --gamma and --tune set up the SVMs", "Add --method paper.")
+
+
+@dataclass(frozen=True)
+class Learned:
+    predictor: Predictor
+    unseen: Votes  # for each run, from models that trained neither on it nor on a repeat of it
+    skill: Skill
+    details: Mapping[str, Any]
+
+
+def require_enough(failed: Flags, settings: Indices) -> None:
+    """Refuse too rare an outcome, and say how many more runs would help."""
+    runs = len(np.unique(settings))
+    for kind, word, other in ((failed, "failed", "succeeded"), (~failed, "succeeded", "failed")):
+        count = len(np.unique(settings[kind]))
+        if count >= FEWEST:
+            continue
+        distinct = " with distinct parameter values" if runs < len(settings) else ""
+        if count == 0:
+            raise TooFewRuns(
+                f"all {len(settings)} runs {other}, so there is nothing to learn from",
+                f"Check the failure condition. If it is right, widen the ranges or add at least {FEWEST * runs // 3 + FEWEST} more runs.",
+            )
+        needed, better = (math.ceil((goal - count) * runs / count) for goal in (FEWEST, ENOUGH))
+        raise TooFewRuns(
+            f"only {count} of {runs} runs{distinct} {word}, which is too few to learn from (at least {FEWEST})",
+            f"At this rate, about {needed} more runs would reach {FEWEST}, and {better} more runs would give "
+            f"the {ENOUGH} that a useful answer takes.",
+        )
+
+
+def require_within_limits(*, runs: int = 0, features: int = 0, method: MethodName = "auto") -> None:
+    most = paper.MAX_RUNS if method == "paper" else MAX_RUNS
+    if runs > most:
+        remedy = "Use --method auto." if runs <= MAX_RUNS else "Give a random part of them."
+        raise InputError(f"{runs:,} runs are past the limit of {most:,} for --method {method}", remedy)
+    if features > MAX_FEATURES:
+        raise InputError(
+            f"{features} parameters and choices are past the limit of {MAX_FEATURES}",
+            "Leave some out with --ignore, or name the parameters with --space.",
+        )
+
+
+def learn(
+    space: Space, unit: Floats, failed: Flags, method: Method, rng: np.random.Generator, *, nested: bool
+) -> Learned:
+    encoding = Encoding.fit(space, unit)
+    x = encoding.features(unit)
+    require_within_limits(runs=len(x), features=x.shape[1], method=method.name)
+    sample = Sample(x, failed, setting_ids(x))
+    require_enough(failed, sample.settings)
+    # Repeats that always agree are copies, and add no evidence. If some disagree, each is a new trial.
+    _, first = np.unique(sample.settings, return_index=True)
+    used = np.arange(len(x))
+    source = used
+    if (failed[first][sample.settings] == failed).all():
+        used = np.sort(first)
+        source = np.searchsorted(used, first[sample.settings])
+    if method.name == "paper":
+        options = paper.candidates(method.kernel, method.penalty, method.gamma, tune=method.tune)
+        training = paper.train_paper(sample.take(used), options, rng, nested=nested)
+    else:
+        training = train_mixed(sample.take(used), rng, nested=nested)
+    skill = measure_skill(failed[used], training.unseen.mean, sample.settings[used])
+    return Learned(
+        Predictor(encoding, training.committee), training.unseen.take(source), skill, training.details
+    )

@@ -1,0 +1,368 @@
+"""A crash analysis in words, tables and figures."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from functools import partial
+from typing import TYPE_CHECKING
+
+from seatrial.crashes.causes import GOOD_FIT, Causes, Share
+from seatrial.crashes.expansion import Term
+from seatrial.crashes.findings import Findings, Mode, Trial
+from seatrial.crashes.skill import Skill
+from seatrial.errors import listing
+from seatrial.report import crash_cause_figures as cause_figures
+from seatrial.report import crash_run_figures as run_figures
+from seatrial.report import crash_skill_figures as skill_figures
+from seatrial.report.crash_data import QUANTITIES, advice_data, leading_terms
+from seatrial.report.crash_labels import RULES, number, percent, range_text, term_name
+from seatrial.report.document import Block, Document, Picture, Section, Table, Text
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+_DIRECTIONS = {
+    "raises": "high values",
+    "lowers": "low values",
+    "interacts": "only with others",
+}
+
+
+@dataclass(frozen=True)
+class Context:
+    """What the reader should know beside the findings."""
+
+    studies: Mapping[str, Mapping[str, int]]
+    notes: Sequence[str]
+    declared: bool
+    next_runs: pd.DataFrame | None
+    inputs: Mapping[str, str]
+
+
+def _risky_side(causes: Causes, name: str) -> str:
+    effect = causes.effects.get(name)
+    if effect is None:
+        return ""
+    if effect.direction in _DIRECTIONS:
+        return _DIRECTIONS[effect.direction]
+    worst, best = int(effect.p_fail.argmax()), int(effect.p_fail.argmin())
+    if effect.direction == "choice":
+        return str(effect.values[worst])
+    inner = range(2, len(effect.values) - 2)
+    return "both ends" if best in inner and worst not in inner else f"near {number(effect.values[worst])}"
+
+
+def _auc(skill: Skill) -> str:
+    return f"{skill.auc:.3f} ({skill.auc_interval[0]:.2f} to {skill.auc_interval[1]:.2f})"
+
+
+def _answer(findings: Findings) -> str:
+    runs, skill, causes = findings.runs, findings.folds.skill, findings.causes
+    failed = runs.failed[runs.counted]
+    count = f"{failed.sum()} of {len(failed)} runs failed ({percent(failed.mean())})."
+    if causes is None:
+        return (
+            f"{count} No link to the parameters was found: predictions are no better than chance "
+            f"(AUC {skill.auc:.2f}, p = {skill.p_value:.2g}), so no cause is named."
+        )
+    quality = "well" if skill.auc >= 0.9 else "fairly well" if skill.auc >= 0.75 else "only weakly"
+    return f"{count} The parameters predict which {quality} (AUC {skill.auc:.2f}), mainly through {listing(causes.drivers, 4)}."
+
+
+def _without_skill(findings: Findings) -> Iterator[Block]:
+    yield Text(
+        "Look for a cause outside the table, such as bad nodes, a full disk or a time limit. A weak link "
+        f"cannot be ruled out: the AUC may be as high as {findings.folds.skill.auc_interval[1]:.2f}, "
+        "and four times the runs would halve the uncertainty."
+    )
+
+
+def _shares_table(what: str, shares: Mapping[str, Share], causes: Causes | None = None) -> Table:
+    rows = [
+        [name, percent(share.main), percent(share.total), " to ".join(map(percent, share.total_interval))]
+        + ([_risky_side(causes, name)] if causes else [])
+        for name, share in shares.items()
+    ]
+    columns = [what, "Alone", "Total", "95% interval", *(["Riskier"] if causes else [])]
+    if causes is None:
+        return Table(columns, rows, "The same shares, with each group's parameters taken together.")
+    source = "by sampling" if causes.sampled else "from the polynomial expansion"
+    caption = (
+        f"Shares of the variance of the predicted {QUANTITIES[causes.quantity]} (Sobol indices, {source}). "
+        "The total includes interactions."
+    )
+    return Table(columns, rows, caption, brief_rows=min(max(len(causes.drivers), 4), 12))
+
+
+def _causes(findings: Findings, causes: Causes) -> Iterator[Block]:
+    if (link := findings.dependence) is not None:
+        names = findings.runs.space.names
+        yield Text(
+            f"The parameters were not sampled independently (most of all {names[link.first]} and "
+            f"{names[link.second]}, correlation {link.correlation:.2f}). Sobol indices assume that they are, so "
+            "these shares and the safe ranges rest partly on combinations that were never run.",
+            warning=True,
+        )
+    if not causes.sampled and causes.r2 < GOOD_FIT:
+        yield Text(
+            f"The expansion fits badly (adjusted R² {causes.r2:.2f}); prefer --indices sampled.", warning=True
+        )
+    yield _shares_table("Parameter", causes.parameters, causes)
+    if causes.groups:
+        yield _shares_table("Group", causes.groups)
+    yield Picture(
+        "effects",
+        partial(cause_figures.effects, findings, causes),
+        "Each driver's effect on the probability of failure, averaged over the other parameters. Points are the "
+        "failure rates of the training runs, with 95% intervals.",
+    )
+    yield Picture(
+        "network",
+        partial(cause_figures.network, findings, causes),
+        "The sensitivity network. A node's area is that parameter's share of the variance alone, and a line's "
+        "width is the share of that pair's interaction. Drivers are in bold.",
+    )
+    if len(causes.parameters) > 1:
+        yield Picture(
+            "risk_map",
+            partial(run_figures.risk_map, findings),
+            "The probability of failure over the two leading parameters, averaged over the others.",
+        )
+
+
+def _keeps(kept: Mapping[str, int], trial: Trial, which: str) -> str:
+    return f"{kept['runs']} of the {len(trial.failed)} {which} runs, with {kept['failures']} of their {trial.failed.sum()} failures"
+
+
+def _advice(findings: Findings) -> Iterator[Block]:
+    advice, box, trial = advice_data(findings), findings.box, findings.trial
+    key, which = ("holdout", "held-out") if findings.holdout else ("training", "training")
+    if box is None:
+        asked = percent(findings.plan.risk) if findings.plan.risk else "a useful level"
+        yield Text(f"No box of ranges brings the risk down to {asked}. Try a higher --risk.", warning=True)
+    elif not box.ranges:
+        yield Text(
+            f"The whole space has a risk of {percent(box.risk)}, within the {percent(box.risk_limit)} allowed."
+        )
+    else:
+        yield Text(
+            f"These ranges keep {percent(box.share)} of the space at a mean risk of {percent(box.risk)} (at most "
+            f"{percent(box.risk_limit)}). They hold {_keeps(advice['safe_ranges'][key], trial, which)}."
+        )
+        rows = [
+            [name, range_text(kept), range_text(vars(box.space[name]))] for name, kept in box.ranges.items()
+        ]
+        yield Table(["Parameter", "Safe", "Whole range"], rows, "Other parameters keep their whole range.")
+        yield Picture(
+            "safe_ranges",
+            partial(run_figures.safe_ranges, findings, box),
+            "The safe ranges, and where the failed runs lie.",
+        )
+    policy = findings.plan.policy
+    aim = (
+        f"a crash costs {policy.cost:g} false alarms"
+        if policy.catch is None
+        else f"to catch {percent(policy.catch)} of crashes"
+    )
+    yield Text(
+        f"Screening out runs with a risk of {percent(findings.fitted.threshold)} or more ({aim}) keeps "
+        f"{_keeps(advice['screening'][key], trial, which)}."
+    )
+
+
+def _skill(findings: Findings) -> Iterator[Block]:
+    trials = {"Cross-validated": findings.folds} | (
+        {"Held out": findings.holdout} if findings.holdout else {}
+    )
+    rows = [
+        [
+            name,
+            f"{trial.failed.sum()} of {len(trial.failed)}",
+            *(
+                (_auc(trial.skill), f"{trial.skill.average_precision:.2f}")
+                if trial.skill.auc >= 0
+                else ("-", "-")
+            ),
+            f"{trial.skill.brier:.4f} ({trial.skill.brier_baseline:.4f})",
+        ]
+        for name, trial in trials.items()
+    ]
+    yield Table(["Runs", "Failed", "AUC (95% interval)", "Avg. precision", "Brier (chance)"], rows)
+    if findings.causes is not None or findings.holdout:
+        yield _rules_table(findings)
+    trial = findings.trial
+    if trial.skill.auc >= 0:
+        yield Picture(
+            "roc",
+            partial(skill_figures.roc, trial),
+            "ROC and precision-recall curves. Marks are the rules' operating points.",
+        )
+    yield Picture(
+        "confusion", partial(skill_figures.confusion, trial), "Each rule's calls against what happened."
+    )
+    yield Picture(
+        "decisions",
+        partial(skill_figures.decisions, trial),
+        "Each run's decision variable against the rule's threshold.",
+    )
+    yield Picture(
+        "calibration",
+        partial(skill_figures.calibration, trial),
+        "Predicted against observed failure rates, with 95% intervals. Honest probabilities lie on the diagonal.",
+    )
+
+
+def _rules_table(findings: Findings) -> Table:
+    rows = [
+        [RULES[name], f"{s.threshold:.3g}", *map(str, (s.tp, s.fn, s.fp, s.tn))]
+        + [f"{value:.3f}" if value >= 0 else "-" for value in (s.auc, s.distance)]
+        for name, s in findings.trial.rules.items()
+    ]
+    tested = (
+        "On the held-out runs; no threshold has seen them."
+        if findings.holdout
+        else "On the runs that chose the thresholds."
+    )
+    caption = f"μ is the probability of failure and σ the committee's spread. {tested} Distance is from the perfect classifier."
+    return Table(
+        ["Rule", "Threshold", "Caught", "Missed", "False alarms", "Clear", "AUC", "Distance"], rows, caption
+    )
+
+
+def _mode_row(name: str, mode: Mode) -> list[str]:
+    if mode.skill is None:
+        return [name, str(mode.failures), "-", "too few to learn from"]
+    causes = mode.causes
+    drivers = (
+        listing(f"{driver} ({_risky_side(causes, driver)})" for driver in causes.drivers)
+        if causes
+        else "no link found"
+    )
+    return [name, str(mode.failures), _auc(mode.skill), drivers]
+
+
+def _modes(findings: Findings) -> Iterator[Block]:
+    rows = [_mode_row(name, mode) for name, mode in findings.modes.items()]
+    yield Table(
+        ["Mode", "Failed", "AUC (95% interval)", "Drivers"], rows, "Each mode against all other runs."
+    )
+    yield from (Text(f"{name}: {mode.refusal}") for name, mode in findings.modes.items() if mode.refusal)
+
+
+def _expansion(findings: Findings, causes: Causes) -> Iterator[Block]:
+    names = findings.runs.space.names
+
+    def cells(term: Term, coefficient: float, plain: bool) -> list[str]:
+        return [term_name(term, names, plain=plain), f"{coefficient:+.3f}"]
+
+    use = (
+        "That is too poor for Sobol indices, so they were sampled. "
+        if causes.sampled and causes.r2 < GOOD_FIT
+        else ""
+    )
+    yield Text(
+        f"A polynomial of order {findings.plan.decomposition.order} fits the predicted {QUANTITIES[causes.quantity]} "
+        f"with an adjusted R² of {causes.r2:.3f}. {use}Parameters are scaled to [0, 1]."
+    )
+    yield Picture(
+        "terms",
+        partial(cause_figures.terms, findings, causes),
+        "The expansion's leading terms. Pₙ is the shifted Legendre polynomial of degree n.",
+    )
+    legendre, plain = (leading_terms(causes, plain=form)[:12] for form in (False, True))
+    rows = [cells(*left, False) + cells(*right, True) for left, right in zip(legendre, plain, strict=True)]
+    yield Table(["Legendre term", "Coefficient", "Plain term", "Coefficient"], rows)
+    if leading := [
+        [" × ".join(pair), percent(share)] for pair, share in causes.interactions.items() if share >= 0.001
+    ][:10]:
+        yield Table(["Interaction", "Share of variance"], leading)
+
+
+def _runs(findings: Findings, context: Context) -> Iterator[Block]:
+    yield from map(Text, context.notes)
+    if context.studies:
+        rows = [
+            [name, str(study["runs"]), str(study["failures"]), percent(study["failures"] / study["runs"])]
+            for name, study in context.studies.items()
+        ]
+        yield Table(["Study", "Runs", "Failed", "Rate"], rows)
+    which = (
+        "the leading parameters"
+        if findings.causes
+        else "the first parameters, none of which is named as a cause"
+    )
+    yield Picture(
+        "projections", partial(run_figures.projections, findings), f"Successes and failures along {which}."
+    )
+    if len(findings.runs.space) > 1:
+        yield Picture(
+            "pairs", partial(run_figures.pairs, findings), "The same runs over each pair of those parameters."
+        )
+    rows = [
+        [p.name, p.kind, range_text(vars(p)), "" if p.kind == "categorical" else p.scale, p.group]
+        for p in findings.runs.space
+    ]
+    width = 5 if any(row[4] for row in rows) else 4
+    caption = "As declared." if context.declared else "Inferred from the training runs; --space sets them."
+    yield Table(
+        ["Parameter", "Kind", "Range", "Scale", "Group"][:width], [row[:width] for row in rows], caption
+    )
+
+
+def _inferred(findings: Findings) -> Iterator[Block]:
+    space = findings.runs.space
+    kinds = {
+        "log scale": [p.name for p in space if p.scale == "log"],
+        "integer": [p.name for p in space if p.kind == "integer"],
+        "categorical": [p.name for p in space if p.kind == "categorical"],
+    }
+    found = "; ".join(f"{kind}: {listing(names, 10)}" for kind, names in kinds.items() if names)
+    yield Text(
+        f"Ranges and scales of {len(space)} parameters were inferred ({found or 'all linear'}); --space sets them."
+    )
+
+
+def _committee(findings: Findings) -> Iterator[Block]:
+    details = findings.details
+    if "learners" in details:
+        rows = [
+            [name, percent(s["weight"]), f"{s['auc']:.3f}", f"{s['log_loss']:.3f}"]
+            for name, s in details["learners"].items()
+        ]
+        yield Table(["Learner", "Weight", "AUC", "Log loss"], rows, "Each learner alone, out of fold.")
+        return
+    width = "" if details["kernel"] == "linear" else f", γ = {details['gamma']:g}"
+    chosen = f", the best of {len(details['tuning'])} settings" if "tuning" in details else ""
+    yield Text(
+        f"100 support vector machines: {details['kernel']} kernel, C = {details['penalty']:g}{width}{chosen}. "
+        f"Their pooled hold-out AUC is {details['pooled_auc']:.3f}."
+    )
+
+
+def _next_runs(design: pd.DataFrame, findings: Findings) -> Iterator[Block]:
+    leading = findings.causes.drivers if findings.causes else findings.runs.space.names
+    shown = design[[*leading[:4], "p_fail"]].head(20)
+    yield Text(
+        f"{len(design)} runs, of which about {design['p_fail'].sum():.0f} should fail. --out writes them all to next_runs.csv."
+    )
+    yield Table(list(shown.columns), [list(map(number, row)) for row in shown.to_numpy(object)], brief_rows=5)
+
+
+def crash_document(findings: Findings, context: Context) -> Document:
+    causes, is_paper = findings.causes, findings.plan.method.name == "paper"
+    sections = [
+        Section("Causes", list(_causes(findings, causes) if causes else _without_skill(findings))),
+        Section("Failure modes", list(_modes(findings)) if findings.modes else []),
+        Section("Safe ranges", list(_advice(findings)) if causes else []),
+        Section(
+            "Next runs", [] if context.next_runs is None else list(_next_runs(context.next_runs, findings))
+        ),
+        Section("Skill on unseen runs", list(_skill(findings))),
+        Section("The committee", list(_committee(findings)), brief=is_paper),
+        Section("Parameters", [] if context.declared else list(_inferred(findings))),
+        Section("The runs", list(_runs(findings, context)), brief=False),
+        Section("Polynomial expansion", list(_expansion(findings, causes)) if causes else [], brief=False),
+    ]
+    shown = [section for section in sections if section.blocks]
+    return Document("Why does it crash?", _answer(findings), "neutral", shown, context.inputs)
