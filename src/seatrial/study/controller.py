@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import logging
+import re
 import signal
 import threading
 import time
@@ -289,6 +290,10 @@ def _hopeless(track: Track, outcomes: list[Outcome]) -> InputError:
     example = outcomes[0]
     cause = f"stopped, because the first {len(outcomes)} runs all died alike ({example.reason})"
     remedy = "Mend the cause, and run the same command again."
+    if re.search("No such file|not found|[Cc]annot open", example.tail):
+        remedy += (
+            " Each run has a folder of its own: list the files that it needs in model.copy or model.link."
+        )
     if example.status not in MISHAPS:
         remedy += (
             f" The logs are in {track.ledger.run_folder(example.run)}. If this is expected, add --keep-going."

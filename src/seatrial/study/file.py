@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
+import os
 import tomllib
 from collections import Counter
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
+from functools import cached_property
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -30,13 +32,13 @@ class Study:
     defaults: Mapping[str, Value]
     path: Path | None  # None for a study that was described in Python
 
-    @property
+    @cached_property
     def home(self) -> Path:
         """The folder from which the study's relative paths start."""
         return Path.cwd() if self.path is None else self.path.absolute().parent
 
     def locate(self, name: str) -> Path:
-        return self.home / Path(name).expanduser()
+        return self.home / os.path.expanduser(name)  # noqa: PTH111 (leaves an unknown ~name as it is)
 
     def error(self, cause: str, remedy: str = "") -> InputError:
         return InputError(cause, remedy, self.path)

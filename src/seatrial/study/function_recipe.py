@@ -46,12 +46,12 @@ class FunctionRecipe(Recipe):
 
     def check(self, plans: Sequence[Plan]) -> None:
         try:
-            self._signature.bind(**self._fields(plans[0], self.values(plans[0], 1, Path()))["call"])
+            self._signature.bind(**self._fields(plans[0], 1, self.values(plans[0], 1, Path()))["call"])
         except TypeError as error:
             remedy = "It is called with one keyword argument for each parameter."
             raise InputError(f"the function does not fit the parameters ({error})", remedy) from None
 
-    def _fields(self, plan: Plan, values: dict[str, Any]) -> dict[str, Any]:
+    def _fields(self, plan: Plan, run: int, values: dict[str, Any]) -> dict[str, Any]:
         names = [name for name in (*plan.columns, *self._offered) if name != "study"]
         return {
             "command": [sys.executable, "-P", "-m", "seatrial.study.function", str(self._file)],

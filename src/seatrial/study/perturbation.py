@@ -103,8 +103,8 @@ class Perturbation:
             # T + xT, since 1 + x would keep only two digits of x = 1e-14.
             step = size * rng.uniform(-self.amplitude, self.amplitude, stored.shape)
             variable[box] = np.where(size != 0, stored + step, stored).astype(stored.dtype)
-            changed += np.count_nonzero((variable[box] != stored) & (size != 0))
-            movable += np.count_nonzero(size)
+            changed += int(np.count_nonzero((variable[box] != stored) & (size != 0)))
+            movable += int(np.count_nonzero(size))
         # Packing and quantization round more coarsely than the type does. Otherwise half the cells change.
         if movable >= 100 and changed < movable / 4:
             cause = f"the file's packing or quantization of {variable.name} rounds the perturbation away"

@@ -169,7 +169,7 @@ def _plan_ensemble(study: Study, ensemble: EnsembleTable) -> list[Plan]:
     names.pop("members", None)
     if taken := [name for name in names if name in RESERVED_COLUMNS or name in study.tables.metrics]:
         raise study.error(f"runs.csv has another column called {taken[0]!r}", "Choose another name.")
-    plans = []
+    plans: list[Plan] = []
     for variant, changes in variants.items():
         members = changes.get("members", ensemble.members)
         if type(members) is not int or members < 1:
