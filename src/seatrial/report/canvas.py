@@ -4,11 +4,14 @@ from __future__ import annotations
 
 import io
 import warnings
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from typing import Any
 
 import matplotlib as mpl
-from matplotlib.backends.backend_agg import FigureCanvasAgg
+from matplotlib.backends.backend_agg import FigureCanvasAgg, RendererAgg
 from matplotlib.figure import Figure
+from matplotlib.font_manager import FontProperties
 from PIL import Image
 
 from seatrial.report.style import COLOURS, INK
@@ -43,12 +46,27 @@ class ReportFigure(Figure):
         return png(pixels(self, 100))
 
 
+@contextmanager
+def _any_glyph() -> Iterator[None]:
+    """A letter that the font lacks is drawn as a box; the tables show such names whole."""
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Glyph .* missing from")
+        yield
+
+
+def widest(texts: Iterable[str], points: float = 8) -> float:
+    """In inches."""
+    renderer, font = RendererAgg(1, 1, DOTS_PER_INCH), FontProperties(size=points)
+    with _any_glyph():
+        dots = max(renderer.get_text_width_height_descent(text, font, ismath=False)[0] for text in texts)
+    return 1.05 * dots / DOTS_PER_INCH
+
+
 def pixels(figure: Figure, dots_per_inch: int = DOTS_PER_INCH) -> Image.Image:
     """Draw once; ``savefig`` draws a figure with automatic layout twice."""
     figure.set_dpi(dots_per_inch)
     canvas = FigureCanvasAgg(figure)
-    with warnings.catch_warnings():
-        warnings.filterwarnings("ignore", "Glyph .* missing from")  # the tables show such names whole
+    with _any_glyph():
         canvas.draw()
     return Image.frombuffer("RGBA", canvas.get_width_height(), canvas.buffer_rgba()).convert("RGB")
 

@@ -29,6 +29,7 @@ MOST_BARS = 25
 _TEST_NAMES = {"ks": "Kolmogorov-Smirnov", "cucconi": "Cucconi", "permutation": "Permutation"}
 _CORRECTIONS = {"bh": "Benjamini-Hochberg", "by": "Benjamini-Yekutieli"}
 _SMALLEST_P = 1e-30
+_WIDEST_SHIFT = 20
 
 
 def short_names(names: Sequence[str], most: int = 28) -> list[str]:
@@ -42,7 +43,7 @@ def permutations(findings: Findings) -> Figure:
     """The verdict's statistic for the true labels, among its values for shuffled ones."""
     observed, others = findings.scores[0], findings.scores[1:]
     others = others[np.isfinite(others)]
-    figure, (axes,) = panels.row(["The observed statistic among the relabellings"], 1.8)
+    figure, (axes,) = panels.row(["The observed statistic among the relabellings"], 1.8, right=2.3)
     counts, edges = np.histogram(others, 40)
     axes.stairs(counts, edges, fill=True, color=style.CONTROL, alpha=0.45, label="members relabelled")
     if others.size:
@@ -50,11 +51,11 @@ def permutations(findings: Findings) -> Figure:
         most = f"{100 * (1 - findings.options.alpha):g}% of them lie below"
         axes.axvline(threshold, color=style.INK, linewidth=0.8, linestyle="--", label=most)
     edge = 2 * edges[-1] - edges[0]
-    text = "observed" if observed <= edge else f"observed: {observed:.3g}, off the scale"
+    text = "observed" if observed <= edge else f"observed: {observed:.4g},\noff the scale"
     axes.axvline(np.clip(observed, 2 * edges[0] - edges[-1], edge), color=style.TEST, linewidth=2, label=text)
     axes.set(xlabel="statistic over all fields and scales (dimensionless; larger is more extreme)")
     axes.set(ylabel="relabellings (count)", ylim=(0, 1.08 * max(counts.max(), 1)))
-    panels.legend(axes, frameon=True, framealpha=1, edgecolor="none")
+    panels.legend(axes, loc="upper left", bbox_to_anchor=(1.02, 1))
     return figure
 
 
@@ -79,12 +80,14 @@ def _sorted_p_values(axes: Axes, tallies: Sequence[Tally], names: Sequence[str],
 
 def p_values(findings: Findings) -> Figure:
     """Each field's sorted per-cell p-values against the line that FDR control draws."""
+    from seatrial.report.canvas import widest
+
     fields = [found for found in findings.fields if found.cells > 1][:MOST_CURVES]
     options = findings.options
     tests = [test for test in fields[0].tests if test != "cucconi" or options.cell_test != "permutation"]
-    figure, row = panels.row([_TEST_NAMES[test] for test in tests], 2.4, right=2.3)
-    penalties = {dependence_penalty(found.cells) if options.fdr == "by" else 1.0 for found in fields}
     names = short_names([found.field.name for found in fields])
+    figure, row = panels.row([_TEST_NAMES[test] for test in tests], 2.4, right=0.7 + max(widest(names), 0.8))
+    penalties = {dependence_penalty(found.cells) if options.fdr == "by" else 1.0 for found in fields}
     for axes, test in zip(row, tests, strict=True):
         tallies = [found.tests[test].tally for found in fields]
         _sorted_p_values(axes, tallies, names, [options.alpha / penalty for penalty in sorted(penalties)])
@@ -94,19 +97,25 @@ def p_values(findings: Findings) -> Figure:
 
 def shifts(findings: Findings) -> Figure:
     """How far each of the worst fields' global means moved."""
+    from seatrial.report.canvas import widest
+
     fields = findings.fields[:MOST_BARS]
     names = short_names([found.field.name for found in fields])
-    left = 0.4 + 0.075 * max(map(len, names))
+    left = 0.4 + widest(names)
     figure, (axes,) = panels.row(["Shift of the global mean"], 0.3 + 0.19 * len(fields), left=left)
     moved = np.array([found.change.global_mean.deviations for found in fields])
     chance = 2 * math.sqrt(1 / len(findings.control_members) + 1 / len(findings.test_members))
-    reach = 1.1 * abs(moved[np.isfinite(moved)]).max(initial=1.5 * chance)
+    reach = 1.1 * min(np.nanmax([1.5 * chance, *abs(moved)]), _WIDEST_SHIFT)
     axes.axvspan(-chance, chance, color=style.GREY, alpha=0.3, linewidth=0)
     axes.axvline(0, color=style.INK, linewidth=0.6)
     at_fault = np.array([found.at_fault for found in fields])
     for chosen, colour, marker in ((at_fault, style.BAD, "D"), (~at_fault, style.GOOD, "o")):
         places = np.clip(moved[chosen], -reach, reach)
         axes.plot(places, chosen.nonzero()[0], marker, color=colour, markersize=5, clip_on=False)
+    for place in (abs(moved) > reach).nonzero()[0]:
+        side = np.sign(moved[place])
+        note = f"{moved[place]:+.2g}, off the scale"
+        axes.text(0.96 * side * reach, place, note, ha="right" if side > 0 else "left", va="center", size=8)
     axes.set_yticks(range(len(fields)), names)
     axes.set(xlim=(-reach, reach), ylim=(len(fields) - 0.4, -0.6))
     axes.set_xlabel("test minus control (standard deviations between members)")
@@ -171,5 +180,8 @@ def evidence(findings: Findings) -> list[Section]:
     detailed = findings.fields[: min(max(faults, FEWEST_DETAILED), MOST_DETAILED)]
     return [
         Section("Evidence", _overview(findings), brief=False),
-        *(Section(found.field.name, _details(findings, found), brief=False) for found in detailed),
+        *(
+            Section(f"Figures of {found.field.name}", _details(findings, found), brief=False)
+            for found in detailed
+        ),
     ]

@@ -113,19 +113,17 @@ def maps(findings: Findings, name: str) -> Figure:
     return figure
 
 
-def _level_axis(axes: Axes, field: Field) -> NDArray[np.float64]:
-    """Label the vertical axis, with the sky up and the sea floor down. Returns the levels' places on it."""
+def _level_axis(axes: Axes, field: Field) -> None:
+    """Levels are evenly spaced, so thin upper layers get their room, with the sky up and the sea floor down."""
     dimension = field.dims[field.level_axis or 0]
-    if field.level_values is None:
-        levels, text = np.arange(field.levels, dtype=float), f"{style.label(dimension, 20)} (index)"
-        axes.yaxis.get_major_locator().set_params(integer=True)  # type: ignore[call-arg]
-    else:
-        unit = Unit.fitting(field.level_values / 10, field.level_units)
-        levels, text = field.level_values / unit.size, f"{style.label(dimension, 16)} ({unit.name})"
-    axes.set_ylabel(text)
-    if (levels > 0).any() and not dimension.lower().startswith(_UPWARD_AXES):
-        axes.invert_yaxis()
-    return levels
+    values = np.arange(field.levels) if field.level_values is None else field.level_values
+    ticks = range(0, field.levels, math.ceil(field.levels / 7))
+    unit = Unit.fitting(values / 10, field.level_units)
+    axes.set_yticks(ticks, [f"{values[tick] / unit.size:.4g}" for tick in ticks])
+    name = "level" if dimension == "nVertLevels" else style.label(dimension, 16)
+    axes.set_ylabel(f"{name} ({'index' if field.level_values is None else unit.name})")
+    grows_downward = (values > 0).any() and not dimension.lower().startswith(_UPWARD_AXES)
+    axes.yaxis.set_inverted(bool(grows_downward == (values[-1] > values[0])))
 
 
 def profile(findings: Findings, name: str) -> Figure:
@@ -140,8 +138,7 @@ def profile(findings: Findings, name: str) -> Figure:
     )
     unit = Unit.fitting([by_level.difference, chance], found.field.units)
     figure, (left, right) = panels.row(["Level means", "Cells that KS rejects"], 2.0)
-    levels = _level_axis(left, found.field)
-    _level_axis(right, found.field)
+    levels = np.arange(found.field.levels)
     left.fill_betweenx(
         levels, -chance / unit.size, chance / unit.size, color=style.GREY, alpha=0.3, linewidth=0
     )
@@ -151,6 +148,9 @@ def profile(findings: Findings, name: str) -> Figure:
     right.axvline(100 * alpha, color=style.INK, linewidth=0.8, linestyle="--")
     right.plot(100 * by_level.rejecting, levels, ".-", color=style.TEST, markersize=4, clip_on=False)
     right.set(xlabel="share of the level's cells (%)", xlim=(0, None))
+    for axes in (left, right):
+        axes.set_ylim(-0.5, levels.size - 0.5)
+        _level_axis(axes, found.field)
     return figure
 
 
@@ -170,9 +170,10 @@ def global_means(findings: Findings, name: str) -> Figure:
         shares[0], edges, fill=True, color=style.CONTROL, alpha=0.45, label=f"control ({control.size})"
     )
     left.stairs(shares[1], edges, color=style.TEST, linewidth=1.8, label=f"test ({test.size})")
-    left.set(xlabel=f"less the control's mean ({unit.name})", ylabel="share of members (%)")
-    left.set_ylim(0, 1.25 * np.max(shares))
-    panels.legend(left, ncols=2)
+    left.set(xlabel=f"global mean less the control's ({unit.name})", ylabel="share of members (%)")
+    panels.legend(
+        left, ncols=2, loc="lower right", bbox_to_anchor=(1.03, 0.97), columnspacing=1, handlelength=1.4
+    )
     points = min(control.size, test.size)
     quantiles = [
         np.quantile(side, (np.arange(points) + 0.5) / points, method="hazen") for side in (control, test)

@@ -20,7 +20,7 @@ OPEN_ROWS = 25  # a longer table scrolls
 MOST_ROWS = 2000
 
 _LIBRARIES = ("numpy", "scipy", "numba", "scikit-learn", "netCDF4", "matplotlib")
-_NUMBER = re.compile(r"[<>≤≥±~+−-]?\s*\.?\d[\d\s,.%eE+−/()-]*|[-–—]?")
+_NUMBER = re.compile(r"[<>≤≥±~+−-]?\s*\.?\d[\d\s,.%eE+−/()-]*( sd)?|[+-]?inf( sd)?|[-–—]?")
 
 
 @dataclass(frozen=True)

@@ -74,9 +74,9 @@ class Unit:
     def fitting(cls, values: ArrayLike, units: str) -> Unit:
         sizes = np.abs(np.asarray(values, float))
         largest = sizes[np.isfinite(sizes)].max(initial=0.0)
-        name = label(units, 16)
+        name = label(units, 16) or "file's units"
         if largest < 1e-300 or 0.05 <= largest < 5000:
-            return cls(1.0, name or "file's units")
+            return cls(1.0, name)
         exponent = 3 * math.floor(math.log10(largest) / 3)
         times = " × " if name[:1].isdigit() else " "
-        return cls(10.0**exponent, f"{power_of_ten(exponent)}{times}{name}".strip())
+        return cls(10.0**exponent, f"{power_of_ten(exponent)}{times}{name}")
