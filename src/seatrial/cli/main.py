@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import gc
 import logging
 import os
 import sys
@@ -61,3 +62,13 @@ def main(argv: list[str] | None = None) -> None:
             notes.exception("Traceback:")
         print(f"seatrial: {_message(error)}", file=sys.stderr)
         sys.exit(NO_ANSWER)
+
+
+def program() -> None:
+    """``main`` as a process of its own."""
+    # Imports make a great many objects and no garbage, and nothing needs collecting on the way out.
+    gc.set_threshold(200_000)
+    try:
+        main()
+    finally:
+        gc.freeze()

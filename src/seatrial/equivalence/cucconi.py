@@ -5,14 +5,14 @@ from __future__ import annotations
 import math
 import threading
 from dataclasses import dataclass
-from functools import lru_cache
+from functools import lru_cache, partial
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from seatrial.equivalence.ranks import tie_free_cucconi
-from seatrial.runtime.jit import kernel
+from seatrial.runtime.jit import kept_table, kernel
 
 _BINS = 1 << 18
 # The exact count takes time in proportion to smaller³ x larger² x total²; this is 35 + 35 members.
@@ -24,7 +24,6 @@ _one_build_at_a_time = threading.Lock()
 class CucconiNull:
     step: float
     tail: NDArray[np.float64]  # P(C >= i x step)
-    is_exact: bool
 
     def p_values(self, statistic: NDArray[np.float64]) -> NDArray[np.float64]:
         return self.tail.take((statistic / self.step).astype(np.intp), mode="clip")
@@ -40,8 +39,12 @@ def _build(smaller: int, larger: int) -> CucconiNull:
     total = smaller + larger
     step = (total - 1) / 2 / _BINS / math.e * 2.72  # no attainable value falls on a bin's edge
     if smaller**3 * larger**2 * total**2 <= _EXACT_WORK:
-        return CucconiNull(step, exact_tail(smaller, larger, step), True)
-    return CucconiNull(step, saddlepoint_tail(smaller, larger, np.arange(_BINS) * step), False)
+        count = partial(exact_tail, smaller, larger, step)
+        is_quick = total <= 30
+        return CucconiNull(
+            step, count() if is_quick else kept_table(f"cucconi-{smaller}-{larger}", count, _add_runs)
+        )
+    return CucconiNull(step, saddlepoint_tail(smaller, larger, np.arange(_BINS) * step))
 
 
 @dataclass(frozen=True)

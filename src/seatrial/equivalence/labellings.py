@@ -6,6 +6,7 @@ import itertools
 import math
 from dataclasses import dataclass
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -13,6 +14,9 @@ from numpy.typing import NDArray
 from seatrial.equivalence.options import MOST_MEMBERS, Options
 from seatrial.errors import InputError
 
+_BUNDLE_WIDTHS = range(3, 8)
+_FARTHER = 1.5
+_MOST_BUNDLE_SUMS = 1300
 _MOST_ENTRIES = 10_000_000  # labellings x members
 
 
@@ -24,7 +28,7 @@ def distinct_labellings(control: int, test: int) -> int:
 def fewest_members(alpha: float, control: int | None = None) -> int:
     """The smallest test ensemble that can reach alpha, against a control of the same or the given size."""
     return next(
-        size for size in itertools.count(1) if distinct_labellings(control or size, size) * alpha >= 1
+        size for size in itertools.count(1) if distinct_labellings(control or size, size) >= 1 / alpha
     )
 
 
@@ -36,12 +40,20 @@ def check_design(control: int, test: int, options: Options) -> None:
     if (options.permutations + 1) * (control + test) > _MOST_ENTRIES:
         most = _MOST_ENTRIES // (control + test) - 1
         raise InputError(f"{control + test} members allow at most {most:,} permutations", "Ask for fewer.")
-    if min(control, test) < 1 or control + test < 3 or distinct_labellings(control, test) * options.alpha < 1:
+    if min(control, test) < 1 or control + test < 3 or distinct_labellings(control, test) < 1 / options.alpha:
         cause = f"{control} + {test} members are too few ever to reach alpha = {options.alpha:g}"
         raise InputError(cause, f"Use at least {fewest_members(options.alpha)} members a side.")
     if options.rule == "permutation" and (options.permutations + 1) * options.alpha < 1:
         cause = f"{options.permutations:,} permutations can never reach alpha = {options.alpha:g}"
         raise InputError(cause, f"Give --permutations {math.ceil(10 / options.alpha) - 1}.")
+
+
+class Bundles(NamedTuple):
+    """Members in bundles, each with a row for the sum of each of its subsets (the "four Russians")."""
+
+    width: int  # members a bundle; 0 for none
+    sums: int  # rows that follow the members' own
+    picks: NDArray[np.uint32]  # a row a labelling: the rows that add up to its group
 
 
 @dataclass(frozen=True, eq=False)
@@ -84,6 +96,23 @@ class Labellings:
         if len(self) == distinct_labellings(self.control, self.test):
             return math.comb(self.members, self.test)
         return len(self) - 1
+
+    @cached_property
+    def bundled(self) -> Bundles:
+        """The groups as sums over bundles of members, where that takes fewer additions."""
+        count, size = self.groups.shape
+        costs = {width: -(-self.members // width) * (count + 2 * 2**width) for width in _BUNDLE_WIDTHS}
+        fitting = [width for width in costs if -(-self.members // width) * 2**width <= _MOST_BUNDLE_SUMS]
+        width = min(fitting, key=costs.__getitem__, default=0)
+        # The bundles' sums lie one level of cache further out than the members' rows.
+        if not width or _FARTHER * costs[width] > count * size:
+            return Bundles(0, 0, self.groups)
+        bundles = -(-self.members // width)
+        picks = np.tile(np.arange(bundles, dtype=np.uint32) << width, (count, 1))
+        np.add.at(
+            picks, (np.arange(count)[:, None], self.groups // width), np.uint32(1) << self.groups % width
+        )
+        return Bundles(width, bundles << width, picks + np.uint32(self.members))
 
     @cached_property
     def exact_contrasts(self) -> NDArray[np.float64]:

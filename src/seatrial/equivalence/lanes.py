@@ -1,4 +1,4 @@
-"""The three innermost steps, written as whole-row vector operations.
+"""The innermost steps, written as whole-row vector operations.
 
 Left to itself the compiler keeps these rows in memory between steps, which is several times slower.
 It lowers the wide vectors to whatever the processor has. Tiles are C-contiguous, of the width given here.
@@ -48,6 +48,19 @@ def order_rows(_typing: Any, keys: Any, labels: Any, low: Any, high: Any) -> Any
             builder.store(builder.select(swap, first, second), slots[1], align=1)
 
     return types.none(keys, labels, types.intp, types.intp), generate
+
+
+@intrinsic
+def add_rows(_typing: Any, scores: Any, first: Any, second: Any, into: Any) -> Any:
+    """Put the sum of two rows of ``scores`` in a third."""
+
+    def generate(context: Any, builder: Any, _signature: Any, arguments: Any) -> None:
+        *terms, slot = (
+            _row(context, builder, scores, arguments[0], index, SCORE_WIDTH) for index in arguments[1:]
+        )
+        builder.store(builder.add(*(builder.load(term, align=1) for term in terms)), slot, align=1)
+
+    return types.none(scores, types.intp, types.intp, types.intp), generate
 
 
 @intrinsic

@@ -24,6 +24,7 @@ class Places:
 
     start: int
     levels: int  # of the whole field
+    level_stride: int
     regions: int
     map_stride: int  # maps keep every so many columns
     level: NDArray[np.int32]
@@ -59,7 +60,8 @@ class Regions:
         return range(*(-(-edge * self.field.levels // self.bands) for edge in (band, band + 1)))
 
     def locate(self, start: int, stop: int) -> Places:
-        levels, stride = self.field.levels, self.field.level_stride
+        levels = self.field.levels
+        stride = self.field.level_stride if levels > 1 else self.field.size
         position = np.arange(start, stop, dtype=np.int32 if self.field.size < 2**31 else np.int64)
         layer = position // stride
         outer = layer // levels
@@ -68,7 +70,7 @@ class Regions:
         region = level * self.bands // levels * self.patches + self.patch.take(column)
         weight = _weights(self.field.columns).take(column)
         return Places(
-            start, levels, self.bands * self.patches, self.map_stride, level, column, region, weight
+            start, levels, stride, self.bands * self.patches, self.map_stride, level, column, region, weight
         )
 
 

@@ -12,8 +12,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from seatrial.equivalence.labellings import Labellings
-from seatrial.equivalence.lanes import SCORE_WIDTH, largest_sum, row_product, tile
+from seatrial.equivalence.labellings import Bundles, Labellings
+from seatrial.equivalence.lanes import SCORE_WIDTH, add_rows, largest_sum, row_product, tile
+from seatrial.equivalence.levels import level_sums
 from seatrial.equivalence.regions import Places
 from seatrial.equivalence.survey import Survey
 from seatrial.runtime.jit import kernel
@@ -21,7 +22,6 @@ from seatrial.runtime.jit import kernel
 LOCATION, SPREAD = 0, 1
 # A block's sums of scores must fit an int32.
 MOST_BLOCK_CELLS = 1 << 19
-_CONSERVED = 1e-7
 
 
 @dataclass(frozen=True)
@@ -60,7 +60,7 @@ def _absorb(
     anomalies: NDArray[Any],
     moments: NDArray[Any],
     scale: float,
-    groups: NDArray[Any],
+    bundles: Bundles,
     scores: NDArray[Any],
     peaks: NDArray[Any],
     gram: NDArray[Any],
@@ -86,11 +86,16 @@ def _absorb(
         for c in range(SCORE_WIDTH):
             scores[k, c] = np.int32(np.rint(anomalies[k, c] * factor[c]))
             anomalies[k, c] = abs(anomalies[k, c])
-    for labelling in range(groups.shape[0]):
-        peaks[labelling] = max(peaks[labelling], largest_sum(scores, groups, labelling))
     for k in range(members):
         for other in range(k + 1):
             gram[k, other] += row_product(scores, k, other)
+    for k in range(members if bundles.width else 0):
+        first, known = members + (k // bundles.width << bundles.width), 1 << k % bundles.width
+        for subset in range(first, first + known):
+            add_rows(scores, subset, k, subset + known)
+    picks = bundles.picks
+    for labelling in range(picks.shape[0]):
+        peaks[labelling] = max(peaks[labelling], largest_sum(scores, picks, labelling))
 
 
 @kernel
@@ -99,15 +104,15 @@ def _score_cells(
     rows: NDArray[Any],
     cells: NDArray[Any],
     fences: NDArray[Any],
-    places: tuple[NDArray[Any], NDArray[Any], NDArray[Any]],
+    region: NDArray[Any],
     scale: float,
-    groups: NDArray[Any],
+    bundles: Bundles,
     scratch: tuple[NDArray[Any], ...],
     sums: tuple[NDArray[Any], ...],
 ) -> None:
-    level, region, weight = places
-    raw, bounds, anomalies, moments, location, spread = scratch
-    peaks, grams, regions, levels = sums
+    raw, bounds, anomalies, moments, location, spread, paired, turning = scratch
+    peaks, grams, regions = sums
+    turned = turning[0]
     members = rows.size
     for start in range(0, cells.size, SCORE_WIDTH):
         count = min(SCORE_WIDTH, cells.size - start)
@@ -129,24 +134,24 @@ def _score_cells(
                 # A missing value is a value of its own, below all the others.
                 anomalies[k, c] = (anomaly if bounds[2, c] > 0 else np.float32(0)) if value == value else -1
 
-        _absorb(anomalies, moments, scale, groups, location, peaks[LOCATION], grams[LOCATION])
-        _absorb(anomalies, moments, scale, groups, spread, peaks[SPREAD], grams[SPREAD])
+        _absorb(anomalies, moments, scale, bundles, location, peaks[LOCATION], grams[LOCATION])
+        _absorb(anomalies, moments, scale, bundles, spread, peaks[SPREAD], grams[SPREAD])
 
+        # Both scores in one word, so that a cell's members are fetched across the rows only once.
+        for k in range(members):
+            for c in range(SCORE_WIDTH):
+                paired[k, c] = (np.int32(spread[k, c]) << 16) | np.uint16(location[k, c])
         for c in range(count):
-            cell = picked[c]
-            into, spread_into = regions[LOCATION, region[cell]], regions[SPREAD, region[cell]]
+            into, spread_into = regions[LOCATION, region[picked[c]]], regions[SPREAD, region[picked[c]]]
             for k in range(members):
-                into[k] += location[k, c]
-                spread_into[k] += spread[k, c]
-            area = weight[start + c]
-            if area > 0:
-                into_level, lowest = levels[level[cell]], 1.0 * fences[3, start + c]
-                for k in range(members):
-                    into_level[k] += area * (raw[k, c] - lowest)
+                turned[k] = paired[k, c]
+            for k in range(members):
+                into[k] += np.int16(turned[k])
+                spread_into[k] += turned[k] >> 16
 
 
 def _fences(found: Survey, labellings: Labellings) -> NDArray[Any]:
-    """For each cell of evidence: the bounds it is clipped to, their distance, and its lowest value.
+    """For each cell of evidence: the bounds it is clipped to, and their distance.
 
     One wild member would swamp the cell's variance and hide a shift of the others, so each end is
     held within the range of the inner members. That uses no labels.
@@ -160,7 +165,7 @@ def _fences(found: Survey, labellings: Labellings) -> NDArray[Any]:
         top = np.where(may_clip, np.minimum(high, next_high + inner), high)
         width = top - bottom
     width[width <= found.floor * np.maximum(np.abs(bottom), np.abs(top))] = 0
-    return np.array([bottom, top, width, low])
+    return np.array([bottom, top, width])
 
 
 def score_cells(
@@ -171,19 +176,12 @@ def score_cells(
     labellings: Labellings,
 ) -> Sums:
     """The sums of one block."""
-    members, levels, regions = rows.size, places.levels, places.regions
-    weight = np.where(found.present == members, places.weight, np.float32(0))
-    lowest, highest = (np.where(weight > 0, found.extremes[end], 0) for end in (0, 3))
-    # A conserved mean varies only by the round-off that it has gathered, far below its cells' range.
-    round_off = found.floor * np.maximum(np.abs(lowest), np.abs(highest)) + _CONSERVED * (highest - lowest)
-    area = weight.astype(np.float64)
-    totals = [np.bincount(places.level, area * part, levels) for part in (1.0, lowest, round_off)]
+    members = rows.size
     sums = Sums(
         np.zeros((2, len(labellings)), np.int16),
         np.zeros((2, members, members), np.int64),
-        np.zeros((2, regions, members), np.int32),
-        np.zeros((levels, members)),
-        np.array(totals),
+        np.zeros((2, places.regions, members), np.int32),
+        *level_sums(values, rows, found, places),
         found.evidence.size,
     )
     scratch = (
@@ -191,19 +189,21 @@ def score_cells(
         tile(3, SCORE_WIDTH, values.dtype),
         tile(members, SCORE_WIDTH, np.float32),
         tile(2, SCORE_WIDTH, np.float32),
-        tile(members, SCORE_WIDTH, np.int16),
-        tile(members, SCORE_WIDTH, np.int16),
+        tile(members + labellings.bundled.sums, SCORE_WIDTH, np.int16),
+        tile(members + labellings.bundled.sums, SCORE_WIDTH, np.int16),
+        tile(members, SCORE_WIDTH, np.int32),
+        tile(1, members, np.int32),
     )
     _score_cells(
         values,
         rows,
         found.evidence,
         _fences(found, labellings),
-        (places.level, places.region, weight.take(found.evidence)),
+        places.region,
         score_scale(labellings),
-        labellings.groups,
+        labellings.bundled,
         scratch,
-        (sums.peaks, sums.grams, sums.regions, sums.levels),
+        (sums.peaks, sums.grams, sums.regions),
     )
     return sums
 
@@ -214,11 +214,11 @@ def score_means(means: NDArray[Any], labellings: Labellings) -> tuple[NDArray[np
     anomalies = (means - means[:, :1]).T.astype(np.float64, order="C")
     anomalies /= np.maximum(np.abs(anomalies).max(axis=0), 1e-300)
     part, moments = tile(members, SCORE_WIDTH, np.float32), tile(2, SCORE_WIDTH, np.float32)
-    scores = tile(members, SCORE_WIDTH, np.int16)
+    scores = tile(members + labellings.bundled.sums, SCORE_WIDTH, np.int16)
     peaks, gram = np.zeros(len(labellings), np.int16), np.zeros((members, members), np.int64)
     for start in range(0, len(means), SCORE_WIDTH):
         count = min(SCORE_WIDTH, len(means) - start)
         part[:, :count] = anomalies[:, start : start + count]
         part[:, count:] = 0
-        _absorb(part, moments, score_scale(labellings), labellings.groups, scores, peaks, gram)
+        _absorb(part, moments, score_scale(labellings), labellings.bundled, scores, peaks, gram)
     return peaks, gram

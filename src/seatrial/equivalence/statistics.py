@@ -20,6 +20,11 @@ Statistics = dict[str, NDArray[np.float32]]
 
 ONE_CELL = "the mean of single cells"
 GLOBAL_MEAN = "the global mean"
+_CELL_SPREAD = "the spread of single cells"
+_OVERALL_SPREAD = "the overall spread"
+_LOCAL_SPREAD = "the spread in one region"
+_REGIONAL_SPREADS = "the regional spreads"
+OF_SPREAD = frozenset({_CELL_SPREAD, _OVERALL_SPREAD, _LOCAL_SPREAD, _REGIONAL_SPREADS})
 
 # Of the Gram matrix's mean eigenvalue. Directions with less variance than this are not magnified.
 _RIDGE = 0.01
@@ -96,7 +101,7 @@ def _explained(sums: Sums, regions: Regions, shares: _Shares) -> Iterator[tuple[
     if sums.cells > 1:
         yield from _of_location(sums, regions, shares)
         yield from _of_spread(sums, regions, shares)
-    yield "the spread of single cells", shares.of_peaks(sums.peaks[SPREAD])
+    yield _CELL_SPREAD, shares.of_peaks(sums.peaks[SPREAD])
 
 
 def _of_location(sums: Sums, regions: Regions, shares: _Shares) -> Iterator[tuple[str, NDArray[Any]]]:
@@ -128,8 +133,8 @@ def _of_location(sums: Sums, regions: Regions, shares: _Shares) -> Iterator[tupl
 def _of_spread(sums: Sums, regions: Regions, shares: _Shares) -> Iterator[tuple[str, NDArray[Any]]]:
     labellings = shares.labellings
     spreads = list(_scales(sums.regions[SPREAD], regions))
-    yield "the overall spread", shares.of_mean(spreads[-1].sum(axis=0))
+    yield _OVERALL_SPREAD, shares.of_mean(spreads[-1].sum(axis=0))
     if len(fine := spreads[min(1, len(spreads) - 1)]) > _FEW_REGIONS:
-        yield "the spread in one region", shares.of_peaks(score_means(fine, labellings)[0])
+        yield _LOCAL_SPREAD, shares.of_peaks(score_means(fine, labellings)[0])
     if len(coarse := next(scale for scale in spreads if len(scale) <= _FEW_SPREAD_REGIONS)) > 1:
-        yield "the regional spreads", shares.of_total(score_means(coarse, labellings)[1])
+        yield _REGIONAL_SPREADS, shares.of_total(score_means(coarse, labellings)[1])

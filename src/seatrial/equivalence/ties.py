@@ -94,7 +94,7 @@ def bounded_p_values(
 ) -> NDArray[np.float64]:
     """Move from the tie-free null to Bennett's bound as ties grow, with a margin for their lumps.
 
-    The constants are the smallest round ones under which no counted tie pattern had a larger p-value.
+    The constants are round ones under which no tie pattern that was counted had a larger p-value.
     """
     total = control + test
     root_size = math.sqrt(control * test / total)
@@ -103,7 +103,8 @@ def bounded_p_values(
     skew = skewness * (abs(control - test) / total / root_size) + 1e-4
     bennett = -((1 + skew * radius) * np.log1p(skew * radius) - skew * radius) / skew**2
     log_p = tie_free + np.minimum(3 * np.sqrt(tiedness), 1) * np.maximum(bennett - tie_free, 0)
-    return np.minimum(np.exp(log_p) * (1 + tiedness), 1)
+    # At the very end of the tail, even one tie makes a few labellings equal.
+    return np.minimum(np.exp(log_p) * (1 + tiedness) + 4 / math.comb(total, test), 1)
 
 
 def _rounded_up(p_values: NDArray[np.float64]) -> NDArray[np.float64]:

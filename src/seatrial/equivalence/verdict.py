@@ -14,12 +14,14 @@ from numpy.typing import NDArray
 
 from seatrial.equivalence.findings import Floats
 from seatrial.equivalence.labellings import Labellings
-from seatrial.equivalence.statistics import Statistics
+from seatrial.equivalence.statistics import OF_SPREAD, Statistics
 
 # How far a fitted tail may lift a labelling above its rank, lest a lumpy statistic take all the top places.
 _MOST_LIFT = 1.5
 # Past this score the plainest statistic is named as the evidence, not the highest.
 _BEYOND_DOUBT = 20
+# Most bugs move a mean, so a statistic of spread gets a quarter of the share of alpha.
+_SPREAD_HANDICAP = math.log(4)
 _NORMAL_80 = 0.8416
 
 
@@ -80,6 +82,7 @@ def score_field(statistics: Statistics, labellings: int) -> FieldScores:
     order = (-values).argsort(axis=1) + labellings * np.arange(len(values))[:, None]
     scores = np.empty(values.shape)
     scores.put(order, _Tails.fit(values.take(order)).scores())
+    scores[[name in OF_SPREAD for name in statistics]] -= _SPREAD_HANDICAP
     return FieldScores(scores.max(axis=0), list(statistics)[scores[:, 0].clip(max=_BEYOND_DOUBT).argmax()])
 
 
