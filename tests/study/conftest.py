@@ -87,7 +87,8 @@ class Bench:
 
 
 @pytest.fixture
-def bench(tmp_path):
+def bench(tmp_path, monkeypatch):
+    monkeypatch.setenv("HOME", str(tmp_path))  # PSI/J keeps its scripts there
     home = tmp_path / "my model"
     home.mkdir()
     bench = Bench(home)

@@ -139,6 +139,15 @@ def test_the_cap_on_runs_in_flight(bench):
     assert np.cumsum([int(step) for step in bench.lines("steps")]).max() <= 3
 
 
+def test_a_run_gets_threads_for_its_own_cores_only(bench, monkeypatch):
+    monkeypatch.delenv("OMP_NUM_THREADS", raising=False)
+    for runs, more in enumerate(["", "[run]\ncores_per_rank = 3"], 1):
+        seatrial.run(
+            bench.define('echo $OMP_NUM_THREADS >> "$HERE/threads"', runs=runs, more=more), bench.out
+        )
+    assert bench.lines("threads") == ["1", "3"]
+
+
 def test_files_beside_the_study_are_found_and_never_written(bench, monkeypatch, tmp_path):
     bench.write("helper.py", "SCALE = 2")
     bench.write(
@@ -185,7 +194,8 @@ def test_a_namelist_keeps_types_digits_and_dollars(bench):
         [design]
         runs = 1
         [model]
-        command = ["cat", "input.nml"]
+        command = ["cat"]
+        stdin = "input.nml"
         templates = ["input.nml.j2"]
     """
     [row] = seatrial.run(bench.write("study.toml", study), bench.out).table.itertuples()

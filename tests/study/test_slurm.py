@@ -49,8 +49,15 @@ def test_the_same_outcomes_locally_and_on_slurm(bench):
         esac
         echo $2 > out.txt
     """
-    more = "timeout = 3\noutputs = ['out.txt']\nerror_patterns = ['ERROR']\n[metrics.twice]\npattern = 'twice (.*)'"
+    more = """
+        timeout = 3
+        outputs = ["out.txt"]
+        error_patterns = ["ERROR"]
+        [metrics.twice]
+        pattern = "twice (.*)"
+    """
     bench.define(script, runs=9, more=more)
+    bench.out = bench.home.with_name("no-spaces")  # the other tests have one in their path
     seatrial.run(bench.study, bench.out, scheduler="slurm")
     seatrial.run(bench.study, bench.home / "local")
     assert bench.column("status") == ["succeeded", *["crashed"] * 7, "succeeded"]

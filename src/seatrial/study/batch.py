@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import logging
 import math
+import shlex
 import shutil
 import time
 from collections.abc import Collection
@@ -15,7 +16,7 @@ from typing import Any
 
 from seatrial.errors import InputError
 from seatrial.study.backend import WORKER, Flight
-from seatrial.study.queues import ENDED, STATES, JobState, QueueError
+from seatrial.study.queues import ENDED, JOB_PREFIX, STATES, JobState, QueueError
 from seatrial.study.records import (
     LOST,
     NOT_LAUNCHED,
@@ -33,6 +34,7 @@ log = logging.getLogger("seatrial")
 DEFAULT_JOBS = 50
 
 _SUBMITTERS = {"slurm": "sbatch", "pbs": "qsub"}
+_NAME_DIRECTIVES = {"slurm": "slurm.job-name", "pbs": "pbs.N"}
 _SHORTEST_POLL, _LONGEST_POLL = 0.5, 30.0  # seconds between questions to the queue
 _FILE_LAG_SECONDS = 60  # NFS can hide a new file from other hosts this long
 _FULL_QUEUE_SECONDS = 60
@@ -40,7 +42,7 @@ _NEVER = 10**9
 
 
 def _job_name(flight: Flight) -> str:
-    return f"seatrial-{flight.order.run}-{flight.order.token}"
+    return f"{JOB_PREFIX}{flight.order.run}-{flight.order.token}"
 
 
 def _executor(scheduler: str, scripts: Path) -> Any:
@@ -59,7 +61,12 @@ def _executor(scheduler: str, scripts: Path) -> Any:
 
 
 class BatchBackend:
-    def __init__(self, scheduler: str, settings: RunTable, scripts: Path) -> None:
+    def __init__(self, scheduler: str, settings: RunTable, ledger: Path) -> None:
+        # PSI/J's shell scripts break in a folder with a space in its path; then they go to its usual place.
+        scripts = (
+            ledger / "psij" if shlex.quote(str(ledger)) == str(ledger) else Path.home() / ".psij" / "work"
+        )
+        self._latest_script = ledger / "latest.job"
         self.capacity = settings.jobs or DEFAULT_JOBS
         self._scheduler, self._settings = scheduler, settings
         self._executor = _executor(scheduler, scripts)
@@ -79,12 +86,10 @@ class BatchBackend:
         directives = {
             f"{self._scheduler}.{key.lstrip('-')}": text for key, text in settings.directives.items()
         }
-        if self._scheduler == "pbs":
-            directives["pbs.N"] = _job_name(flight)  # PSI/J's own line for it puts "=" into the name
+        directives[_NAME_DIRECTIVES[self._scheduler]] = _job_name(flight)  # PSI/J drops a JobSpec's name
         spec = psij.JobSpec(
             executable=WORKER[0],
             arguments=[*WORKER[1:], str(flight.ledger.order_path(order.run)), order.token],
-            name=_job_name(flight),
             stderr_path=self._scripts / f"{order.token}.log",
             resources=psij.ResourceSpecV1(
                 node_count=settings.nodes,
@@ -123,7 +128,8 @@ class BatchBackend:
             self._refused.append(flight)
             return True
         finally:
-            (self._scripts / f"{job.id}.job").replace(self._scripts / "latest.job")
+            with suppress(OSError):
+                shutil.move(self._scripts / f"{job.id}.job", self._latest_script)
         flight.order = replace(flight.order, job=job.native_id)
         flight.ledger.issue(flight.order)
         self._flights.append(flight)
@@ -167,7 +173,7 @@ class BatchBackend:
 
     def _conclude(self, flight: Flight, state: JobState | None) -> Outcome | None:
         order = flight.order
-        if state and not order.job:
+        if state and state.job != order.job:
             order = flight.order = replace(order, job=state.job)
             flight.ledger.issue(order)
         if state and state.status == RUNNING:

@@ -43,9 +43,6 @@ class CommandRecipe(Recipe):
         self._files: dict[str, Template] = {}
         self._digests: dict[str, str] = {}
         self._launcher = _launcher(tables.run, self._table.command)
-        self._environment = dict(self._table.environment)
-        if tables.run.cores_per_rank:
-            self._environment.setdefault("OMP_NUM_THREADS", str(tables.run.cores_per_rank))
         self.model = self._table.model_dump(by_alias=True, exclude_defaults=True)
         if tables.ensemble and tables.ensemble.file:
             self.model |= tables.ensemble.model_dump(include={"file", "variables", "amplitude"})
@@ -82,11 +79,12 @@ class CommandRecipe(Recipe):
         return {
             "command": inputs.command,
             "launcher": [self._fill(argument, values) for argument in self._launcher],
-            "environment": {name: self._fill(text, values) for name, text in self._environment.items()},
+            "environment": {name: self._fill(text, values) for name, text in self._table.environment.items()},
             "texts": {name: self._fill_file(source, values) for name, source in inputs.templates.items()},
             "executable": [n for n, s in inputs.templates.items() if os.access(locate(s), os.X_OK)],
             "copies": {name: str(locate(source)) for name, source in inputs.copies.items()},
             "links": {name: str(locate(source)) for name, source in inputs.links.items()},
+            "stdin": inputs.stdin,
             "perturb": perturb,
             "timeout": self._table.timeout,
             "outputs": inputs.outputs,

@@ -245,7 +245,7 @@ class Controller:
                 self._collect(_TICK_SECONDS)
             self._cancel(local())
         if self._flights:
-            log.info(f"{len(self._flights)} jobs stay in the queue.")
+            log.info(f"These jobs stay in the queue: {' '.join(f.order.job for f in self._flights)}")
 
     def _show(self, report: Report) -> None:
         """Each view is refreshed often, but never for more than a small share of the time."""

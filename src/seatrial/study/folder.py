@@ -52,11 +52,11 @@ class StudyFolder:
         return Counter(outcome.status for outcome in self.outcomes)
 
     def failures(self) -> list[list[Outcome]]:
-        """The runs that ended badly, in groups with one status and cause, the largest first."""
+        """The runs that ended badly, in groups whose reasons differ only in numbers; the largest first."""
         groups: dict[tuple[str, str], list[Outcome]] = {}
         for outcome in self.outcomes:
             if outcome.status not in (SUCCEEDED, RUNNING, PENDING):
-                groups.setdefault((outcome.status, outcome.cause), []).append(outcome)
+                groups.setdefault((outcome.status, outcome.kind), []).append(outcome)
         return sorted(groups.values(), key=len, reverse=True)
 
     def values(self, run: int) -> dict[str, Any]:

@@ -41,6 +41,7 @@ class Inputs:
         for argument in arguments:
             option, equals, value = argument.rpartition("=")
             self.command.append(option + equals + self._find_argument(value))
+        self.stdin = model.stdin and self._find_argument(fill(model.stdin))
 
     def _by_name(self, files: dict[str, str] | list[str]) -> dict[str, str]:
         if isinstance(files, dict):

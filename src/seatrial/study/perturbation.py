@@ -51,13 +51,8 @@ class Perturbation:
         except LookupError:
             found = None
         if not isinstance(found, netCDF4.Variable):
-            floats = [key for key, v in dataset.variables.items() if np.dtype(v.dtype).kind == "f"]
-            groups = (
-                f" Those in groups are named as {next(iter(dataset.groups))}/NAME." if dataset.groups else ""
-            )
-            raise InputError(
-                f"no variable {name!r}", f"Choose from {listing(floats, 20)}.{groups}", self.source
-            )
+            remedy = f"Choose from {listing(_float_names(dataset), 20)}."
+            raise InputError(f"no variable {name!r}", remedy, self.source)
         return found
 
     def _check_type(self, variable: Any) -> None:
@@ -110,6 +105,11 @@ class Perturbation:
             cause = f"the file's packing or quantization of {variable.name} rounds the perturbation away"
             raise InputError(cause, "Store it at full precision, or raise the amplitude.", self.source)
         return changed / max(movable, 1)
+
+
+def _float_names(group: Any) -> list[str]:
+    own = [name for name, variable in group.variables.items() if np.dtype(variable.dtype).kind == "f"]
+    return own + [f"{key}/{name}" for key, inner in group.groups.items() for name in _float_names(inner)]
 
 
 def _boxes(variable: Any) -> Iterator[Box]:

@@ -32,12 +32,16 @@ class Command:
     def __init__(self, order: Order) -> None:
         folder = Path(order.folder)
         self.marker = order.token
-        with (folder / STDOUT).open("wb") as stdout, (folder / STDERR).open("wb") as stderr:
+        with (
+            (folder / (order.stdin or os.devnull)).open("rb") as stdin,
+            (folder / STDOUT).open("wb") as stdout,
+            (folder / STDERR).open("wb") as stderr,
+        ):
             self._process = subprocess.Popen(
                 [*order.launcher, *order.command],
                 cwd=folder,
                 env={**os.environ, **order.environment, "PWD": order.folder, MARKER: order.token},
-                stdin=subprocess.DEVNULL,
+                stdin=stdin,
                 stdout=stdout,
                 stderr=stderr,
                 start_new_session=True,

@@ -14,6 +14,7 @@ from dataclasses import dataclass
 
 from seatrial.study.records import LOST, NOT_LAUNCHED, OUT_OF_MEMORY, OUT_OF_TIME, RUNNING
 
+JOB_PREFIX = "seatrial-"
 ENDED = "ended"  # of itself, so the worker's outcome stands
 
 _SLURM_ENDINGS = {
@@ -56,7 +57,10 @@ def _ask(*command: str, tolerate: str | None = None) -> str:
 
 def _slurm_lines(text: str, jobs: Mapping[str, str]) -> dict[str, JobState]:
     rows = (row for line in text.splitlines() if len(row := line.split("|", 2)) == 3)
-    words = {name: (job, word.split()[0]) for job, word, name in rows if name in jobs}
+    by_id = {job: name for name, job in jobs.items()}
+    # By id too, since a site can rename jobs; but not where the id has passed to another of our jobs.
+    named = ((name if name.startswith(JOB_PREFIX) else by_id.get(job), job, word) for job, word, name in rows)
+    words = {name: (job, word.split()[0]) for name, job, word in named if name in jobs}
     return {
         name: JobState(job, _SLURM_ENDINGS.get(word, RUNNING), word) for name, (job, word) in words.items()
     }

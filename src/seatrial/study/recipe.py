@@ -56,6 +56,9 @@ class Recipe(ABC):
     def order(self, plan: Plan, run: int, folder: Path) -> Order:
         settings = self.study.tables.run
         fields = self._fields(plan, run, self.values(plan, run, folder))
+        # Left alone, each of many runs would start a thread on every core, and the slowest meet its timeout.
+        threads = str(settings.cores_per_rank or os.environ.get("OMP_NUM_THREADS", 1))
+        fields["environment"] = {"OMP_NUM_THREADS": threads} | fields.get("environment", {})
         return Order(
             run,
             os.urandom(6).hex(),

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import json
 import os
+import re
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -28,6 +29,8 @@ DONE = b"\0"  # what a local worker says after each order
 STDOUT = "stdout.log"
 STDERR = "stderr.log"
 
+_NUMBER = re.compile(r"[-\d][-+.\deE]*")
+
 
 @dataclass(frozen=True)
 class Order:
@@ -39,6 +42,7 @@ class Order:
     command: list[str]
     call: dict[str, Any] | None = None  # the arguments of a Python function that ``command`` serves
     launcher: list[str] = field(default_factory=list)
+    stdin: str | None = None
     environment: dict[str, str] = field(default_factory=dict)
     texts: dict[str, str] = field(default_factory=dict)  # filled templates, by name in the folder
     executable: list[str] = field(default_factory=list)  # which of those
@@ -70,6 +74,12 @@ class Outcome:
     @property
     def cause(self) -> str:
         return self.reason.partition(": ")[0]
+
+    @property
+    def kind(self) -> str:
+        """The reason without the numbers in its detail."""
+        cause, _, detail = self.reason.partition(": ")
+        return f"{cause}: {_NUMBER.sub('', detail[:80])[:40]}"
 
 
 def over_limit(order: Order, status: str) -> Outcome:

@@ -160,6 +160,7 @@ class SweepTable(Table):
 
 class ModelTable(Table):
     command: Annotated[Arguments, Field(min_length=1)]
+    stdin: str | None = None
     timeout: Seconds | None = None
     outputs: Names = []
     error_patterns: Names = []

@@ -45,7 +45,7 @@ _STOP_SIGNALS = (signal.SIGTERM, signal.SIGINT, signal.SIGHUP)
 _RESERVED_BYTES = 8192  # so that the outcome still fits on a disk that the run fills
 _ENDED, _STOPPED = "ended", "stopped"
 _HINTS = {
-    errno.ENOENT: "no such program, or none by the name in its #! line",
+    errno.ENOENT: "no such program, or its #! line names none (or has a Windows line end)",
     errno.EACCES: "it is not executable (chmod +x)",
     errno.ENOEXEC: "it is no program for this machine, or a script without a #! line",
 }
