@@ -78,7 +78,7 @@ def test_exit_status_and_critical_value(cli, tmp_path):
     assert (allowed.status, allowed.out[:4]) == (0, "PASS")
 
 
-@pytest.mark.parametrize("shift", [0, 2.5, 8])
+@pytest.mark.parametrize("shift", [0, 2.8, 8])
 def test_evv_rule_counts_as_scipy_does(cli, tmp_path, shift):
     counts = cli("evv", "-e", ocean_case(tmp_path, shift), "--rule", "evv", "--json").json["tests"]["MVKO"][
         "evv"
@@ -185,7 +185,7 @@ def real_evv(configuration: Path, name):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("shift", [0, 2.1, 2.3, 2.5, 8])
+@pytest.mark.parametrize("shift", [0, 2.5, 2.8, 8])  # at 2.8, a single cell survives FDR
 def test_mvko_equals_the_real_evv(cli, tmp_path, shift):
     configuration = ocean_case(tmp_path, shift)
     index, details = real_evv(configuration, "MVKO")
@@ -200,7 +200,7 @@ def test_mvko_equals_the_real_evv(cli, tmp_path, shift):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("shift", [0, 0.03, 0.045, 0.2])
+@pytest.mark.parametrize("shift", [0, 0.02, 0.03, 0.2])
 def test_mvk_equals_the_real_evv(cli, tmp_path, shift):
     configuration = atmosphere_case(tmp_path, shift)
     index, details = real_evv(configuration, "MVK")

@@ -1,5 +1,17 @@
-"""Commands."""
+"""``seatrial demo``."""
+
+from __future__ import annotations
 
 import typer
 
+from seatrial.cli.common import Json, Out, Seed, show
+
 commands = typer.Typer()
+
+
+@commands.command()
+def demo(out: Out = None, seed: Seed = 0, as_json: Json = False) -> None:
+    """Ask both questions of a small built-in ocean."""
+    import seatrial
+
+    show(seatrial.demo(rng=seed), as_json, out)

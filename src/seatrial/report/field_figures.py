@@ -30,6 +30,11 @@ def _found(findings: Findings, name: str) -> FieldFindings:
     return fields[name]
 
 
+def _title(found: FieldFindings, what: str) -> str:
+    """A figure may travel without its page, so it names its field."""
+    return f"{style.label(found.field.name.rpartition('_avg_')[2], 26)}: {what}"
+
+
 def _colour_limit(difference: NDArray[np.float32]) -> float:
     """Leaves out the most extreme few, so that one cell does not bleach the map."""
     sizes = abs(difference[np.isfinite(difference)])
@@ -59,7 +64,7 @@ def _map(
 
 
 def _along_columns(found: FieldFindings, mapped: ColumnMap, unit: Unit) -> Figure:
-    figure, (left, right) = panels.row(["Test minus control", "Cells that KS rejects"], 1.9)
+    figure, (left, right) = panels.row([_title(found, "test minus control"), "Cells that KS rejects"], 1.9)
     index = np.arange(mapped.difference.size) * mapped.stride
     left.plot(index, mapped.difference / unit.size, ".", color=style.BLUE, markersize=3, rasterized=True)
     left.axhline(0, color=style.INK, linewidth=0.6)
@@ -87,7 +92,7 @@ def maps(findings: Findings, name: str) -> Figure:
     is_layered = found.field.levels > 1
     halves = [
         (
-            "Test minus control",
+            _title(found, "test minus control"),
             mapped.difference / unit.size,
             style.DIVERGING,
             -limit / unit.size,
@@ -114,7 +119,7 @@ def maps(findings: Findings, name: str) -> Figure:
 
 
 def _level_axis(axes: Axes, field: Field) -> None:
-    """Levels are evenly spaced, so thin upper layers get their room, with the sky up and the sea floor down."""
+    """Levels are evenly spaced, so thin layers get their room, with the sky up and the sea floor down."""
     dimension = field.dims[field.level_axis or 0]
     values = np.arange(field.levels) if field.level_values is None else field.level_values
     ticks = range(0, field.levels, math.ceil(field.levels / 7))
@@ -137,7 +142,7 @@ def profile(findings: Findings, name: str) -> Figure:
         stdtrit(control + test - 2, 1 - alpha / 2) * by_level.deviation * math.sqrt(1 / control + 1 / test)
     )
     unit = Unit.fitting([by_level.difference, chance], found.field.units)
-    figure, (left, right) = panels.row(["Level means", "Cells that KS rejects"], 2.0)
+    figure, (left, right) = panels.row([_title(found, "level means"), "Cells that KS rejects"], 2.0)
     levels = np.arange(found.field.levels)
     left.fill_betweenx(
         levels, -chance / unit.size, chance / unit.size, color=style.GREY, alpha=0.3, linewidth=0
@@ -163,7 +168,7 @@ def global_means(findings: Findings, name: str) -> Figure:
     centred = [side - sides[0].mean() for side in sides]
     unit = Unit.fitting(np.concatenate(centred), found.field.units)
     control, test = (side / unit.size for side in centred)
-    figure, (left, right) = panels.row(["Global means", "Q-Q plot"], 2.0)
+    figure, (left, right) = panels.row([_title(found, "global means"), "Q-Q plot"], 2.0)
     edges = np.histogram_bin_edges(np.concatenate([control, test]), max(6, round((2 * control.size) ** 0.6)))
     shares = [100 * np.histogram(side, edges)[0] / side.size for side in (control, test)]
     left.stairs(
@@ -171,9 +176,9 @@ def global_means(findings: Findings, name: str) -> Figure:
     )
     left.stairs(shares[1], edges, color=style.TEST, linewidth=1.8, label=f"test ({test.size})")
     left.set(xlabel=f"global mean less the control's ({unit.name})", ylabel="share of members (%)")
-    panels.legend(
-        left, ncols=2, loc="lower right", bbox_to_anchor=(1.03, 0.97), columnspacing=1, handlelength=1.4
-    )
+    left.set_yticks([tick for tick in left.get_yticks() if tick <= min(100, 1.1 * np.max(shares))])
+    left.set_ylim(0, 1.25 * np.max(shares))  # room for the legend
+    panels.legend(left, ncols=2)
     points = min(control.size, test.size)
     quantiles = [
         np.quantile(side, (np.arange(points) + 0.5) / points, method="hazen") for side in (control, test)

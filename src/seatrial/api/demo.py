@@ -1,0 +1,102 @@
+"""Both questions, asked of the built-in ocean."""
+
+from __future__ import annotations
+
+import logging
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from seatrial import ocean
+from seatrial.api.compare import Comparison, compare
+from seatrial.api.crashes import CrashAnalysis, analyze_crashes
+from seatrial.api.growth import Growth, growth
+from seatrial.api.result import Result
+from seatrial.ocean.model import VARIANTS
+from seatrial.report.demo import demo_document
+from seatrial.report.document import Document
+from seatrial.runtime.cores import thread_map
+from seatrial.space.parameters import Parameter, Space
+from seatrial.tables.writer import write_csv
+
+if TYPE_CHECKING:
+    import pandas as pd
+    import xarray as xr
+
+MEMBERS = 30
+GROWTH_MEMBERS = 6
+SWEEP_RUNS = 300
+
+_notes = logging.getLogger("seatrial")
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class Demo(Result):
+    growth: Growth
+    harmless: Comparison
+    bug: Comparison
+    crashes: CrashAnalysis
+    ensembles: Mapping[str, xr.Dataset]  # "control", "reordered" and "bug"
+    runs: pd.DataFrame
+    seed: int
+
+    def _steps(self) -> dict[str, Result]:
+        return {"growth": self.growth, "harmless": self.harmless, "bug": self.bug, "crashes": self.crashes}
+
+    def to_dict(self) -> dict[str, Any]:
+        return {"seed": self.seed, **{name: step.to_dict() for name, step in self._steps().items()}}
+
+    def document(self) -> Document:
+        return demo_document(
+            {name: step.document() for name, step in self._steps().items()},
+            harmless_passed=self.harmless.passed,
+            bug_passed=self.bug.passed,
+            drivers=self.crashes.drivers,
+            seed=self.seed,
+        )
+
+    def _write_extras(self, folder: Path) -> None:
+        for name, step in self._steps().items():
+            step.save(folder / name)
+        for name, ensemble in self.ensembles.items():
+            ensemble.to_netcdf(folder / f"{name}.nc")
+        write_csv(self.runs, folder / "runs.csv")
+
+
+def ensembles(rng: np.random.Generator) -> dict[str, xr.Dataset]:
+    """The model as it is, and with each of the two changes."""
+    return {
+        "control" if variant == "reference" else variant: ocean.ensemble(
+            MEMBERS, variant=variant, rng=rng, mapper=thread_map
+        )
+        for variant in VARIANTS
+    }
+
+
+def _space() -> Space:
+    return Space(
+        tuple(
+            Parameter(name, low=limits.low, high=limits.high, scale="log" if limits.log else "linear")
+            for name, limits in ocean.RANGES.items()
+        )
+    )
+
+
+def demo(*, rng: int = 0) -> Demo:
+    """Pass a harmless change, fail a subtle bug, and find what makes the ocean crash."""
+    generator = np.random.default_rng(rng)
+    _notes.info("Running three ensembles of %d members ...", MEMBERS)
+    members = ensembles(generator)
+    series = ocean.ensemble(GROWTH_MEMBERS, series=True, rng=generator, mapper=thread_map)
+    _notes.info("Comparing them (the first time, this compiles some loops) ...")
+    spreading = growth(series)
+    harmless, bug = (compare(members["control"], members[name], rng=rng) for name in ("reordered", "bug"))
+    _notes.info("Running %d settings of the parameters ...", SWEEP_RUNS)
+    runs = ocean.design(SWEEP_RUNS, rng=generator)
+    runs["status"] = np.where(ocean.crashed(runs, mapper=thread_map), "crashed", "succeeded")
+    _notes.info("Learning which of them crash ...")
+    crashes = analyze_crashes(runs, "status == crashed", space=_space(), rng=rng)
+    return Demo(spreading, harmless, bug, crashes, members, runs, rng)

@@ -1,0 +1,66 @@
+"""The demo's story, told with the heads of its steps' own documents."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+
+from seatrial.errors import listing
+from seatrial.report.document import Block, Document, Picture, Section, Table, Text
+
+# Each step's title, its introduction, and the kinds of figure that it shows.
+_STEPS = {
+    "growth": (
+        "1. Round-off spreads",
+        "Runs of a wind-driven ocean start a factor 1 ± 1e-14 apart. Bit-for-bit tests are no use after that.",
+        ["growth"],
+    ),
+    "harmless": (
+        "2. A harmless change",
+        "Each cell's four mass fluxes are added in another order. We compare means over year 3.",
+        ["permutations"],
+    ),
+    "bug": (
+        "3. A subtle bug",
+        "The wind stress is divided by the density of fresh water: 1000 for 1025 kg/m³.",
+        ["permutations", "maps"],
+    ),
+    "crashes": (
+        "4. Why it crashes",
+        "Six parameters are swept. Gravity waves and currents that outrun the time step blow a run up.",
+        ["network", "risk_map"],
+    ),
+}
+
+
+def _section(step: str, document: Document) -> Section:
+    title, introduction, kinds = _STEPS[step]
+    blocks: list[Block] = [Text(introduction), Text(document.answer)]
+    if step != "growth":
+        every = (block for section in document.sections for block in section.blocks)
+        blocks += [replace(block, brief_rows=6) for block in every if isinstance(block, Table)][:1]
+    first_of_kind: dict[str, Picture] = {}
+    for name, picture in document.pictures().items():
+        first_of_kind.setdefault(name.partition(":")[0], replace(picture, name=f"{step}/{name}"))
+    return Section(title, blocks + [first_of_kind[kind] for kind in kinds if kind in first_of_kind])
+
+
+def demo_document(
+    steps: Mapping[str, Document],
+    *,
+    harmless_passed: bool,
+    bug_passed: bool,
+    drivers: Sequence[str],
+    seed: int,
+) -> Document:
+    harmless = "passes" if harmless_passed else "raises a false alarm, as one seed in 20 will"
+    bug = "slips through" if bug_passed else "fails"
+    causes = f"come from {listing(drivers)}" if drivers else "stay unexplained"
+    onward = "`seatrial demo --out DIR` keeps the full reports, the ensembles and the table of runs."
+    return Document(
+        "seatrial on its built-in ocean",
+        f"The harmless change {harmless}, the bug {bug}, and the crashes {causes}.",
+        "good" if harmless_passed and not bug_passed and drivers else "neutral",
+        [*(_section(step, document) for step, document in steps.items()), Section("", [Text(onward)])],
+        {"command": f"seatrial demo --seed {seed}"},
+    )
