@@ -12,18 +12,17 @@ import matplotlib as mpl
 from matplotlib.backends.backend_agg import FigureCanvasAgg, RendererAgg
 from matplotlib.figure import Figure
 from matplotlib.font_manager import FontProperties
+from matplotlib.rcsetup import cycler
 from PIL import Image
 
-from seatrial.report.style import COLOURS, INK
+from seatrial.report.style import COLOURS
 
 DOTS_PER_INCH = 144
 
 _LOOK: dict[Any, Any] = {
-    "axes.prop_cycle": mpl.rcsetup.cycler(color=COLOURS),
+    "axes.prop_cycle": cycler(color=COLOURS),
     "axes.spines.top": False,
     "axes.spines.right": False,
-    "axes.edgecolor": INK,
-    "axes.facecolor": "white",
     "axes.labelsize": 9,
     "axes.formatter.limits": (-3, 5),
     "xtick.labelsize": 8,
@@ -44,6 +43,14 @@ class ReportFigure(Figure):
     def _repr_png_(self) -> bytes:
         """Notebooks show a figure by themselves only once pyplot is in use."""
         return png(pixels(self, 100))
+
+
+@contextmanager
+def default_look() -> Iterator[None]:
+    """A page looks the same whatever the user's own settings, such as a dark theme or TeX."""
+    with mpl.rc_context():
+        mpl.rcdefaults()
+        yield
 
 
 @contextmanager

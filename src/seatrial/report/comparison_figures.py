@@ -6,7 +6,7 @@ import math
 import os
 from collections.abc import Sequence
 from functools import partial
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -66,8 +66,14 @@ def _sorted_p_values(axes: Axes, tallies: Sequence[Tally], names: Sequence[str],
         shares = np.log10(np.append(1, tally.counts.cumsum()) / tally.cells)
         p_values = np.log10(np.maximum(tally.p_values, _SMALLEST_P))
         deepest = min(deepest, p_values[0])
-        line = {"color": colour, "linewidth": 1.2, "marker": marker, "markersize": 4, "markevery": [0]}
-        axes.step(shares, np.append(p_values[0], p_values), label=name, **line)  # type: ignore[arg-type]
+        line: dict[str, Any] = {
+            "color": colour,
+            "linewidth": 1.2,
+            "marker": marker,
+            "markersize": 4,
+            "markevery": [0],
+        }
+        axes.step(shares, np.append(p_values[0], p_values), label=name, **line)
     ends = np.array([lowest, 0.0])
     axes.plot(ends, ends, color=style.GREY, linewidth=0.8, linestyle=":", label="no difference")
     for index, slope in enumerate(slopes):
@@ -112,7 +118,7 @@ def shifts(findings: Findings) -> Figure:
     for chosen, colour, marker in ((at_fault, style.BAD, "D"), (~at_fault, style.GOOD, "o")):
         places = np.clip(moved[chosen], -reach, reach)
         axes.plot(places, chosen.nonzero()[0], marker, color=colour, markersize=5, clip_on=False)
-    for place in (abs(moved) > reach).nonzero()[0]:
+    for place in (abs(moved) > reach).nonzero()[0].tolist():
         side = np.sign(moved[place])
         note = f"{moved[place]:+.2g}, off the scale"
         axes.text(0.96 * side * reach, place, note, ha="right" if side > 0 else "left", va="center", size=8)

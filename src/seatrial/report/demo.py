@@ -12,7 +12,7 @@ from seatrial.report.document import Block, Document, Picture, Section, Table, T
 _STEPS = {
     "growth": (
         "1. Round-off spreads",
-        "Runs of a wind-driven ocean start a factor 1 ± 1e-14 apart. Bit-for-bit tests are no use after that.",
+        "Runs of a wind-driven ocean start a factor 1 ± 1e-14 apart. Soon they share no digit.",
         ["growth"],
     ),
     "harmless": (

@@ -89,7 +89,7 @@ def all_tests(documents: Mapping[str, Document]) -> Document:
     if len(documents) == 1:
         return next(iter(documents.values()))
     sections = []
-    inputs = {}
+    inputs: dict[str, str] = {}
     for name, document in documents.items():
         sections.append(Section(name, [Text(document.answer, warning=document.tone == "bad")]))
         for section in document.sections:

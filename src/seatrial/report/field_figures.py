@@ -15,12 +15,16 @@ from seatrial.report.panels import Unit
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
+    from matplotlib.colorbar import Colorbar
     from matplotlib.figure import Figure
+    from matplotlib.image import AxesImage
 
     from seatrial.equivalence.findings import ColumnMap, FieldFindings, Findings
     from seatrial.fields.ensemble import Field
 
 _UPWARD_AXES = ("height", "alt")
+_MAP_WIDTH = 3.6  # inches
+_BELOW_MAP = 1.15
 
 
 def _found(findings: Findings, name: str) -> FieldFindings:
@@ -42,13 +46,15 @@ def _colour_limit(difference: NDArray[np.float32]) -> float:
 
 
 def _map(
-    axes: Axes, raster: Raster, values: NDArray[np.floating[Any]], colours: str, low: float, high: float
-) -> None:
+    figure: Figure, half: int, raster: Raster, values: NDArray[np.floating[Any]], title: str
+) -> AxesImage:
+    """Fill the figure's left or right half. The caller sets the colours and their range."""
+    height = figure.get_figheight() - _BELOW_MAP - panels.TOP
+    width = height / raster.aspect
+    left = half * style.PAGE_WIDTH / 2 + 0.7 + (_MAP_WIDTH - width) / 2
+    axes = panels.place(figure, left, _BELOW_MAP, width, height, title)
     axes.imshow(
         raster.paint(values),
-        cmap=colours,
-        vmin=low,
-        vmax=high,
         extent=raster.extent,
         origin="lower",
         aspect="auto",
@@ -61,6 +67,13 @@ def _map(
         axes.set_xticks(np.linspace(*raster.extent[:2], 5))
     if raster.extent[2:] == (-90, 90):
         axes.set_yticks(np.linspace(-90, 90, 5))
+    return axes.images[0]
+
+
+def _colour_bar(figure: Figure, image: AxesImage, **shape: Any) -> Colorbar:
+    across, box = style.PAGE_WIDTH, image.axes.get_position()
+    bar = panels.place(figure, across * (box.x0 + 0.1 * box.width), 0.48, 0.8 * across * box.width, 0.1)
+    return figure.colorbar(image, cax=bar, orientation="horizontal", **shape)
 
 
 def _along_columns(found: FieldFindings, mapped: ColumnMap, unit: Unit) -> Figure:
@@ -86,35 +99,20 @@ def maps(findings: Findings, name: str) -> Figure:
     raster = rasterise(found.field.columns, mapped.stride)
     if raster is None:
         return _along_columns(found, mapped, unit)
-    height = min(3.0, 3.6 * raster.aspect)
-    width = height / raster.aspect
-    figure = style.new_figure(height=height + 1.15 + panels.TOP, auto_layout=False)
-    is_layered = found.field.levels > 1
-    halves = [
-        (
-            _title(found, "test minus control"),
-            mapped.difference / unit.size,
-            style.DIVERGING,
-            -limit / unit.size,
-            limit / unit.size,
-        ),
-        ("Cells that KS rejects", 100 * mapped.rejecting, "Purples", 0.0, 100.0),
-    ]
-    bars = []
-    for half, (title, *picture) in enumerate(halves):
-        left = half * style.PAGE_WIDTH / 2 + 0.7 + (3.6 - width) / 2
-        axes = panels.place(figure, left, 1.15, width, height, title)
-        _map(axes, raster, *picture)  # type: ignore[arg-type]
-        bar = panels.place(figure, left + 0.1 * width, 0.48, 0.8 * width, 0.1)
-        shape: dict[str, Any] = {"extend": "both"} if half == 0 else {}
-        if half == 1 and not is_layered:
-            shape = {"boundaries": [0, 50, 100], "values": [0, 100]}
-        bars.append(figure.colorbar(axes.images[0], cax=bar, orientation="horizontal", **shape))
-    bars[0].set_label(f"{'mean over levels' if is_layered else 'difference'} ({unit.name})")
-    if is_layered:
-        bars[1].set_label("share of the column's levels (%)")
+    height = _BELOW_MAP + min(3.0, _MAP_WIDTH * raster.aspect) + panels.TOP
+    figure = style.new_figure(height=height, auto_layout=False)
+    difference = _map(figure, 0, raster, mapped.difference / unit.size, _title(found, "test minus control"))
+    difference.set(cmap=style.DIVERGING, clim=(-limit / unit.size, limit / unit.size))
+    rejecting = _map(figure, 1, raster, 100 * mapped.rejecting, "Cells that KS rejects")
+    rejecting.set(cmap="Purples", clim=(0, 100))
+    bar = _colour_bar(figure, difference, extend="both")
+    if found.field.levels > 1:
+        bar.set_label(f"mean over levels ({unit.name})")
+        _colour_bar(figure, rejecting).set_label("share of the column's levels (%)")
     else:
-        bars[1].set_ticks([25, 75], labels=["not rejected", "rejected"])
+        bar.set_label(f"difference ({unit.name})")
+        key = _colour_bar(figure, rejecting, boundaries=[0, 50, 100], values=[0, 100])
+        key.set_ticks([25, 75], labels=["not rejected", "rejected"])
     return figure
 
 

@@ -35,10 +35,10 @@ def _images(document: Document) -> dict[Picture, _Image]:
     ]
     if not pictures:
         return {}
-    from seatrial.report.canvas import DOTS_PER_INCH, pixels, png
+    from seatrial.report.canvas import DOTS_PER_INCH, default_look, pixels, png
 
     # Drawing holds the GIL and compressing does not, so one figure is packed while the next is drawn.
-    with ThreadPoolExecutor(1) as packer:
+    with default_look(), ThreadPoolExecutor(1) as packer:
         drawn = (pixels(picture.draw()) for picture in pictures)
         packed = [(packer.submit(png, image), image.width / DOTS_PER_INCH) for image in drawn]
     return {

@@ -37,7 +37,7 @@ def new_figure(width: float = PAGE_WIDTH, height: float = 3.6, *, auto_layout: b
     """
     from seatrial.report.canvas import ReportFigure
 
-    return ReportFigure((width, height), facecolor="white", layout="constrained" if auto_layout else "none")
+    return ReportFigure((width, height), layout="constrained" if auto_layout else None)
 
 
 def new_axes(width: float = PAGE_WIDTH, height: float = 3.6) -> tuple[Figure, Axes]:

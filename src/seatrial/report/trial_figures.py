@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Sequence
 from functools import partial
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -67,8 +67,9 @@ def rejecting_cells(calibration: Calibration, fields: Sequence[str]) -> Figure:
     for row, field, name in zip(rows, fields, short_names(fields, 32), strict=True):
         for axes, suffix, when in zip(row, ("", "_fdr"), ("before", "after"), strict=True):
             counts = [calibration.rejecting[field][test + suffix] for test in ("ks", "cucconi")]
-            width = math.ceil((np.max(counts) + 1) / 30)
-            edges = np.arange(0, max(np.max(counts), 4) + width + 1, width) - 0.5
+            most = int(np.max(counts))
+            width = math.ceil((most + 1) / 30)
+            edges = np.arange(0, max(most, 4) + width + 1, width) - 0.5
             for values, text, colour in zip(counts, ("KS", "Cucconi"), style.COLOURS, strict=False):
                 shares = 100 * np.histogram(values, edges)[0] / calibration.trials
                 axes.stairs(shares, edges, color=colour, linewidth=1.4, label=text)
@@ -137,8 +138,8 @@ def power_by_change(curves: Sequence[PowerCurve]) -> Figure:
         rates = [curves[at].rates["permutation"][list(curves[at].members).index(members)] for at in places]
         _power_line(axes, places, rates, index, f"{members} members")
     _power_axis(axes)
-    slant = {"rotation": 30, "ha": "right"} if len(curves) > 4 else {}
-    axes.set_xticks(range(len(curves)), [style.label(curve.label, 24) for curve in curves], **slant)  # type: ignore[arg-type]
+    slant: dict[str, Any] = {"rotation": 30, "ha": "right"} if len(curves) > 4 else {}
+    axes.set_xticks(range(len(curves)), [style.label(curve.label, 24) for curve in curves], **slant)
     axes.set(xlabel="test ensemble", xlim=(-0.4, len(curves) - 0.6))
     panels.legend(axes, loc="upper left", bbox_to_anchor=(1, 1))
     return figure
