@@ -15,13 +15,14 @@ from seatrial.fields.assembly import assemble
 from seatrial.fields.conventions import SUFFIXES
 from seatrial.fields.discovery import expand, files_in
 from seatrial.fields.ensemble import Ensemble
+from seatrial.fields.folder import survey_files
 from seatrial.fields.formats.arrays import from_xarray
 from seatrial.fields.formats.container import Container
 from seatrial.fields.formats.opening import is_netcdf, is_zarr, open_container
 from seatrial.fields.naming import parse_name
 from seatrial.fields.reader import StoredEnsemble
 from seatrial.fields.selection import Selection
-from seatrial.fields.survey import Survey, survey_container, survey_files, survey_runs
+from seatrial.fields.survey import Survey, survey_container, survey_runs
 from seatrial.fields.table import from_table
 from seatrial.runtime.output import StrPath
 from seatrial.store.baseline import read_baseline

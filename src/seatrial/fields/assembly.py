@@ -17,7 +17,7 @@ from seatrial.fields.ensemble import Columns, Coordinate, Field, Mask
 from seatrial.fields.floor import floor_of_zeros
 from seatrial.fields.formats.opening import open_container
 from seatrial.fields.grid import GridFinder, level_dim, same_values, spread
-from seatrial.fields.matching import SAME_GRID, Side, match_fields, refuse_other_axes
+from seatrial.fields.matching import SAME_GRID, Side, differing_constants, match_fields, refuse_other_axes
 from seatrial.fields.reader import Extent, StoredEnsemble
 from seatrial.fields.records import FieldRecords
 from seatrial.fields.selection import Selection, chosen_columns, chosen_levels
@@ -131,10 +131,10 @@ def _gaps_move(records: FieldRecords) -> bool:
 
 
 def _mask(sides: Sequence[Side], records: FieldRecords) -> Mask:
-    mask = next((side.entry.mask for side in sides if side.entry.mask), None)
-    if mask is None and (mask := mask_by_name(sides[0].entry.variable)) == "unknown" and _gaps_move(records):
-        return "varying"
-    return mask
+    if remembered := next((side.entry.mask for side in sides if side.entry.mask), None):
+        return remembered
+    mask = mask_by_name(sides[0].entry.variable) if records.shape else "unknown"
+    return "varying" if mask == "unknown" and _gaps_move(records) else mask
 
 
 def _field(key: str, sides: Sequence[Side], records: FieldRecords, geometry: _Geometry) -> Field:
@@ -215,6 +215,8 @@ def _description(survey: Survey, streams: Sequence[Stream], meshes: Sequence[str
     parts = [
         f"{count} member{'s' * (count > 1)} from {listing(dict.fromkeys(s.label for s in streams))}{files}"
     ]
+    if count == 1 and not files:
+        parts[0] += ", which has no member dimension (see --member-dim)"
     parts += dict.fromkeys(stream.period.label for stream in streams if not stream.period.is_unknown)
     parts += [f"mesh {listing(meshes)}"] if meshes else []
     parts += [f"levels {text}" for text in dict.fromkeys(extents.levels)]
@@ -222,9 +224,16 @@ def _description(survey: Survey, streams: Sequence[Stream], meshes: Sequence[str
     return "; ".join(parts)
 
 
+def _unused_streams(survey: Survey, meshes: Sequence[Path]) -> list[str]:
+    labels = [label for path, label in survey.unused.items() if path.absolute() not in meshes]
+    return [f"{survey.name}: not used: {listing(labels)}. --stream chooses among streams."] if labels else []
+
+
 def assemble(surveys: Sequence[Survey], selection: Selection) -> list[StoredEnsemble]:
     matched = match_fields(surveys, selection.variable_names)
     records = {key: [side.records() for side in sides] for key, sides in matched.items()}
+    if not selection.variables:
+        surveys[0].notes += differing_constants(surveys, matched)
     geometry = _Geometry(selection)
     fields = {key: _field(key, sides, records[key][0], geometry) for key, sides in matched.items()}
     if geometry.mesh and not any(geometry.mesh in finder.used for finder in geometry.finders.values()):
@@ -248,7 +257,7 @@ def assemble(surveys: Sequence[Survey], selection: Selection) -> list[StoredEnse
             fields={key: replace(fields[key], stored_dtype=side.stored_dtype) for key, side in sides.items()},
             attributes=survey.attributes,
             description=_description(survey, streams, list(dict.fromkeys(m.name for m in meshes)), limits),
-            notes=survey.notes,
+            notes=[*survey.notes, *_unused_streams(survey, meshes)],
             paths=[*survey.paths, *meshes],
             crashed=survey.crashed,
             selection=selection,

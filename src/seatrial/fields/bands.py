@@ -119,7 +119,7 @@ class Bands:
             box = band_at(records, start + done)
             key = (records, tuple(side.start for side in box))
             with self._lock:
-                band = self._kept[key] = self._kept.pop(key, None) or _Band(records, box)
+                band = self._kept[key] = self._kept.pop(key) if key in self._kept else _Band(records, box)
                 count = min(out.shape[1] - done, band.start + band.size - start - done)
                 band.unserved -= count
                 if band.unserved <= 0:

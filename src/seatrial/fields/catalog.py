@@ -24,7 +24,7 @@ def is_longitude(variable: Variable) -> bool:
 
 
 def field_names(container: Container) -> list[str]:
-    """Every floating-point variable that describes neither the grid, the time nor the bookkeeping."""
+    """Every floating-point variable that is no coordinate, time or bookkeeping."""
     variables = container.variables.values()
     pointed_at = {
         word
@@ -41,9 +41,27 @@ def field_names(container: Container) -> list[str]:
         and variable.name not in container.sizes
         and variable.name not in pointed_at
         and not variable.text("is_coordinate")
-        and not known.NOT_FIELDS.fullmatch(variable.name)
+        and not known.BOOKKEEPING.fullmatch(variable.name)
         and " since " not in variable.text("units")
     ]
+
+
+def may_be_grid(variable: Variable, time: str | None) -> bool:
+    """By its name, or because it lacks the file's time dimension."""
+    return bool(known.GRID_VARIABLES.fullmatch(variable.name)) or time not in (None, *variable.dims)
+
+
+def member_dim(
+    container: Container, named_by_user: str | None = None, *, is_alone: bool = False
+) -> str | None:
+    """``is_alone`` says that the file is the whole ensemble."""
+    if named_by_user in container.sizes:
+        return named_by_user
+    for dim in container.sizes:
+        axis = container.variables.get(dim)
+        if known.MEMBER_DIMS.fullmatch(dim) or (axis and axis.text("standard_name") == "realization"):
+            return dim
+    return next(filter(known.LIKELY_MEMBER_DIMS.fullmatch, container.sizes), None) if is_alone else None
 
 
 def named(wanted: str, names: Collection[str]) -> list[str]:
@@ -67,6 +85,8 @@ def namesake(name: str, names: Iterable[str]) -> str | None:
 
 def mask_by_name(variable: Variable) -> Mask:
     name = known.short_name(variable.name)
+    if known.AMOUNTS.fullmatch(name):
+        return "unknown"
     if known.VARYING_MASK.search(name) or re.search(r"\b(cloud|ice|snow)", variable.text("long_name"), re.I):
         return "varying"
     # An atmosphere's U on pressure levels dips below the ground now and then.

@@ -29,11 +29,13 @@ PREFERRED_STREAMS = {
 }
 # Digits that name a stream or a model, and never a member.
 STREAM_DIGITS = re.compile(
-    r"(?<=\.)r?h\d[ai]?(?=[._]|$)|(?<=_)h\d[ai]?(?=\.|$)|mom6|pop2|(?<=\.)n(?:day|year)\d"
+    r"(?<=[._])r?h\d[ai]?(?=[._]|$)|^h\d[ai]?(?=[._])|mom6|pop2|(?<=\.)n(?:day|year)\d"
     r"|(?<=_)\d+(?:[hdmy]|ts)(?=_)|n[a-z]+s_x\d+"
 )
 # The instance number of a multi-instance CESM or E3SM case.
 INSTANCE = re.compile(r"(?:mpas[a-z]*|[ce]am|scream|pop|mom6|cice|[ce]lm2?|\.)_(\d{4})(?=\.)")
+# A name whose last number says that it counts members.
+MEMBER_NUMBER = re.compile(r"(?i)(?<![a-z])(?:m|mem|member|e|ens|r|run|inst|instance|seed|pert)[._-]?#[^#]*$")
 # Restarts, meshes, initial states and our own results: not history, but they may hold the grid.
 NOT_HISTORY = re.compile(
     r"(?:^|[._-])(?:rst|restarts?|static|once|mesh|meshmask|init|initial|ic|domain|geometry|coordinates"
@@ -63,6 +65,7 @@ CALENDARS = {
     "gregorian_noleap": "noleap",
     "365_day": "noleap",
     "no_leap": "noleap",
+    "none": "noleap",
     "366_day": "all_leap",
     "gregorian": "standard",
     "360day": "360_day",
@@ -86,21 +89,26 @@ ZERO_FLOOR_DIMS = ("nVertLevels", "nz1", "deptht")
 TEMPERATURES = _names("temperature temp thetao votemper toce")
 MESH_MARKERS = ("cellsOnCell", "verticesOnCell", "maxLevelCell", "areaCell", "tmask")
 
-NOT_FIELDS = _names(
+BOOKKEEPING = _names(
     LATITUDES.pattern,
     LONGITUDES.pattern,
-    AREAS.pattern,
-    r"\w+_(bnds|bounds|bound|edges|vertices) bounds_\w+ time time_(centered|instant|counter|written)",
+    r"\w+_(bnds|bounds|bound|vertices) bounds_\w+ x?time time_(centered|instant|counter|written)",
     r"average_(T1|T2|DT) (time\w+_avg_)?daysSinceStartOfSim time\w+_counter date datesec n[ds](cur|base)",
-    r"nsteph mdt timestep wall_?(clock|time)\w* (cpu|elapsed)_?time",
+    r"nsteph timestep wall_?(clock|time)\w* (cpu|elapsed|run)_?time (random_)?seed pertlim",
+    MEMBER_DIMS.pattern,
+    LIKELY_MEMBER_DIMS.pattern,
+)
+# Not compared, unless the members differ in them: someone's "area" or "hus" may be a result.
+GRID_VARIABLES = _names(
+    AREAS.pattern,
     # MPAS
     r"[xyzf](Cell|Edge|Vertex) d[cv]Edge angleEdge weightsOnEdge kiteAreasOnVertex meshDensity",
     r"bottomDepth ref(BottomDepth|ZMid|LayerThickness) restingThickness vertCoordMovementWeights",
     # EAM and CAM: the vertical grid, and prescribed gases and sunlight
-    r"hy[ab][mi] P0 (co2|ch4|n2o|f11|f12)vmr sol_tsi slat slon w_stag",
+    r"hy[ab][mi] P0 (co2|ch4|n2o|f11|f12)vmr sol_tsi slat slon w_stag mdt",
     # POP, MOM6 and NEMO
-    r"UAREA D[XY][TU] HT[NE] HU[SW] ANGLET? KM[TU] REGION_MASK dzw? deptho wet(_[uvc])? Coriolis",
-    r"e[12][tuvf] e3[tuvw]_(0|1d) [tuvf]mask g(lam|phi)[uvf]",
+    r"(?-i:UAREA|D[XY][TU]|HT[NE]?|HU[SW]?|ANGLET?|KM[TU]|REGION_MASK) dzw? deptho wet(_[uvc])? Coriolis",
+    r"\w+_edges e[12][tuvf] e3[tuvw]_(0|1d) [tuvf]mask g(lam|phi)[uvf]",
 )
 
 FIXED_MASK = _names(
@@ -109,9 +117,13 @@ FIXED_MASK = _names(
     r"vozocrtx vomecrty [uv]oce [uv]rot psi",
 )
 VARYING_MASK = re.compile(
-    r"cloud|cld|(?<![a-z])ice|snow|^si(thick|temp|age|u|v|speed)|^h[is]$|isccp|modis|misr|calipso"
-    r"|^aod|^trop_|^(pcont|pconb|pconvt|pconvb)$|^[TUVQZ]\d{3,4}$",
+    r"cloud|cld|(?<![a-z])(sea)?ice|snow|^si(thick|temp|age|u|v|speed)|^h[is]$|isccp|modis|misr|calipso"
+    r"|^aod|^trop_|^(ct[hpt]|pcon[tb]|pconv[tb])$",
     re.IGNORECASE,
+)
+# Amounts of cloud and ice are zero, not missing, where there is none.
+AMOUNTS = _names(
+    r"ice(Area|Volume)Cell siconc aice ICEFRAC CLD(TOT|LOW|MED|HGH|LIQ|ICE) cloud_?(frac\w*|cover)"
 )
 
 # Written below the sea floor or left by the NetCDF library, without being declared.

@@ -13,12 +13,13 @@ from fnmatch import fnmatchcase
 from pathlib import Path
 from typing import TypeVar
 
-from seatrial.errors import InputError, listing
+import numpy as np
+
+from seatrial.errors import InputError
 from seatrial.fields import conventions as known
-from seatrial.fields.formats.container import Container
 from seatrial.fields.formats.opening import is_zarr, open_container
-from seatrial.fields.naming import FileName, natural_key, packed_date, parse_name, preference
-from seatrial.fields.timeline import COUNTED, read_timeline
+from seatrial.fields.naming import FileName, natural_key, packed_date, parse_name
+from seatrial.fields.timeline import COUNTED, read_timeline, time_dim
 
 MAX_FILES = 1_000_000
 _DEPTH = 5
@@ -96,128 +97,72 @@ def expand(pattern: str) -> list[Path]:
     return [path for path in paths if path.is_dir() or path.suffix.lower() in known.SUFFIXES] or paths
 
 
-def _varying(rows: Sequence[Sequence[str]]) -> list[int]:
+def neighbours(folder: Path) -> list[Path]:
+    """Files whose names say that they may hold a mesh."""
+    names = (path for path in sorted(folder.iterdir()) if path.suffix.lower() in known.SUFFIXES)
+    return [path for path in names if known.NOT_HISTORY.search(path.stem.lower()) and path.stem != "cells"]
+
+
+def varying(rows: Sequence[Sequence[str]]) -> list[int]:
+    """The places at which the rows differ."""
     return [slot for slot, texts in enumerate(zip(*rows, strict=False)) if len(set(texts)) > 1]
 
 
-def _counts_time(files: list[FileName], slot: int) -> bool:
-    """Whether the last number in the names, such as a year, tells apart pieces of one run."""
-    runs = _grouped(files, lambda file: (file.folder, file.numbers[:slot]))
-    longest = max(runs, key=len)
-    if len(runs) == 1 or len({file.numbers[slot] for file in longest}) == 1 or files[0].date:
+def _marks(file: FileName) -> tuple[str, ...]:
+    """What may tell one member from another: the folders, and the numbers in the name."""
+    return (*file.folder, *file.numbers)
+
+
+def _counts_time(files: list[FileName], slot: int, slots: Sequence[int]) -> bool:
+    """Whether a mark, such as a year or a restart's folder, tells apart pieces of one run."""
+    others = [other for other in slots if other != slot]
+    alike = max(_grouped(files, lambda file: tuple(_marks(file)[other] for other in others)), key=len)
+    pieces = [group[0] for group in _grouped(alike, lambda file: _marks(file)[slot])]
+    if len(pieces) == 1:
         return False
-    line = read_timeline([open_container(file.path) for file in longest[:2]], ["", ""], "noleap")
-    if line.calendar or line.units != COUNTED:
-        return not line.repeats
-    is_dated = packed_date(longest[0].numbers[slot]) and re.search(r"\.#[^#]*$", longest[0].pattern)
-    return bool(is_dated or longest[0].folder) and len({file.numbers[slot] for file in files}) == len(longest)
+    try:
+        lines = [
+            read_timeline([open_container(file.path)], [file.date], "noleap")
+            for file in dict.fromkeys((*pieces[:2], pieces[-1]))
+        ]
+    except InputError:
+        return False  # it is reported if this stream is read
+    if lines[0].units != COUNTED:
+        # Members may differ by a fraction of a record, and a restart may repeat one.
+        apart = np.diff(np.sort([line.starts[0] for line in lines])).min()
+        return bool(
+            apart > max(np.ptp(line.middles) / 2 + np.min(line.ends - line.starts) / 2 for line in lines)
+        )
+    # Without times, only the last number of a name that every run has can count pieces.
+    piece = pieces[0]
+    is_last = slot == slots[-1] >= len(piece.folder) and bool(others)
+    is_in_every_run = len({_marks(file)[slot] for file in files}) == len(pieces)
+    if not (is_last and is_in_every_run) or known.MEMBER_NUMBER.search(piece.pattern):
+        return False
+    is_dated = packed_date(_marks(piece)[slot]) and re.search(r"\.#[^#]*$", piece.pattern)
+    has_records = time_dim(lines[0].records[0].container) is not None
+    return has_records and bool(is_dated or others[0] < len(piece.folder))
 
 
 def _stream(files: list[FileName]) -> FileStream:
-    slots = _varying([file.numbers for file in files])
-    if slots and _counts_time(files, slots[-1]):
-        time = slots.pop()
-        files = [replace(file, date=packed_date(file.numbers[time])) for file in files]
-    runs = _grouped(files, lambda file: (file.folder, *(file.numbers[slot] for slot in slots)))
-    levels = _varying([file.folder for file in files])
-    folders = ["/".join(run[0].folder[level] for level in levels) for run in runs]
+    first, slots = files[0], varying([_marks(file) for file in files])
+    has_instances = bool(known.INSTANCE.search(first.stem))
+    times = (
+        [] if has_instances and first.date else [slot for slot in slots if _counts_time(files, slot, slots)]
+    )
+    if len(times) == 1 and not first.date:
+        files = [replace(file, date=packed_date(_marks(file)[times[0]])) for file in files]
+    slots = [slot for slot in slots if slot not in times]
+    runs = _grouped(files, lambda file: tuple(_marks(file)[slot] for slot in slots))
+    folders = ["/".join(run[0].folder[slot] for slot in slots if slot < len(first.folder)) for run in runs]
     if len(set(folders)) == len(runs) > 1:
         return FileStream(dict(zip(folders, runs, strict=True)))
-    is_a_file_each = (
-        len(runs) == len(files) and not files[0].date and not known.INSTANCE.search(files[0].stem)
-    )
-    names = [
-        run[0].stem if is_a_file_each or not slots else "_".join(run[0].numbers[s] for s in slots)
-        for run in runs
-    ]
+    numbers = ["_".join(_marks(run[0])[slot] for slot in slots if slot >= len(first.folder)) for run in runs]
+    is_a_file_each = len(runs) == len(files) and not (first.date or has_instances)
+    names = [run[0].stem if is_a_file_each or not slots else n for run, n in zip(runs, numbers, strict=True)]
     return FileStream({f"{f}/{n}".lstrip("/"): run for f, n, run in zip(folders, names, runs, strict=True)})
 
 
 def find_streams(paths: Iterable[Path], root: Path) -> list[FileStream]:
     names = [parse_name(path, root) for path in sorted(set(paths), key=lambda path: natural_key(str(path)))]
     return [_stream(files) for files in _grouped(names, lambda name: (len(name.folder), name.pattern))]
-
-
-def is_mesh(container: Container) -> bool:
-    return any(name in container.variables for name in known.MESH_MARKERS) and not any(
-        known.FIXED_MASK.fullmatch(known.short_name(name)) for name in container.variables
-    )
-
-
-def _as_members(streams: list[FileStream]) -> FileStream:
-    """Names that follow no pattern: a member each."""
-    runs = [run for stream in streams for run in stream.members.values()]
-    runs = [run for run in runs if not is_mesh(open_container(run[0].path))] or runs
-    runs.sort(key=lambda run: natural_key(str(run[0].path)))
-    return FileStream({"/".join((*run[0].folder, run[0].stem)): run for run in runs})
-
-
-def _named(streams: list[FileStream], text: str, source: str) -> list[FileStream]:
-    found = [s for s in streams if s.holds_word(text)] or [s for s in streams if s.holds(text)]
-    if not found:
-        remedy = f"The streams here are {listing((stream.label for stream in streams), 12)}."
-        raise InputError(f"no stream matches {text!r}", remedy, source)
-    return found
-
-
-def _likeliest(streams: list[FileStream]) -> list[FileStream]:
-    """Leave out restarts, meshes and stray files, and all but each model's usual stream."""
-    history = [stream for stream in streams if stream.first.is_history]
-    if max((len(stream.members) for stream in history), default=0) > 1 or all(
-        len(s.members) == 1 for s in streams
-    ):
-        streams = history or streams
-    most = max(len(stream.members) for stream in streams)
-    singles = [stream for stream in streams if len(stream.members) == 1]
-    ranks = {stream: rank for stream in streams if (rank := preference(stream.first.pattern))}
-    if len(singles) > most and not ranks:
-        return [_as_members(streams)]
-    streams = [stream for stream in streams if stream not in singles or most == 1]
-    best = {model: min(r for m, r in ranks.values() if m == model) for model, _ in ranks.values()}
-    return [s for s in streams if s in ranks and ranks[s][1] == best[ranks[s][0]]] or streams
-
-
-def choose_streams(
-    streams: list[FileStream], names: Sequence[str], has_fields: Callable[[FileStream], bool], source: str
-) -> list[FileStream]:
-    """The streams to read. Several may remain: each field is then taken from just one of them."""
-    if names:
-        return list(dict.fromkeys(s for name in names for s in _likeliest(_named(streams, name, source))))
-    if len(streams) > 1:
-        streams = [stream for stream in streams if has_fields(stream)] or streams
-    return _likeliest(streams)
-
-
-def _numbering_gaps(members: Sequence[str]) -> list[str]:
-    """Names that are absent from an evenly counted, mostly complete sequence."""
-    pieces = [re.split(r"(\d+)", member) for member in members]
-    slots = _varying(pieces)
-    if len({len(parts) for parts in pieces}) > 1 or not slots or any(slot % 2 == 0 for slot in slots):
-        return []
-    numbers = sorted({int(parts[slots[0]]) for parts in pieces})
-    span = numbers[-1] - numbers[0] + 1
-    if len(numbers) != len(members) or len(numbers) < 0.75 * span:
-        return []
-    width = min(len(parts[slots[0]]) for parts in pieces)
-    absent = sorted(set(range(numbers[0], numbers[-1])) - set(numbers))
-    return [
-        "".join(f"{n:0{width}}" if i in slots else part for i, part in enumerate(pieces[0])) for n in absent
-    ]
-
-
-def _folders_without_output(stream: FileStream, root: Path) -> list[str]:
-    used = {file.folder[0] for file in stream.files if file.folder}
-    forms = {re.sub(r"\d+", "#", name) for name in used}
-    siblings = [path.name for path in root.iterdir() if path.is_dir()] if len(used) > 1 else []
-    return [name for name in siblings if name not in used and re.sub(r"\d+", "#", name) in forms]
-
-
-def absent_members(stream: FileStream, streams: Sequence[FileStream], folder: Path | None) -> list[str]:
-    """Members that the numbering, another stream or an empty sub-folder says should be there."""
-    absent = _numbering_gaps(list(stream.members))
-    if instances := {found[1] for file in stream.files if (found := known.INSTANCE.search(file.stem))}:
-        everywhere = {found[1] for s in streams for f in s.files if (found := known.INSTANCE.search(f.stem))}
-        absent += everywhere - instances
-    if folder is not None:
-        absent += _folders_without_output(stream, folder)
-    return sorted(set(absent), key=natural_key)

@@ -128,7 +128,7 @@ class GridFinder:
         if key not in self._searches:
             self._searches[key] = self._find(sizes, lambda variable: variable.name == name) if name else None
         found = self._searches[key]
-        return found and self._read(found, sizes)
+        return self._read(found, sizes) if found else None
 
     def _of_kind(
         self, test: Callable[[Variable], object], pointed_at: list[str], sizes: Sizes
@@ -138,7 +138,7 @@ class GridFinder:
             found = self._find(sizes, lambda v: v.name in pointed_at and test(v)) if pointed_at else None
             self._searches[key] = found or self._find(sizes, test)
         found = self._searches[key]
-        return found and self._read(found, sizes)
+        return self._read(found, sizes) if found else None
 
     def levels(self, variable: Variable, dim: str) -> Coordinate | None:
         sizes = {dim: variable.sizes[dim]}

@@ -35,7 +35,7 @@ def add_record(values: Floats, weight: float, high: Floats, low: Floats, present
     for i in range(values.size):
         x = np.float64(values[i])
         present[i] += weight if x == x else 0.0
-        x = x if x == x else 0.0
+        x = x if x == x else np.float64(0)
         spread = _SPLITTER * x
         head = spread - (spread - x)
         term = weight * head

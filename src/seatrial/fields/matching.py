@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import difflib
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
@@ -11,12 +11,12 @@ from typing import Any
 import numpy as np
 
 from seatrial.errors import InputError, listing
-from seatrial.fields.catalog import named, namesake, same_units
+from seatrial.fields.catalog import field_names, named, namesake, same_units
 from seatrial.fields.conventions import short_name
 from seatrial.fields.formats.container import Container, Variable
 from seatrial.fields.grid import same_values
 from seatrial.fields.records import Batch, FieldRecords
-from seatrial.fields.survey import Entry, Stream, Survey
+from seatrial.fields.survey import Entry, Stream, Survey, glimpse
 
 MAX_CELLS = 1 << 34  # in one field
 SAME_GRID = "Compare runs on one grid."
@@ -172,6 +172,20 @@ def _aligned(key: str, first: Side, survey: Survey) -> Side:
             cause, "Supply the missing output, or choose a period of both with --period.", survey.name
         )
     return Side(survey, entry, sizes)
+
+
+def differing_constants(surveys: Sequence[Survey], compared: Collection[str]) -> list[str]:
+    """A note on what was taken for part of the grid, yet is not the same in all ensembles."""
+    first, differing = surveys[0], []
+    for stream in dict.fromkeys(entry.stream for entry in first.entries.values() if not entry.is_field):
+        for name in (name for name in field_names(stream.sample) if name not in compared):
+            others = [survey.entries[name].stream for survey in surveys[1:] if name in survey.entries]
+            views = [glimpse(one.batches[0], name) for one in (stream, *others) if others]
+            values = [view.astype(np.float64) for view in views if view is not None]
+            if any(not same_values(values[0], other) for other in values[1:]):
+                differing.append(name)
+    note = f"{listing(differing)} differs between the ensembles, but is taken for grid or forcing."
+    return [f"{note} --var compares it."] if differing else []
 
 
 def match_fields(surveys: Sequence[Survey], variables: Sequence[str]) -> dict[str, list[Side]]:

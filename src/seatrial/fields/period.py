@@ -187,7 +187,7 @@ def _refuse_gaps(line: Timeline, member: str) -> None:
         when = _span_text(line, *sorted((line.ends[before] + step, line.starts[before + 1] - step)))
         cause = "is missing the records of" if gaps[before] > 0 else "has records that overlap in"
         remedy = "Supply the right files, choose another --period, or take what there is with --period all."
-        raise InputError(f"member {member} {cause} {when}", remedy, line.records[before].container.label)
+        raise InputError(f"member {member} {cause} {when}", remedy, line.records[int(before)].container.label)
 
 
 def _weights(line: Timeline) -> Times:

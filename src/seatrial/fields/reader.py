@@ -30,7 +30,7 @@ class Extent:
     def within(self, field: Field, box: Box) -> NDArray[np.bool_]:
         """Flat, in the C order of ``box``."""
         axis = field.level_axis
-        level = np.zeros((), np.int32)
+        level: NDArray[np.int32] = np.zeros((), np.int32)
         if axis is not None:
             level = np.arange(box[axis].start, box[axis].stop, dtype=np.int32)
             level = level.reshape([-1 if a == axis else 1 for a in range(len(box))])

@@ -187,11 +187,10 @@ class FieldRecords:
     def _run(self, group: Group, first: Record, count: int, box: Box) -> Floats:
         """Consecutive records of one file, as (record, member, cell)."""
         variable, batch = first.container.variables[self.name], group.batch
-        sides = {
-            batch.time_dim: slice(first.position, first.position + count),
-            batch.member_dim: group.members,
-            **dict(zip(self.dims, box, strict=True)),
-        }
+        records = slice(first.position, first.position + count)
+        sides = dict(
+            zip((batch.time_dim, batch.member_dim, *self.dims), (records, group.members, *box), strict=True)
+        )
         stored = first.container.read(self.name, tuple(sides[dim] for dim in variable.dims))
         stored = stored.transpose([variable.dims.index(dim) for dim in sides if dim in variable.dims])
         values = variable.encoding.decode(stored, np.empty(stored.shape, self.record_dtype))

@@ -134,7 +134,10 @@ def _file_timeline(container: Container, date: str, calendar: str) -> Timeline:
         raise InputError(
             "the file holds no records", "Rerun that member, or remove the file.", container.label
         )
-    texts = [name for name, variable in container.variables.items() if not variable.is_numeric]
+    texts = [name for name in container.variables if name.startswith(known.TEXT_TIME)]
+    texts = [
+        name for name in texts if not container.variables[name].is_numeric and any(container.strings(name))
+    ]
     bounds = [
         [name for name in texts if name.startswith(side)]
         for side in (known.TEXT_TIME_START, known.TEXT_TIME_END)

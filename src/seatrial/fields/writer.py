@@ -92,7 +92,9 @@ class GridFile:
             while stored_name in self._dataset.variables or stored_name in self._dataset.dimensions:
                 stored_name += "_"
             fill = np.nan if np.dtype(dtype).kind == "f" else None
-            variable = self._dataset.createVariable(stored_name, np.dtype(dtype), dims, fill_value=fill)
+            variable = self._dataset.createVariable(
+                stored_name, np.dtype(dtype).str[1:], dims, fill_value=fill
+            )
             variable.set_auto_maskandscale(False)
             variable.setncatts({**self._grids[field.columns], **(attributes or {})})
             self._variables[name] = variable

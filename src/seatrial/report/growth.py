@@ -15,6 +15,7 @@ from seatrial.report import style
 from seatrial.report.document import Block, Document, Picture, Section, Table, Text
 
 if TYPE_CHECKING:
+    from matplotlib.artist import Artist
     from matplotlib.axes import Axes
     from matplotlib.figure import Figure
 
@@ -97,7 +98,7 @@ def _figure(ensembles: Sequence[EnsembleGrowth], names: Sequence[str]) -> Figure
     columns = 2 if len(names) == 4 else min(len(names), 3)
     rows = -(-len(names) // columns)
     figure = style.new_figure(height=0.5 + 2.7 * rows)
-    lines = {}
+    lines: dict[str, Artist] = {}
     for panel, name in enumerate(names, 1):
         axes = figure.add_subplot(rows, columns, panel)
         axes.set_title(style.label(short_name(name), 32), fontsize=10)
@@ -108,7 +109,9 @@ def _figure(ensembles: Sequence[EnsembleGrowth], names: Sequence[str]) -> Figure
                 )
         handles, labels = axes.get_legend_handles_labels()
         lines |= dict(zip(labels, handles, strict=True))
-    figure.legend(lines.values(), lines, loc="outside lower center", ncols=3, frameon=False, fontsize=8)
+    figure.legend(
+        list(lines.values()), list(lines), loc="outside lower center", ncols=3, frameon=False, fontsize=8
+    )
     return figure
 
 

@@ -82,7 +82,7 @@ def from_xarray(data: xarray.Dataset | xarray.DataArray, label: str, path: Path 
         if name in extra_coordinates:
             attributes["is_coordinate"] = "yes"
         chunks = None
-        if not variable._in_memory:
+        if not variable._in_memory:  # xarray has no public way to ask this without loading
             preferred = {
                 **encoding.get("preferred_chunks", {}),
                 **{d: c[0] for d, c in variable.chunksizes.items()},

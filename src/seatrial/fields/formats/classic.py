@@ -125,6 +125,7 @@ def _read_layout(cursor: _Cursor, dims: list[tuple[str, int]], records: int) -> 
 
 class ClassicFile(Container):
     path: Path
+    _layout: _Layout
 
     def __init__(self, path: Path, like: Container | None = None) -> None:
         """``like`` is a file that probably has the same variables, which are then not parsed again."""

@@ -21,7 +21,7 @@ from seatrial.fields.formats.container import LIBRARY_LOCK, Variable
 from seatrial.fields.formats.deflate import Chunk, inflate
 from seatrial.fields.formats.raw import c_strides, read_into, read_strided
 
-_KNOWN_FILTERS = ([], [h5z.FILTER_DEFLATE], [h5z.FILTER_SHUFFLE, h5z.FILTER_DEFLATE])
+_KNOWN_FILTERS: tuple[list[int], ...] = ([], [h5z.FILTER_DEFLATE], [h5z.FILTER_SHUFFLE, h5z.FILTER_DEFLATE])
 _MOST_CHUNKS = 1 << 18
 
 
@@ -60,7 +60,7 @@ class ChunkMap:
             corner = [divmod(side.start, length) for side, length in zip(part, self.chunks, strict=True)]
             offset, length = self.places[tuple(index for index, _ in corner)].tolist()
             first = sum(inside * step for (_, inside), step in zip(corner, steps, strict=True))
-            target = out[(*within(part, box), ...)]
+            target = out[within(part, box)] if box else out
             if not self.filters:
                 read_strided(self.path, offset + first * out.itemsize, strides, target)
                 continue

@@ -16,6 +16,7 @@ from seatrial.fields.boxes import Box
 from seatrial.fields.conventions import TEXT_TIME
 from seatrial.fields.formats.container import LIBRARY_LOCK, Container, Variable, damaged
 from seatrial.fields.formats.hdf5 import chunk_map
+from seatrial.fields.formats.raw import mapped
 
 _SMALL = 4096  # values
 
@@ -67,7 +68,8 @@ class Netcdf4File(Container):
     @contextmanager
     def _opened(self) -> Iterator[netCDF4.Dataset]:
         try:
-            with LIBRARY_LOCK, netCDF4.Dataset(self.path) as dataset:
+            # Given a path, the library reads 4 MB of every file just to tell its format.
+            with LIBRARY_LOCK, netCDF4.Dataset("mapped", memory=mapped(self.path)) as dataset:
                 dataset.set_auto_maskandscale(False)
                 dataset.set_auto_chartostring(False)
                 yield dataset
@@ -83,7 +85,7 @@ class Netcdf4File(Container):
 
     def read(self, name: str, box: Box) -> NDArray[Any]:
         if name in self._axes:
-            return self._axes[name][(*box, ...)]
+            return np.asarray(self._axes[name][box])
         if chunks := chunk_map(self.path, self._stamp, self.variables[name]):
             return chunks.read(box)
         with self._opened() as dataset:

@@ -31,7 +31,7 @@ def read_into(path: Path, offset: int, out: NDArray[Any]) -> NDArray[Any]:
 
 
 def mapped(path: Path) -> mmap.mmap:
-    """To be closed at once, so that resident memory does not grow with the file."""
+    """To be dropped at once, so that resident memory does not grow with the file."""
     with path.open("rb") as file:
         return mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ)
 
