@@ -239,3 +239,12 @@ def test_names_stay_text_in_the_terminal():
     text = repr(seatrial.compare(ensemble(1, names=[name]), ensemble(2, names=[name])))
     assert "[bold red]x" in text
     assert "\x1b" not in text
+
+
+def test_under_the_fdr_rule_single_numbers_are_one_family(data):
+    control, test = (xr.load_dataset(data / f"mpasa/{name}.nc") for name in ("control", "bug"))
+    adjusted = stats.false_discovery_control(
+        [stats.ks_2samp(control[name], test[name]).pvalue for name in control]
+    )
+    result = seatrial.compare(control, test, rule="fdr")
+    assert set(result.at_fault) == {name for name, p in zip(control, adjusted, strict=True) if p <= 0.05}

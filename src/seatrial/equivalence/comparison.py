@@ -14,6 +14,7 @@ from numpy.typing import NDArray
 from seatrial.equivalence.audit import Audit, alike_groups, blow_ups
 from seatrial.equivalence.blocks import block_starts, cut_blocks
 from seatrial.equivalence.change import describe_change, outlying_member
+from seatrial.equivalence.fdr import Tally, adjusted_family
 from seatrial.equivalence.findings import (
     BlowUp,
     Detectable,
@@ -149,12 +150,7 @@ def _assess(scan: Scan, regions: Regions, scanner: Scanner) -> _Assessed:
         p_value=math.nan,
         at_fault=False,
         evidence=scores.evidence if field.size > 1 else scores.evidence.removesuffix(" of single cells"),
-        tests={
-            name: Rejections(
-                tally.rejected(options.alpha), tally.rejected_fdr(options.alpha, options.fdr), tally
-            )
-            for name, tally in scan.tallies.items()
-        },
+        tests={name: _rejections(tally, options) for name, tally in scan.tallies.items()},
         change=describe_change(scan.sums, scan.details, regions, labellings.control),
         detectable=None,
     )
@@ -167,10 +163,28 @@ def _assess(scan: Scan, regions: Regions, scanner: Scanner) -> _Assessed:
     return _Assessed(findings, scores, scan.audit, outliers, benchmarks)
 
 
+def _rejections(tally: Tally, options: Options) -> Rejections:
+    surviving = tally.rejected_fdr(options.alpha, options.fdr)
+    return Rejections(tally.rejected(options.alpha), surviving, tally.smallest_adjusted(options.fdr), tally)
+
+
+def _with_numbers_as_one_family(fields: list[FieldFindings], options: Options) -> list[FieldFindings]:
+    numbers = [found for found in fields if found.field.size == 1]
+    tests = {found.field.name: dict(found.tests) for found in fields}
+    for name in fields[0].tests:
+        levels = adjusted_family(np.array([found.tests[name].fdr_level for found in numbers]), options.fdr)
+        for found, level in zip(numbers, levels.tolist(), strict=True):
+            surviving = int(level <= options.alpha)
+            tests[found.field.name][name] = replace(
+                found.tests[name], rejected_fdr=surviving, fdr_level=level
+            )
+    return [replace(found, tests=tests[found.field.name]) for found in fields]
+
+
 def _check_evidence(fields: list[_Assessed], control: Ensemble) -> None:
     if not any(field.benchmarks for field in fields):
         raise InputError(
-            "the members differ by no more than the round-off of the stored type, so there is nothing to test",
+            "the members differ only by the round-off of the stored type, so there is nothing to test",
             "Run longer, so that the perturbation can grow, or write the output in double precision.",
             control.name,
         )
@@ -184,10 +198,10 @@ def _conclude(
     critical = critical_score(scores, options.alpha)
     blown_up = {blow_up.field for blow_up in failures}
     concluded = []
-    for assessed, p_value in zip(fields, p_values, strict=True):
-        findings = assessed.findings
+    corrected = _with_numbers_as_one_family([field.findings for field in fields], options)
+    for assessed, findings, p_value in zip(fields, corrected, p_values, strict=True):
         if options.rule == "fdr":
-            p_value = findings.tests[options.cell_test].tally.smallest_adjusted(options.fdr)
+            p_value = findings.tests[options.cell_test].fdr_level
         else:
             findings = replace(findings, detectable=_detectable(assessed, critical, labellings))
         if findings.field.name in blown_up:

@@ -59,6 +59,19 @@ class Tally:
         return float(self._adjusted(correction).min(initial=1.0))
 
 
+def adjusted_family(p_values: NDArray[np.float64], correction: Correction) -> NDArray[np.float64]:
+    """FDR-adjusted p-values along the last axis.
+
+    Fields of one number each, such as global means, are corrected together as the cells of one field.
+    """
+    tests = p_values.shape[-1]
+    order = p_values.argsort(axis=-1)
+    scaled = np.take_along_axis(p_values, order, -1) * tests / np.arange(1, tests + 1)
+    scaled *= dependence_penalty(tests) if correction == "by" else 1.0
+    rising = np.minimum.accumulate(scaled[..., ::-1], axis=-1)[..., ::-1]
+    return np.take_along_axis(rising, order.argsort(axis=-1), -1).clip(max=1)
+
+
 def dependence_penalty(tests: int) -> float:
     """Benjamini and Yekutieli's 1 + 1/2 + ... + 1/tests."""
     if tests < 100:

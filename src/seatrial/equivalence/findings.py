@@ -21,6 +21,7 @@ class Rejections:
 
     rejected: int
     rejected_fdr: int
+    fdr_level: float  # the lowest at which any cell survives
     tally: Tally
 
 
@@ -137,7 +138,8 @@ class Rate:
 class Calibration:
     """False alarms over random splits of one pool.
 
-    Rules are "permutation" (the default verdict), "ks", "ks_fdr", "cucconi", "cucconi_fdr" and "ks_by" (EVV's).
+    Rules are "permutation" (the default verdict), "ks", "ks_fdr", "cucconi", "cucconi_fdr" and
+    "ks_by" (EVV's).
     """
 
     options: Options
@@ -159,7 +161,7 @@ class Calibration:
 
 @dataclass(frozen=True)
 class PowerCurve:
-    """Power against one test ensemble, for "permutation", "ks_fdr", "cucconi_fdr" and "ks_by" (EVV's)."""
+    """Against one test ensemble, for "permutation", "ks_fdr", "cucconi_fdr" and "ks_by" (EVV's)."""
 
     label: str
     pool: int

@@ -6,6 +6,7 @@ Scores are whole numbers, so their sums don't depend on how the cells are split 
 from __future__ import annotations
 
 import math
+import threading
 from dataclasses import dataclass
 from typing import Any
 
@@ -110,9 +111,9 @@ def _score_cells(
     scratch: tuple[NDArray[Any], ...],
     sums: tuple[NDArray[Any], ...],
 ) -> None:
-    raw, bounds, anomalies, moments, location, spread, paired, turning = scratch
+    anomalies, moments, scores, paired, turning, fetched = scratch
     peaks, grams, regions = sums
-    turned = turning[0]
+    turned, bounds, raw = turning[0], fetched[:3], fetched[3]
     members = rows.size
     for start in range(0, cells.size, SCORE_WIDTH):
         count = min(SCORE_WIDTH, cells.size - start)
@@ -123,24 +124,23 @@ def _score_cells(
         for k in range(members):
             source = values[rows[k]]
             for c in range(count):
-                raw[k, c] = source[picked[c]]
+                raw[c] = source[picked[c]]
             for c in range(count, SCORE_WIDTH):
-                raw[k, c] = 0
+                raw[c] = 0
             for c in range(SCORE_WIDTH):
-                value = raw[k, c]
+                value = raw[c]
                 anomaly = np.float32(
                     (min(max(value, bounds[0, c]), bounds[1, c]) - bounds[0, c]) / bounds[2, c]
                 )
                 # A missing value is a value of its own, below all the others.
                 anomalies[k, c] = (anomaly if bounds[2, c] > 0 else np.float32(0)) if value == value else -1
 
-        _absorb(anomalies, moments, scale, bundles, location, peaks[LOCATION], grams[LOCATION])
-        _absorb(anomalies, moments, scale, bundles, spread, peaks[SPREAD], grams[SPREAD])
-
-        # Both scores in one word, so that a cell's members are fetched across the rows only once.
-        for k in range(members):
-            for c in range(SCORE_WIDTH):
-                paired[k, c] = (np.int32(spread[k, c]) << 16) | np.uint16(location[k, c])
+        # Both scores go in one word, so that a cell's members are fetched across the rows only once.
+        for kind in (LOCATION, SPREAD):
+            _absorb(anomalies, moments, scale, bundles, scores, peaks[kind], grams[kind])
+            for k in range(members):
+                for c in range(SCORE_WIDTH):
+                    paired[k, c] = np.uint16(paired[k, c] >> 16) | (np.int32(scores[k, c]) << 16)
         for c in range(count):
             into, spread_into = regions[LOCATION, region[picked[c]]], regions[SPREAD, region[picked[c]]]
             for k in range(members):
@@ -148,6 +148,24 @@ def _score_cells(
             for k in range(members):
                 into[k] += np.int16(turned[k])
                 spread_into[k] += turned[k] >> 16
+
+
+_per_thread = threading.local()
+
+
+def _scratch(labellings: Labellings) -> tuple[NDArray[Any], ...]:
+    """Kept between calls: fresh pages for the bundles' sums cost more than scoring a small field."""
+    members, (width, sums, _) = labellings.members, labellings.bundled
+    if getattr(_per_thread, "shape", None) != (members, width):
+        _per_thread.shape = (members, width)
+        _per_thread.tiles = (
+            tile(members, SCORE_WIDTH, np.float32),
+            tile(2, SCORE_WIDTH, np.float32),
+            tile(members + sums, SCORE_WIDTH, np.int16),
+            tile(members, SCORE_WIDTH, np.int32),
+            tile(1, members, np.int32),
+        )
+    return _per_thread.tiles
 
 
 def _fences(found: Survey, labellings: Labellings) -> NDArray[Any]:
@@ -184,16 +202,6 @@ def score_cells(
         *level_sums(values, rows, found, places),
         found.evidence.size,
     )
-    scratch = (
-        tile(members, SCORE_WIDTH, values.dtype),
-        tile(3, SCORE_WIDTH, values.dtype),
-        tile(members, SCORE_WIDTH, np.float32),
-        tile(2, SCORE_WIDTH, np.float32),
-        tile(members + labellings.bundled.sums, SCORE_WIDTH, np.int16),
-        tile(members + labellings.bundled.sums, SCORE_WIDTH, np.int16),
-        tile(members, SCORE_WIDTH, np.int32),
-        tile(1, members, np.int32),
-    )
     _score_cells(
         values,
         rows,
@@ -202,7 +210,7 @@ def score_cells(
         places.region,
         score_scale(labellings),
         labellings.bundled,
-        scratch,
+        (*_scratch(labellings), tile(4, SCORE_WIDTH, values.dtype)),
         (sums.peaks, sums.grams, sums.regions),
     )
     return sums
@@ -213,8 +221,7 @@ def score_means(means: NDArray[Any], labellings: Labellings) -> tuple[NDArray[np
     members = labellings.members
     anomalies = (means - means[:, :1]).T.astype(np.float64, order="C")
     anomalies /= np.maximum(np.abs(anomalies).max(axis=0), 1e-300)
-    part, moments = tile(members, SCORE_WIDTH, np.float32), tile(2, SCORE_WIDTH, np.float32)
-    scores = tile(members + labellings.bundled.sums, SCORE_WIDTH, np.int16)
+    part, moments, scores, *_ = _scratch(labellings)
     peaks, gram = np.zeros(len(labellings), np.int16), np.zeros((members, members), np.int64)
     for start in range(0, len(means), SCORE_WIDTH):
         count = min(SCORE_WIDTH, len(means) - start)

@@ -75,7 +75,7 @@ class _Shares:
 
     def _quadratic(self, matrix: NDArray[Any]) -> NDArray[Any]:
         contrasts = self.labellings.contrasts
-        return np.einsum("ij,ij->i", contrasts @ matrix.astype(np.float32), contrasts)
+        return np.vecdot(contrasts @ matrix.astype(np.float32), contrasts)
 
 
 def _symmetric(lower: NDArray[Any]) -> NDArray[np.float64]:
@@ -93,7 +93,9 @@ def _scales(sums: NDArray[Any], regions: Regions) -> Iterator[NDArray[Any]]:
         yield nested.reshape(regions.bands * patches, -1)
         if patches == 1:
             return
-        nested = nested.reshape(regions.bands, max(patches // 4, 1), -1, nested.shape[2]).sum(axis=2)
+        nested = nested.reshape(regions.bands, patches // 4 if patches > 8 else 1, -1, nested.shape[2]).sum(
+            axis=2
+        )
 
 
 def _explained(sums: Sums, regions: Regions, shares: _Shares) -> Iterator[tuple[str, NDArray[Any]]]:

@@ -14,10 +14,10 @@ from numpy.typing import NDArray
 
 from seatrial.equivalence.blocks import Block, block_starts, cut_blocks
 from seatrial.equivalence.cells import rank_tests
-from seatrial.equivalence.fdr import Tally
+from seatrial.equivalence.fdr import Tally, adjusted_family
 from seatrial.equivalence.findings import Floats, Rate
 from seatrial.equivalence.labellings import Labellings, check_design
-from seatrial.equivalence.options import Options
+from seatrial.equivalence.options import Correction, Options
 from seatrial.equivalence.regions import Regions
 from seatrial.equivalence.scores import Sums, score_cells
 from seatrial.equivalence.statistics import field_statistics
@@ -27,12 +27,19 @@ from seatrial.errors import InputError
 from seatrial.fields.ensemble import Ensemble
 from seatrial.runtime.cores import Mapper, usable_cores
 
-CELL_RULES = ("ks", "ks_fdr", "cucconi", "cucconi_fdr", "ks_by")
+CELL_RULES: dict[str, tuple[str, Correction | None]] = {
+    "ks": ("ks", None),
+    "ks_fdr": ("ks", "bh"),
+    "cucconi": ("cucconi", None),
+    "cucconi_fdr": ("cucconi", "bh"),
+    "ks_by": ("ks", "by"),
+}
 MOST_TRIALS = 10_000
 _MOST_SCORES = 20_000_000  # trials x labellings
 _LABELLING_SETS = 8
 # A draw's sums take up to 6 MB while its field is read.
 _MOST_DRAWS_IN_FLIGHT = 48
+_one_reader = threading.Lock()
 
 
 @dataclass(frozen=True)
@@ -102,6 +109,7 @@ class _Tried:
     first: int
     scores: Floats  # draw x labelling
     rejecting: NDArray[np.int64]  # draw x cell rule
+    lowest: Floats  # draw x cell rule: the smallest p-value
 
 
 class _Trier:
@@ -133,18 +141,19 @@ class _Trier:
                 if before := totals.get(index):
                     ks, cucconi, sums = before[0] + ks, before[1] + cucconi, before[2] + sums
                 totals[index] = ks, cucconi, sums
-        scores, rejecting = [], []
+        scores, rejecting, lowest = [], [], []
         for draw, (ks, cucconi, sums) in zip(batch.draws, totals.values(), strict=True):
             statistics = field_statistics(sums, regions, draw.labellings)
             scores.append(score_field(statistics, len(draw.labellings)).scores)
-            counts = [
-                count(self.alpha) for one in (ks, cucconi) for count in (one.rejected, one.rejected_fdr)
-            ]
-            rejecting.append([*counts, ks.rejected_fdr(self.alpha, "by")])
-        return _Tried(batch.field, batch.first, np.array(scores), np.array(rejecting))
-
-
-_one_reader = threading.Lock()
+            tallies = {"ks": ks, "cucconi": cucconi}
+            rejecting.append(
+                [
+                    tallies[test].rejected_fdr(self.alpha, fdr) if fdr else tallies[test].rejected(self.alpha)
+                    for test, fdr in CELL_RULES.values()
+                ]
+            )
+            lowest.append([tallies[test].p_values.min(initial=1.0) for test, _ in CELL_RULES.values()])
+        return _Tried(batch.field, batch.first, np.array(scores), np.array(rejecting), np.array(lowest))
 
 
 def run_trials(
@@ -155,11 +164,16 @@ def run_trials(
     size = max(_MOST_DRAWS_IN_FLIGHT // usable_cores(), 4)
     batches = (_Batch(name, at, draws[at : at + size]) for name in names for at in range(0, len(draws), size))
     scores = np.full((len(draws), len(draws[0].labellings)), -np.inf)
-    rejecting = {name: np.zeros((len(draws), len(CELL_RULES)), np.int64) for name in names}
+    rejecting = np.zeros((len(CELL_RULES), len(draws), len(names)), np.int64)
+    lowest = np.ones(rejecting.shape)
     with closing(mapper(_Trier(ensembles, alpha), batches)) as results:
         for tried in results:
-            part = slice(tried.first, tried.first + len(tried.scores))
+            part, field = slice(tried.first, tried.first + len(tried.scores)), names.index(tried.field)
             np.maximum(scores[part], tried.scores, out=scores[part])
-            rejecting[tried.field][part] = tried.rejecting
-    by_rule = {name: dict(zip(CELL_RULES, counts.T, strict=True)) for name, counts in rejecting.items()}
-    return Outcomes(np.array([share_as_extreme(row) for row in scores]), by_rule)
+            rejecting[:, part, field], lowest[:, part, field] = tried.rejecting.T, tried.lowest.T
+    is_number = np.array([field.size == 1 for field in ensembles[0].fields.values()])
+    for counts, p_values, (_, correction) in zip(rejecting, lowest, CELL_RULES.values(), strict=True):
+        if correction:
+            counts[:, is_number] = adjusted_family(p_values[:, is_number], correction) <= alpha
+    by_field = {name: dict(zip(CELL_RULES, rejecting[:, :, i], strict=True)) for i, name in enumerate(names)}
+    return Outcomes(np.array([share_as_extreme(row) for row in scores]), by_field)

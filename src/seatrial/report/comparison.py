@@ -91,7 +91,7 @@ def _warnings(findings: Findings) -> Iterator[Block]:
         yield Text(
             f"Varying by round-off only, and so no evidence in the default verdict: {counted(cells, 'cell')}."
         )
-    if findings.options.rule == "fdr" and len(findings.fields) > 1:
+    if findings.options.rule == "fdr" and sum(found.field.size > 1 for found in findings.fields) > 1:
         yield Text(
             "The FDR rule tests each field at alpha, so its false alarms grow with the number of fields."
         )
@@ -110,11 +110,12 @@ def _fields(findings: Findings) -> Table:
         for found in findings.fields
     ]
     names = [_TEST_NAMES[test] for test in tests]
+    correction = _CORRECTIONS[findings.options.fdr]
     adjusted = "p is adjusted for all fields. " if findings.options.rule == "permutation" else ""
     return Table(
         ("Field", "", "p", "Cells", *names),
         rows,
-        f"{adjusted}{', '.join(names)}: cells that reject before / after {_CORRECTIONS[findings.options.fdr]}.",
+        f"{adjusted}{', '.join(names)}: cells that reject before / after {correction}.",
         [row for row, found in enumerate(findings.fields) if found.at_fault],
     )
 

@@ -83,8 +83,8 @@ def _curve(curve: PowerCurve) -> Section:
     if curve.overlapping:
         blocks.append(
             Text(
-                f"A pool of {curve.pool} is too small for draws of {listing(curve.overlapping)}: they share most "
-                "of their members, so those rates say more about this pool than about the change.",
+                f"A pool of {curve.pool} is too small for draws of {listing(curve.overlapping)}: they share "
+                "most of their members, so those rates say more about this pool than about the change.",
                 warning=True,
             )
         )
