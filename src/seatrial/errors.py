@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 from collections.abc import Iterable
+from typing import Any, get_args
 
 
 class InputError(ValueError):
@@ -25,3 +26,9 @@ def listing(items: Iterable[object], most: int = 6) -> str:
     names = [str(item) for item in items]
     more = f" and {len(names) - most} more" if len(names) > most else ""
     return ", ".join(names[:most]) + more
+
+
+def require_choice(option: str, value: object, allowed: Any) -> None:
+    """``allowed`` is a ``Literal``."""
+    if value not in get_args(allowed):
+        raise InputError(f"{option} cannot be {value!r}", f"Choose from {listing(get_args(allowed))}.")

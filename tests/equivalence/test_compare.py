@@ -248,3 +248,10 @@ def test_under_the_fdr_rule_single_numbers_are_one_family(data):
     )
     result = seatrial.compare(control, test, rule="fdr")
     assert set(result.at_fault) == {name for name, p in zip(control, adjusted, strict=True) if p <= 0.05}
+
+
+def test_one_absurd_value_is_pointed_out(pair):
+    control, test = pair
+    test["tracer"][7, 1, 2, 3] = -1e200
+    findings = seatrial.compare(control, test).findings
+    assert [(one.side, one.member) for one in findings.outliers] == [("test", findings.test_members[7])]

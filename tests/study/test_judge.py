@@ -1,5 +1,6 @@
 import numpy as np
 import pytest
+import xarray as xr
 
 from seatrial.study.judge import judge
 from seatrial.study.records import Order
@@ -66,3 +67,9 @@ def test_numpy_outputs(tmp_path, value, status):
 )
 def test_faults_that_are_not_the_models(tmp_path, exit_status, stderr, status):
     assert verdict(tmp_path, exit_status, stderr=stderr) == status
+
+
+@pytest.mark.parametrize(("ocean", "status"), [(1.0, "succeeded"), (np.nan, "crashed")])
+def test_xarrays_nan_is_land_unless_nothing_else_is_left(tmp_path, ocean, status):
+    xr.Dataset({"t": ("x", [np.nan, ocean])}).to_netcdf(tmp_path / "h.nc")
+    assert verdict(tmp_path, outputs=["h.nc"]) == status

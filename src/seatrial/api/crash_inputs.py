@@ -7,6 +7,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from pathlib import Path
+from typing import TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -26,7 +27,7 @@ from seatrial.tables.conditions import Selection, select
 from seatrial.tables.parameters import unit_positions
 from seatrial.tables.reader import check_size, read_table, with_clean_names
 
-TableLike = StrPath | pd.DataFrame
+TableLike: TypeAlias = StrPath | pd.DataFrame
 Failure = str | Sequence[str] | ArrayLike
 
 _log = logging.getLogger("seatrial")
@@ -137,7 +138,8 @@ def _selections(source: Source, failed: Failure | None) -> list[Selection]:
     if not source.is_study:
         raise InputError(
             "nothing says which runs failed",
-            f'Add a condition such as --failed "status == crashed". The columns are {listing(table.columns, 40)}.',
+            'Add a condition such as --failed "status == crashed". '
+            f"The columns are {listing(table.columns, 40)}.",
         )
     crashed = table["status"].isin([CRASHED]).to_numpy()
     return [Selection(f"status == {CRASHED}", "status", crashed, np.zeros(len(table), bool))]

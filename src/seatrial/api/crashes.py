@@ -140,8 +140,8 @@ def analyze_crashes(
 ) -> CrashAnalysis:
     """Analyse the failures in a table file, a DataFrame or a study folder.
 
-    ``failed`` is a condition such as ``"status == crashed"``, a list of them (one for each failure mode), or a
-    flag for each run; a study folder needs none. The keywords mirror the options of ``seatrial crashes``.
+    ``failed`` is a condition such as ``"status == crashed"``, a list of them (one for each failure mode), or
+    a flag for each run; a study folder needs none. The keywords mirror the options of ``seatrial crashes``.
     """
     plan = Plan(
         Method(method, kernel, penalty, gamma, tune),

@@ -76,7 +76,7 @@ def ensembles(rng: np.random.Generator) -> dict[str, xr.Dataset]:
     }
 
 
-def _space() -> Space:
+def ocean_space() -> Space:
     return Space(
         tuple(
             Parameter(name, low=limits.low, high=limits.high, scale="log" if limits.log else "linear")
@@ -98,5 +98,5 @@ def demo(*, rng: int = 0) -> Demo:
     runs = ocean.design(SWEEP_RUNS, rng=generator)
     runs["status"] = np.where(ocean.crashed(runs, mapper=thread_map), "crashed", "succeeded")
     _notes.info("Learning which of them crash ...")
-    crashes = analyze_crashes(runs, "status == crashed", space=_space(), rng=rng)
+    crashes = analyze_crashes(runs, "status == crashed", space=ocean_space(), rng=rng)
     return Demo(spreading, harmless, bug, crashes, members, runs, rng)

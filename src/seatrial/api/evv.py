@@ -6,13 +6,13 @@ import shutil
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import asdict, dataclass, replace
 from pathlib import Path
-from typing import Any, get_args
+from typing import Any
 
 from seatrial.api import evv_rule
 from seatrial.api.compare import Comparison, compare
 from seatrial.api.evv_config import EvvTest, Rule, read_tests
 from seatrial.api.result import Result
-from seatrial.errors import InputError, listing
+from seatrial.errors import InputError, listing, require_choice
 from seatrial.fields.formats.opening import open_container
 from seatrial.report import evv as words
 from seatrial.report.document import Document
@@ -116,8 +116,7 @@ def _run(test: EvvTest, rng: int) -> Outcome:
 
 def validate(configurations: Sequence[StrPath], *, rule: str | None = None, rng: int = 0) -> Validation:
     """Run every test that the configurations name. ``rule`` overrides their ``seatrial-rule``."""
-    if rule not in (None, *get_args(Rule)):
-        raise InputError(f"rule cannot be {rule!r}", f"Choose from {listing(get_args(Rule))}.")
+    require_choice("--rule", rule or "permutation", Rule)
     tests = read_tests(configurations)
     if not tests:
         raise InputError("no configuration was given", "Give it as -e CONFIG.json.")

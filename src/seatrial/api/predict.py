@@ -59,14 +59,15 @@ class CrashModel:
         return self.fitted.has_skill
 
     def __repr__(self) -> str:
-        return f"<CrashModel of {len(self.space)} parameters, from {self.fitted.runs} runs with {self.fitted.failures} failures>"
+        runs = f"{self.fitted.runs} runs with {self.fitted.failures} failures"
+        return f"<CrashModel of {len(self.space)} parameters, from {runs}>"
 
     def predict(self, runs: pd.DataFrame, *, details: bool = False) -> pd.DataFrame:
-        """``p_fail`` and ``p_fail_std``; with ``details`` also ``risky``, ``outside_range`` and ``missing_values``."""
+        """``p_fail`` and ``p_fail_std``. ``details`` adds the marks that ``seatrial predict`` gives."""
         table = open_source(runs).table
         unit = unit_positions(self.space, table)
         votes = self.fitted.predictor.votes(unit)
-        columns = {"p_fail": votes.mean, "p_fail_std": votes.std}
+        columns: dict[str, Floats | Flags] = {"p_fail": votes.mean, "p_fail_std": votes.std}
         empty = table[matching_columns(table, self.space.names)].isna().to_numpy()
         outside = self._outside(table, unit, empty)
         if details:
@@ -76,14 +77,12 @@ class CrashModel:
                 "missing_values": empty.any(axis=1),
             }
         elif outside.any():
-            _log.warning(
-                f"{outside.sum()} of {len(table)} runs lie outside the trained ranges; details=True marks them."
-            )
+            _log.warning(f"{outside.sum()} runs lie outside the trained ranges; details=True marks them.")
         return pd.DataFrame(columns, index=table.index)
 
     def _outside(self, table: pd.DataFrame, unit: Floats, empty: Flags) -> Flags:
         unknown_choice = np.isnan(unit) & ~empty
-        outside = (self.fitted.beyond_training(unit) | unknown_choice).any(axis=1)
+        outside: Flags = np.count_nonzero(self.fitted.beyond_training(unit) | unknown_choice, axis=1) > 0
         for name, value in self.fitted.constants.items():
             if (column := find_column(table, name)) is not None:
                 outside |= differs_from(table[column], value)
@@ -107,13 +106,13 @@ class CrashModel:
         return describe_changes(predictor, table[matching_columns(table, self.space.names)], unit, moved)
 
     def safe_ranges(self, risk: float | None = None, *, rng: Rng = 0) -> SafeBox | None:
-        """The largest box found whose runs fail at a rate of at most ``risk``; None if there is none."""
+        """The largest box found whose runs fail at a rate of at most ``risk``, if there is one."""
         require_risk(risk)
         self._require_skill()
         return find_safe_box(self.fitted.predictor, self.fitted.totals, risk, np.random.default_rng(rng))
 
     def next_runs(self, runs: int, *, aim: Aim = "safe", rng: Rng = 0) -> pd.DataFrame:
-        """A design of runs that will probably survive, or with ``aim="boundary"`` of those that teach most."""
+        """Runs that will probably survive, or with ``aim="boundary"`` those that teach most."""
         require_design(runs, aim)
         predictor, generator = self.fitted.predictor, np.random.default_rng(rng)
         if not self.has_skill:

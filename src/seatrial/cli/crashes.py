@@ -39,7 +39,7 @@ def crashes(
     method: Annotated[str, _option("auto|paper", "A mixed committee, or the published SVMs.")] = "auto",
     cost_ratio: Annotated[
         float | None,
-        _option("RATIO", "The cost of a missed crash over that of a false alarm; 10 by default."),
+        _option("RATIO", "The cost of a missed crash over that of a false alarm; 5 by default."),
     ] = None,
     catch: Annotated[
         float | None, _option("SHARE", "Set the threshold to catch this share of crashes.")

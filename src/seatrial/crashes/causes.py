@@ -12,17 +12,18 @@ from seatrial.crashes.arrays import Floats
 from seatrial.crashes.effects import Effect, effect_of
 from seatrial.crashes.expansion import MOST_INTERACTING, POINTS, Expansion, fit_expansion
 from seatrial.crashes.predictor import Predictor, Votes
-from seatrial.crashes.skill import Z_95
 from seatrial.crashes.sobol import SobolIndices, rough_totals, sample_indices
-from seatrial.crashes.training import require_choice
-from seatrial.errors import InputError
+from seatrial.crashes.training import Learned
+from seatrial.errors import InputError, require_choice
+from seatrial.intervals import Z_95
 from seatrial.space.designs import latin_hypercube, sobol
 
 Quantity = Literal["mean", "log", "snr"]
 Estimator = Literal["auto", "expansion", "sampled"]
 
 GOOD_FIT = 0.95
-LEAST_DRIVER_SHARE = 0.02
+_LEAST_SHARE = 0.02
+
 _T_95_FIVE_MEMBERS = 2.776
 
 
@@ -103,7 +104,8 @@ def _ranked(names: list[str], shares: list[Share]) -> dict[str, Share]:
     return dict(sorted(zip(names, shares, strict=True), key=lambda item: -item[1].total))
 
 
-def find_causes(predictor: Predictor, how: Decomposition, rng: np.random.Generator) -> Causes:
+def find_causes(learned: Learned, how: Decomposition, rng: np.random.Generator) -> Causes:
+    predictor = learned.predictor
     space, names = predictor.space, predictor.space.names
     group_names = sorted({parameter.group for parameter in space} - {""})
     groups = [
@@ -134,8 +136,10 @@ def find_causes(predictor: Predictor, how: Decomposition, rng: np.random.Generat
     parameters = _ranked(names, shares[: len(names)])
     # A share that chance gave to one fit is missing from the members that saw other runs.
     steady = dict(zip(names, np.quantile(members.total[1:], 0.2, axis=0), strict=False))
+    # The weaker the predictions, the more of their variance is noise that lands on innocent parameters.
+    least = max(_LEAST_SHARE, 0.7 * max(1 - learned.skill.auc, 0.1) * best.total[0, : len(names)].max())
     drivers = [
-        name for name, share in parameters.items() if min(share.total, 2 * steady[name]) >= LEAST_DRIVER_SHARE
+        name for name, share in parameters.items() if min(share.total, 2 * steady[name]) >= least
     ] or list(parameters)[:1]
     interactions = {
         tuple(names[axis] for axis in axes): float(share[0]) for axes, share in best.interactions.items()

@@ -72,7 +72,7 @@ def _counts_rows(name: str, numbers: Floats) -> bool:
         return True
     in_step = max(np.mean(np.diff(numbers) == step) for step in (1, -1))
     # A short cycle, such as 1 to 10 over and over, is the fastest axis of a grid of parameters.
-    return in_step > 0.95 or (distinct == len(numbers) and np.ptp(numbers) < 1.5 * len(numbers))
+    return bool(in_step > 0.95 or (distinct == len(numbers) and np.ptp(numbers) < 1.5 * len(numbers)))
 
 
 def separates(cells: pd.Series, failed: Flags) -> bool:

@@ -25,7 +25,7 @@ class Dependence:
 
 
 def find_dependence(unit: Floats) -> Dependence | None:
-    """Tests the correlations between ranks, and between their squares, which show a cut-out middle or corner."""
+    """Tests correlations between ranks, and between their squares, which show a cut-out middle or corner."""
     filled = np.nan_to_num(unit, nan=0.5)
     distinct = filled[np.unique(setting_ids(filled), return_index=True)[1]]
     runs, dimensions = distinct.shape

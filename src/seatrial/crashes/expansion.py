@@ -55,7 +55,7 @@ class Expansion:
         return SobolIndices(shares @ only, shares @ (inside > 0), interactions)
 
     def plain_polynomial(self) -> dict[Term, float]:
-        """The first function in powers of the unit coordinates; a term is then (axis, power) of each factor."""
+        """The first function in powers of the unit coordinates; terms then hold (axis, power)."""
         plain: dict[Term, float] = defaultdict(float)
         for term, coefficient in zip(self.terms, self.coefficients[0], strict=True):
             for factors in product(*(enumerate(_LEGENDRE[degree]) for _, degree in term)):
@@ -88,7 +88,7 @@ def fit_expansion(
         for axis, degree in term:
             row *= polynomials[degree][axis]
     # The basis is nearly orthogonal on the sample, so the normal equations are well conditioned.
-    coefficients = np.linalg.solve(basis @ basis.T, basis @ values.T).T
+    coefficients = np.linalg.solve(basis @ basis.T, basis @ values.T).T.astype(np.float64)
     residual = ((values - coefficients @ basis) ** 2).sum(axis=1) / (points - len(terms))
     adjusted_r2 = 1 - residual / np.maximum(values.var(axis=1, ddof=1), 1e-300)
     return Expansion(dimensions, tuple(terms), coefficients, adjusted_r2)

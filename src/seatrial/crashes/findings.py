@@ -16,7 +16,7 @@ from seatrial.crashes.model import Fitted
 from seatrial.crashes.predictor import Votes
 from seatrial.crashes.rules import Policy, RuleScore, choose_thresholds, score_rules
 from seatrial.crashes.safe_box import SafeBox, find_safe_box
-from seatrial.crashes.skill import Skill, measure_skill
+from seatrial.crashes.skill import Skill, measure_skill, rank_sum_p
 from seatrial.crashes.training import Learned, Method, TooFewRuns, learn
 from seatrial.errors import InputError
 from seatrial.space.parameters import Space, Value
@@ -105,7 +105,7 @@ def _mode(runs: Runs, failed: Flags, plan: Plan, rng: np.random.Generator) -> Mo
         learned = _learn(runs, failed, plan, rng)
     except TooFewRuns as refusal:
         return Mode(failures, refusal=str(refusal))
-    causes = find_causes(learned.predictor, plan.decomposition, rng) if learned.skill.has_skill else None
+    causes = find_causes(learned, plan.decomposition, rng) if learned.skill.has_skill else None
     return Mode(failures, learned.skill, causes)
 
 
@@ -121,14 +121,17 @@ def investigate(runs: Runs, plan: Plan, rng: np.random.Generator) -> Findings:
     if runs.tests.any():
         tested, outcome = runs.unit[runs.tests], runs.failed[runs.tests]
         votes = predictor.votes(tested)
-        skill = measure_skill(outcome, votes.mean, setting_ids(tested), cross_validated=False)
+        settings = setting_ids(tested)
+        skill = measure_skill(outcome, votes.mean, settings, rank_sum_p(outcome, votes.mean, settings))
         holdout = Trial(
             np.flatnonzero(runs.tests), outcome, votes, skill, score_rules(outcome, votes, thresholds)
         )
     causes = box = None
     if learned.skill.has_skill:
-        causes = find_causes(predictor, plan.decomposition, rng)
-        totals = np.array([causes.parameters[name].total for name in runs.space.names])
+        causes = find_causes(learned, plan.decomposition, rng)
+        totals = np.array(
+            [causes.parameters[name].total * (name in causes.effects) for name in runs.space.names]
+        )
         box = find_safe_box(predictor, totals, plan.risk, rng)
     modes = {name: _mode(runs, mode, plan, rng) for name, mode in runs.modes.items()}
     return Findings(

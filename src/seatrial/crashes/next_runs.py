@@ -9,8 +9,7 @@ import numpy as np
 from seatrial.crashes.arrays import Floats
 from seatrial.crashes.encoding import snapped
 from seatrial.crashes.predictor import Predictor
-from seatrial.crashes.training import require_choice
-from seatrial.errors import InputError
+from seatrial.errors import InputError, require_choice
 from seatrial.space.designs import latin_hypercube, sobol
 
 Aim = Literal["safe", "boundary"]
@@ -44,7 +43,7 @@ def boundary_design(predictor: Predictor, runs: int, totals: Floats, rng: np.ran
     """Each run in turn is the one whose outcome is most in doubt and that lies farthest from those chosen."""
     unit = snapped(predictor.space, latin_hypercube(max(4096, 8 * runs), len(predictor.space), rng=rng))
     p = predictor.risk(unit)
-    doubt = (p * (1 - p)) ** _POWER
+    doubt = p * (1 - p)
     # Distance counts along the parameters that matter, but a little along all: the model may have missed one.
     places = unit * np.sqrt(totals / max(totals.max(), 1e-12) + 0.05)
     norms, nearest = np.vecdot(places, places), np.full(len(unit), float(unit.shape[1]))
@@ -54,6 +53,3 @@ def boundary_design(predictor: Predictor, runs: int, totals: Floats, rng: np.ran
         nearest = np.clip(norms + norms[chosen[-1]] - 2 * places @ places[chosen[-1]], 0, nearest)
         doubt[chosen[-1]] = -1
     return unit[chosen]
-
-
-_POWER = 1.0

@@ -122,7 +122,7 @@ def _train(sample: Sample, settings: SvmSettings, rng: np.random.Generator) -> T
 def train_paper(
     sample: Sample, options: Sequence[SvmSettings], rng: np.random.Generator, *, nested: bool
 ) -> Training:
-    """Among several options the best pooled hold-out AUC wins; ``nested`` repeats that choice in each fold."""
+    """The option with the best pooled hold-out AUC wins; ``nested`` repeats that choice in each fold."""
     if len(options) == 1:
         return _train(sample, options[0], rng)
     scores = _tuning_scores(sample, options, rng)

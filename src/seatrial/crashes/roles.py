@@ -105,4 +105,7 @@ def _misfits(parameter: Parameter, table: pd.DataFrame, cells: pd.Series) -> Ite
             f"most values of {cells.name}, such as {outside.iloc[0]}, lie outside {limits}",
             "Give the ranges in the table's own units; a table scaled to [0, 1] needs low = 0 and high = 1.",
         )
-    yield f"{len(outside)} runs have {cells.name} outside {limits}. They train; causes and advice keep to the range."
+    yield (
+        f"{len(outside)} runs have {cells.name} outside {limits}. "
+        "They train; causes and advice keep to the range."
+    )

@@ -13,7 +13,7 @@ from seatrial.crashes.predictor import Votes
 from seatrial.crashes.scores import Curve, auc
 from seatrial.errors import InputError
 
-DEFAULT_COST_RATIO = 10.0
+DEFAULT_COST_RATIO = 5.0
 
 
 @dataclass(frozen=True)

@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from functools import cache
 from typing import Any
 
 import numpy as np
@@ -15,8 +16,11 @@ from seatrial.crashes.sobol import leading_axes
 from seatrial.space.designs import latin_hypercube
 from seatrial.space.parameters import Parameter, Space
 
-DEFAULT_RISKS = (0.02, 0.05, 0.1, 0.2)
-_USEFUL_SHARE = 0.2
+# (risk, least share of the space): half of the space if that is nearly as safe, else a fifth.
+_DEFAULT_GOALS = [
+    *((risk, 0.5) for risk in (0.01, 0.011, 0.012, 0.013, 0.014, 0.015, 0.0175, 0.02)),
+    *((risk, 0.2) for risk in (0.01, 0.02, 0.05, 0.1, 0.2)),
+]
 _POINTS = 20_000
 _FEWEST_POINTS = 100
 _SLICES = 50
@@ -88,7 +92,7 @@ def _best_slices(gains: Floats, *, contiguous: bool) -> Flags:
 
 
 class _Search:
-    """Maximises the sum of (price - risk) over the box, one axis at a time. A higher price buys a larger box."""
+    """Maximises the box's sum of (price - risk), one axis at a time. A higher price buys a larger box."""
 
     def __init__(self, predictor: Predictor, axes: Indices, rng: np.random.Generator) -> None:
         self.predictor, self.space, self.rng = predictor, predictor.space, rng
@@ -116,7 +120,7 @@ class _Search:
             for axis, slices in self.slices.items():
                 violations -= outside[axis]
                 # The small bonus keeps a slice that holds no sample point.
-                gains = np.bincount(slices, gain * (violations == 0), len(kept[axis])) + 1e-12
+                gains: Any = np.bincount(slices, gain * (violations == 0), len(kept[axis])) + 1e-12
                 best = _best_slices(gains, contiguous=self.space.parameters[axis].kind != "categorical")
                 if (best != kept[axis]).any():
                     changed, kept[axis], outside[axis] = True, best, ~best[slices]
@@ -126,7 +130,7 @@ class _Search:
         return kept
 
     def candidates(self, limit: float) -> list[Kept]:
-        """Boxes from the dearest price down, each starting from the last; then back up, to escape poor starts."""
+        """Boxes from the dearest price down, each starting from the last; then up, to escape poor starts."""
         prices = np.minimum(limit * np.geomspace(_STEEPEST_EDGE, 1, 25), 0.5)
         boxes, kept = [], self.whole()
         for price in (*prices, *prices[::-1]):
@@ -159,15 +163,19 @@ class _Search:
 def find_safe_box(
     predictor: Predictor, totals: Floats, risk: float | None, rng: np.random.Generator
 ) -> SafeBox | None:
-    """Narrows the axes with the largest ``totals``. Without a ``risk``, the lowest usual one that leaves a useful box."""
+    """Narrows the axes with the largest ``totals``.
+
+    Without a ``risk``, the first of the default ones whose box is large enough.
+    """
     search = _Search(predictor, leading_axes(totals, 8), rng)
+    largest = cache(search.largest)
     if risk is not None:
-        return search.largest(risk)
+        return largest(risk)
     # Where failures are rare anyway, a box is worth having only if it makes them rarer.
-    overall = float(search.risk.mean())
+    worthwhile = 0.8 * float(search.risk.mean())
     box = None
-    for limit in [limit for limit in DEFAULT_RISKS if limit < 0.8 * overall] or [0.001]:
-        box = search.largest(limit) or box
-        if box is not None and box.share >= _USEFUL_SHARE:
+    for limit, share in [goal for goal in _DEFAULT_GOALS if goal[0] < worthwhile] or [(0.001, 0)]:
+        box = largest(limit) or box
+        if box is not None and box.share >= share:
             break
     return box

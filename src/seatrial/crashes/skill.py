@@ -8,10 +8,13 @@ from dataclasses import dataclass
 import numpy as np
 
 from seatrial.crashes.arrays import Flags, Floats, Indices, log_loss, logit, sigmoid
+from seatrial.crashes.predictor import Sample
 from seatrial.crashes.scores import Curve, auc, mid_ranks
+from seatrial.intervals import Z_95
 
 ALPHA = 0.05
-Z_95 = 1.959964
+_TREND_SHARE = 0.25
+_FEWEST_IN_A_BIN = 8
 _CALIBRATION_EDGES = (0.02, 0.05, 0.1, 0.2, 0.35, 0.5, 0.7, 0.9)
 
 
@@ -35,9 +38,12 @@ class Skill:
     calibration: tuple[CalibrationBin, ...]
 
 
-def measure_skill(failed: Flags, p: Floats, settings: Indices, *, cross_validated: bool = True) -> Skill:
-    p_value = _p_value(failed, p, settings, cross_validated)
-    bins = np.digitize(p, _CALIBRATION_EDGES)
+def measure_skill(failed: Flags, p: Floats, settings: Indices, p_value: float) -> Skill:
+    edges = [0.0]
+    for edge in _CALIBRATION_EDGES:
+        if min(((p >= edges[-1]) & (p < edge)).sum(), (p >= edge).sum()) >= _FEWEST_IN_A_BIN:
+            edges.append(edge)
+    bins = np.digitize(p, edges)
     members = [bins == index for index in np.unique(bins)]
     return Skill(
         auc=auc(failed, p),
@@ -47,22 +53,30 @@ def measure_skill(failed: Flags, p: Floats, settings: Indices, *, cross_validate
         log_loss=float(log_loss(logit(p), failed).mean()),
         average_precision=Curve.of(failed, p).average_precision,
         p_value=p_value,
-        has_skill=p_value <= ALPHA,
+        has_skill=p_value <= ALPHA and auc(failed, p) > 0.5,
         calibration=tuple(CalibrationBin(int(m.sum()), p[m].mean(), failed[m].mean()) for m in members),
     )
 
 
-def _p_value(failed: Flags, p: Floats, settings: Indices, cross_validated: bool) -> float:
-    """A one-sided rank-sum test in which the repeats of a setting count as one observation.
-
-    In cross-validation two runs each train the other's prediction, so every pair enters the rank sum
-    twice. That doubles its variance under the null; the textbook test would cry wolf.
-    """
+def rank_sum_p(failed: Flags, scores: Floats, settings: Indices, *, inflation: float = 1) -> float:
+    """A one-sided rank-sum test in which the repeats of a setting count as one observation."""
     _, setting = np.unique(settings, return_inverse=True)
     excess = np.bincount(setting, failed - failed.mean())
-    ranks = np.bincount(setting, mid_ranks(p)) / np.bincount(setting)
-    variance = (1 + cross_validated) * (excess @ excess) * ranks.var() * len(ranks) / max(len(ranks) - 1, 1)
-    return math.erfc(excess @ ranks / math.sqrt(2 * variance)) / 2 if variance > 1e-12 else 1.0
+    ranks = np.bincount(setting, mid_ranks(scores)) / np.bincount(setting)
+    variance = inflation * (excess @ excess) * ranks.var() * len(ranks) / max(len(ranks) - 1, 1)
+    return math.erfc(excess @ ranks / math.sqrt(2 * variance)) / 2 if variance > 1e-12 else 0.5
+
+
+def dependence_p(sample: Sample, unseen: Floats) -> float:
+    """Whether failures depend on the parameters at all: two tests that share the level between them."""
+    # In cross-validation two runs each train the other's prediction, so every pair enters the rank sum
+    # twice. That doubles its variance under the null; the textbook test would cry wolf.
+    predictable = rank_sum_p(sample.failed, unseen, sample.settings, inflation=2)
+    # A weak trend shows sooner in one parameter's own ranks. A rare flag has no normal rank sum.
+    spread_out = [x for x in sample.x.T if np.unique(x, return_counts=True)[1].max() < 0.6 * len(x)]
+    one_sided = np.array([0.5, *(rank_sum_p(sample.failed, x, sample.settings) for x in spread_out)])
+    trend = 2 * max(len(spread_out), 1) * min(one_sided.min(), 1 - one_sided.max())
+    return float(min(predictable / (1 - _TREND_SHARE), trend / _TREND_SHARE, 1))
 
 
 def _auc_interval(failed: Flags, p: Floats, settings: Indices) -> tuple[float, float]:

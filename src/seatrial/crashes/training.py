@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Any, Literal, get_args
+from typing import Any, Literal
 
 import numpy as np
 
@@ -15,9 +15,9 @@ from seatrial.crashes.encoding import Encoding
 from seatrial.crashes.folds import setting_ids
 from seatrial.crashes.mixed import train_mixed
 from seatrial.crashes.predictor import Predictor, Sample, Votes
-from seatrial.crashes.skill import Skill, measure_skill
+from seatrial.crashes.skill import Skill, dependence_p, measure_skill
 from seatrial.crashes.svm import Kernel
-from seatrial.errors import InputError, listing
+from seatrial.errors import InputError, require_choice
 from seatrial.space.parameters import Space
 
 MethodName = Literal["auto", "paper"]
@@ -30,11 +30,6 @@ MAX_FEATURES = 500
 
 class TooFewRuns(InputError):
     """One of the two outcomes is too rare to learn from."""
-
-
-def require_choice(option: str, value: object, allowed: Any) -> None:
-    if value not in get_args(allowed):
-        raise InputError(f"{option} is {value!r}", f"Choose from {listing(get_args(allowed))}.")
 
 
 @dataclass(frozen=True)
@@ -75,11 +70,12 @@ def require_enough(failed: Flags, settings: Indices) -> None:
         if count == 0:
             raise TooFewRuns(
                 f"all {len(settings)} runs {other}, so there is nothing to learn from",
-                f"Check the failure condition. If it is right, widen the ranges or add at least {FEWEST * runs // 3 + FEWEST} more runs.",
+                "Check the failure condition. If it is right, widen the ranges or add at least "
+                f"{FEWEST * runs // 3 + FEWEST} more runs.",
             )
         needed, better = (math.ceil((goal - count) * runs / count) for goal in (FEWEST, ENOUGH))
         raise TooFewRuns(
-            f"only {count} of {runs} runs{distinct} {word}, which is too few to learn from (at least {FEWEST})",
+            f"only {count} of {runs} runs{distinct} {word}, too few to learn from (it takes {FEWEST})",
             f"At this rate, about {needed} more runs would reach {FEWEST}, and {better} more runs would give "
             f"the {ENOUGH} that a useful answer takes.",
         )
@@ -112,12 +108,14 @@ def learn(
     if (failed[first][sample.settings] == failed).all():
         used = np.sort(first)
         source = np.searchsorted(used, first[sample.settings])
+    sample = sample.take(used)
     if method.name == "paper":
         options = paper.candidates(method.kernel, method.penalty, method.gamma, tune=method.tune)
-        training = paper.train_paper(sample.take(used), options, rng, nested=nested)
+        training = paper.train_paper(sample, options, rng, nested=nested)
     else:
-        training = train_mixed(sample.take(used), rng, nested=nested)
-    skill = measure_skill(failed[used], training.unseen.mean, sample.settings[used])
+        training = train_mixed(sample, rng, nested=nested)
+    p_value = dependence_p(sample, training.unseen.mean)
+    skill = measure_skill(sample.failed, training.unseen.mean, sample.settings, p_value)
     return Learned(
         Predictor(encoding, training.committee), training.unseen.take(source), skill, training.details
     )

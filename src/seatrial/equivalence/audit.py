@@ -76,9 +76,9 @@ def blow_ups(found: Audit, field: Field, members: Sequence[str], control: int) -
     if field.mask == "fixed" or (field.mask == "unknown" and not varies_in_control):
         causes |= {"a missing value": found.lacking, "data outside the control's mask": found.surplus}
     return {
-        int(index): BlowUp(members[index], field.name, f"{cause} in {_cells(counts[index])}")
+        index: BlowUp(members[index], field.name, f"{cause} in {_cells(counts[index])}")
         for cause, counts in reversed(causes.items())
-        for index in counts.nonzero()[0]
+        for index in counts.nonzero()[0].tolist()
     }
 
 

@@ -17,6 +17,7 @@ from seatrial.fields.ensemble import Columns, Field
 
 _NAMED = 3
 _NAMED_PATCHES = 32
+_WILD = 100
 _OUTLIER_Z = 5.0
 _OUTLIER_DISTANCE = 2.0
 
@@ -36,7 +37,7 @@ def _largest(deviations: Floats, differences: Floats) -> list[int]:
 def describe_change(sums: Sums, details: Details, regions: Regions, control: int) -> Change:
     field = regions.field
     area, lowest, _ = sums.level_totals
-    with np.errstate(divide="ignore", invalid="ignore"):
+    with np.errstate(all="ignore"):
         means = sums.levels.sum(axis=0) / area.sum()
         difference, deviation = _difference_and_deviation(means, control)
         by_level, level_deviation = _difference_and_deviation(sums.levels / area[:, None], control)
@@ -127,6 +128,12 @@ def _cell_name(field: Field, position: int) -> str:
         column = np.ravel_multi_index([indices[dim] for dim in columns.dims], columns.shape)
         name += f" ({_globe_position(float(columns.x[column]), float(columns.y[column]))})"
     return name
+
+
+def wild_member(details: Details) -> tuple[int, float] | None:
+    """The member with a value far beyond any that two members reach in one cell, and how far."""
+    largest, member, runner_up = details.extreme
+    return (int(member), largest / runner_up) if largest > _WILD * runner_up > 0 else None
 
 
 def outlying_member(lower_gram: NDArray[Any]) -> tuple[int, float] | None:

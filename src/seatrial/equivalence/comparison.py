@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 
 from seatrial.equivalence.audit import Audit, alike_groups, blow_ups
 from seatrial.equivalence.blocks import block_starts, cut_blocks
-from seatrial.equivalence.change import describe_change, outlying_member
+from seatrial.equivalence.change import describe_change, outlying_member, wild_member
 from seatrial.equivalence.fdr import Tally, adjusted_family
 from seatrial.equivalence.findings import (
     BlowUp,
@@ -154,13 +154,19 @@ def _assess(scan: Scan, regions: Regions, scanner: Scanner) -> _Assessed:
         change=describe_change(scan.sums, scan.details, regions, labellings.control),
         detectable=None,
     )
-    outliers = []
-    sides = {"control": slice(labellings.control), "test": slice(labellings.control, None)}
-    for (side, part), ensemble in zip(sides.items(), (scanner.control, scanner.test), strict=True):
-        if found := outlying_member(scan.sums.grams[LOCATION, part, part]):
-            outliers.append(Outlier(side, ensemble.members[found[0]], field.name, found[1]))
     benchmarks = {name: statistics[name].copy() for name in (ONE_CELL, GLOBAL_MEAN) if name in statistics}
-    return _Assessed(findings, scores, scan.audit, outliers, benchmarks)
+    return _Assessed(findings, scores, scan.audit, list(_outliers(scan, field, scanner)), benchmarks)
+
+
+def _outliers(scan: Scan, field: Field, scanner: Scanner) -> Iterator[Outlier]:
+    wild, first = wild_member(scan.details), 0
+    for side, ensemble in (("control", scanner.control), ("test", scanner.test)):
+        rows = slice(first, first + len(ensemble.members))
+        if wild and rows.start <= wild[0] < rows.stop:
+            yield Outlier(side, ensemble.members[wild[0] - first], field.name, wild[1])
+        elif found := outlying_member(scan.sums.grams[LOCATION, rows, rows]):
+            yield Outlier(side, ensemble.members[found[0]], field.name, found[1])
+        first = rows.stop
 
 
 def _rejections(tally: Tally, options: Options) -> Rejections:
@@ -197,7 +203,7 @@ def _conclude(
     p_values = step_down([field.scores for field in fields])
     critical = critical_score(scores, options.alpha)
     blown_up = {blow_up.field for blow_up in failures}
-    concluded = []
+    concluded: list[tuple[float, float, int, FieldFindings]] = []
     corrected = _with_numbers_as_one_family([field.findings for field in fields], options)
     for assessed, findings, p_value in zip(fields, corrected, p_values, strict=True):
         if options.rule == "fdr":

@@ -44,7 +44,7 @@ def _build(smaller: int, larger: int) -> CucconiNull:
         return CucconiNull(
             step, count() if is_quick else kept_table(f"cucconi-{smaller}-{larger}", count, _add_runs)
         )
-    return CucconiNull(step, saddlepoint_tail(smaller, larger, np.arange(_BINS) * step))
+    return CucconiNull(step, saddlepoint_tail(smaller, larger, np.arange(_BINS, dtype=np.float64) * step))
 
 
 @dataclass(frozen=True)

@@ -25,6 +25,7 @@ class Details:
     first_column: int
     log_variance_ratio: Floats  # its sum over the cells, and their number
     worst: Floats  # a column a cell: flat position, difference, the same in standard deviations
+    extreme: Floats  # the largest magnitude, its member, and the largest that is second in its cell
 
     def __add__(self, other: Details) -> Details:
         first = min(self.first_column, other.first_column)
@@ -32,6 +33,7 @@ class Details:
         columns = np.zeros((4, max(ends)), np.float32)
         for part, end in zip((self, other), ends, strict=True):
             columns[:, part.first_column - first : end] += part.columns
+        larger = max(self.extreme, other.extreme, key=lambda extreme: extreme[0])
         return Details(
             self.levels + other.levels,
             self.regions + other.regions,
@@ -39,6 +41,7 @@ class Details:
             first,
             self.log_variance_ratio + other.log_variance_ratio,
             _worst(np.hstack([self.worst, other.worst])),
+            np.append(larger[:2], max(self.extreme[2], other.extreme[2])),
         )
 
 
@@ -91,6 +94,15 @@ def _add_up(
                 columns[3, column[c]] += difference[c]
 
 
+def _extreme(values: NDArray[np.floating[Any]], found: Survey) -> Floats:
+    low, next_low, next_high, high = found.extremes
+    cell = max(low.argmin(), high.argmax(), key=lambda cell: max(-low[cell], high[cell]))
+    magnitudes = np.nan_to_num(np.abs(values[:, cell]))
+    return np.array(
+        [magnitudes.max(), magnitudes.argmax(), max(-next_low.min(), next_high.max())], np.float64
+    )
+
+
 def describe_block(
     values: NDArray[np.floating[Any]],
     control: int,
@@ -117,11 +129,19 @@ def describe_block(
     cells = found.evidence[found.present.take(found.evidence) == len(values)]
     before, after = moments[0, 1].take(cells), moments[1, 1].take(cells)
     difference = difference.take(cells)
-    with np.errstate(divide="ignore", invalid="ignore"):
+    with np.errstate(all="ignore"):
         deviations = difference / np.sqrt((before + after) / (len(values) - 2))
         log_ratio = np.log(after / before)
     log_ratio = log_ratio[np.isfinite(log_ratio)]
     size = np.abs(deviations)
     top = size >= (np.partition(size, -WORST_CELLS)[-WORST_CELLS] if size.size > WORST_CELLS else 0)
     worst = _worst(np.array([cells[top] + float(places.start), difference[top], deviations[top]]))
-    return Details(levels, regions, columns, first, np.array([log_ratio.sum(), log_ratio.size]), worst)
+    return Details(
+        levels,
+        regions,
+        columns,
+        first,
+        np.array([log_ratio.sum(), log_ratio.size]),
+        worst,
+        _extreme(values, found),
+    )

@@ -10,13 +10,15 @@ from typing import Any
 
 import numpy as np
 from llvmlite import ir
+from numba import extending
 from numba.core import cgutils, types
-from numba.extending import intrinsic
 
 SORT_WIDTH = 64
 SCORE_WIDTH = 256
 
 _INT32 = ir.IntType(32)
+# Numba supplies each function's first argument, which its own annotations don't say.
+intrinsic: Any = extending.intrinsic
 
 
 def _row(context: Any, builder: Any, kind: Any, tile: Any, index: Any, width: int) -> Any:

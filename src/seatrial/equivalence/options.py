@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
-from typing import Literal, get_args
+from typing import Literal
 
-from seatrial.errors import InputError, listing
+from seatrial.errors import InputError, require_choice
 
 Rule = Literal["permutation", "fdr"]
 CellTest = Literal["ks", "cucconi", "permutation"]
@@ -32,8 +32,6 @@ class Options:
             raise InputError(
                 f"{self.permutations:,} permutations is out of range", f"Give 1 to {MOST_PERMUTATIONS:,}."
             )
-        for name, choices in (("rule", Rule), ("cell_test", CellTest), ("fdr", Correction)):
-            if getattr(self, name) not in get_args(choices):
-                raise InputError(
-                    f"{name} cannot be {getattr(self, name)!r}", f"Choose from {listing(get_args(choices))}."
-                )
+        require_choice("--rule", self.rule, Rule)
+        require_choice("--cell-test", self.cell_test, CellTest)
+        require_choice("--fdr", self.fdr, Correction)

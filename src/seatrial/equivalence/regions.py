@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 from functools import lru_cache
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -62,7 +63,9 @@ class Regions:
     def locate(self, start: int, stop: int) -> Places:
         levels = self.field.levels
         stride = self.field.level_stride if levels > 1 else self.field.size
-        position = np.arange(start, stop, dtype=np.int32 if self.field.size < 2**31 else np.int64)
+        position: NDArray[Any] = np.arange(
+            start, stop, dtype=np.int32 if self.field.size < 2**31 else np.int64
+        )
         layer = position // stride
         outer = layer // levels
         level = (layer - outer * levels).astype(np.int32, copy=False)

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import math
 import threading
 from collections.abc import Iterator, Sequence
 from contextlib import closing
@@ -25,6 +24,7 @@ from seatrial.equivalence.survey import survey
 from seatrial.equivalence.verdict import score_field, share_as_extreme
 from seatrial.errors import InputError
 from seatrial.fields.ensemble import Ensemble
+from seatrial.intervals import wilson_interval
 from seatrial.runtime.cores import Mapper, usable_cores
 
 CELL_RULES: dict[str, tuple[str, Correction | None]] = {
@@ -63,12 +63,9 @@ class Outcomes:
 
 
 def _rate(rejects: NDArray[Any]) -> Rate:
-    """With Wilson's interval."""
-    trials, z = rejects.size, 1.959964
-    rate = int(np.count_nonzero(rejects)) / trials
-    centre = (rate + z * z / (2 * trials)) / (1 + z * z / trials)
-    half = z * math.sqrt(rate * (1 - rate) / trials + z * z / (4 * trials**2)) / (1 + z * z / trials)
-    return Rate(rate, max(min(centre - half, rate), 0.0), min(max(centre + half, rate), 1.0))
+    rate = int(np.count_nonzero(rejects)) / rejects.size
+    low, high = wilson_interval(rate, rejects.size)
+    return Rate(rate, max(min(low, rate), 0.0), min(max(high, rate), 1.0))
 
 
 def check_trials(trials: int, options: Options) -> None:

@@ -16,7 +16,7 @@ from seatrial.fields.catalog import mask_by_name
 from seatrial.fields.ensemble import Columns, Coordinate, Field, Mask
 from seatrial.fields.floor import floor_of_zeros
 from seatrial.fields.formats.opening import open_container
-from seatrial.fields.grid import GridFinder, level_dim, same_values, spread
+from seatrial.fields.grid import GridFinder, GridPool, level_dim, same_values, spread
 from seatrial.fields.matching import SAME_GRID, Side, differing_constants, match_fields, refuse_other_axes
 from seatrial.fields.reader import Extent, StoredEnsemble
 from seatrial.fields.records import FieldRecords
@@ -55,13 +55,14 @@ class _Geometry:
     def __init__(self, selection: Selection) -> None:
         self.mesh = open_container(Path(selection.mesh)) if selection.mesh else None
         self.finders: dict[Stream, GridFinder] = {}
+        self._pool = GridPool()
         self._merged: dict[tuple[Columns, ...], Columns] = {}
         self._floors: dict[object, Depth | None] = {}
 
     def _finder(self, side: Side) -> GridFinder:
         stream = side.entry.stream
         if stream not in self.finders:
-            self.finders[stream] = GridFinder(stream.sample, self.mesh, side.survey.neighbours)
+            self.finders[stream] = GridFinder(stream.sample, self.mesh, side.survey.neighbours, self._pool)
         return self.finders[stream]
 
     def columns(self, sides: Sequence[Side], axis: int | None) -> Columns:
@@ -69,6 +70,8 @@ class _Geometry:
         if grids not in self._merged:
             merged = grids[0]
             for side, grid in zip(sides[1:], grids[1:], strict=True):
+                if grid is merged:
+                    continue
                 if what := _difference(merged, grid):
                     raise _other_grid(what, side, sides[0])
                 area = grid.area if merged.area is None else merged.area

@@ -4,9 +4,9 @@ from __future__ import annotations
 
 import math
 import re
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, reduce
 from pathlib import Path
 
 import numpy as np
@@ -20,6 +20,7 @@ from seatrial.fields.formats.container import Container, Variable
 from seatrial.fields.formats.opening import open_container
 
 Sizes = Mapping[str, int]
+_PROBE = 1024  # values that nearly always settle a question about millions
 _KEPT_ATTRIBUTES = ("units", "long_name", "standard_name", "axis", "positive")
 
 
@@ -65,12 +66,74 @@ def _is_spare(dim: str, size: int) -> bool:
     return size == 1 or bool(known.MEMBER_DIMS.fullmatch(dim) or known.TIME_DIMS.fullmatch(dim))
 
 
+@dataclass(frozen=True)
+class _Parts:
+    """The variables that a horizontal grid is made from."""
+
+    sizes: tuple[tuple[str, int], ...]
+    axes: tuple[Coordinate | None, ...]
+    x: Coordinate | None
+    y: Coordinate | None
+    on_sphere: bool
+    area_factors: tuple[Coordinate | None, ...]
+
+    def build(self) -> Columns:
+        sizes, x, y = dict(self.sizes), self.x, self.y
+        place = _degrees if self.on_sphere else spread
+        return Columns(
+            dims=tuple(sizes),
+            shape=tuple(sizes.values()),
+            area=self._area(sizes),
+            x=None if x is None else place(x, sizes),
+            y=None if y is None else place(y, sizes),
+            on_sphere=self.on_sphere,
+            x_label="" if x is None else "longitude" if self.on_sphere else _label(x),
+            y_label="" if y is None else "latitude" if self.on_sphere else _label(y),
+            coordinates=tuple(dict.fromkeys(filter(None, (*self.axes, x, y)))),
+        )
+
+    def _area(self, sizes: Sizes) -> NDArray[np.float64] | None:
+        if all(self.area_factors):
+            area = reduce(np.multiply, (spread(factor, sizes) for factor in self.area_factors if factor))
+        elif self.on_sphere and self.y and self.y.values.size > 1 and _is_row_axis(self.y, self.x):
+            angles = np.radians(_degrees(self.y, {self.y.dims[0]: self.y.values.size}))
+            middles = (angles[1:] + angles[:-1]) / 2
+            edges = np.concatenate([2 * angles[:1] - middles[:1], middles, 2 * angles[-1:] - middles[-1:]])
+            rows = np.abs(np.diff(np.sin(np.clip(edges, -math.pi / 2, math.pi / 2))))
+            area = spread(Coordinate("", self.y.dims, rows, {}), sizes)
+        else:
+            return None
+        return area if area.min() >= 0 and area.max() > 0 else None
+
+
+class GridPool:
+    """Grids already met, so that ensembles on one large mesh hold it only once."""
+
+    def __init__(self) -> None:
+        self.columns: dict[object, Columns] = {}
+        self._coordinates: list[Coordinate] = []
+
+    def shared(self, new: Coordinate) -> Coordinate:
+        for old in self._coordinates:
+            is_alike = (old.name, old.dims, old.attributes) == (new.name, new.dims, new.attributes)
+            if (
+                is_alike
+                and old.values.shape == new.values.shape
+                and (old.values.view("u8") == new.values.view("u8")).all()
+            ):
+                return old
+        self._coordinates.append(new)
+        return new
+
+
 class GridFinder:
     """Looks in ``--mesh``, then in a stream's own file, then in the files beside it."""
 
-    def __init__(self, own: Container, mesh: Container | None, neighbours: list[Path]) -> None:
+    def __init__(
+        self, own: Container, mesh: Container | None, neighbours: list[Path], pool: GridPool
+    ) -> None:
         self._own, self._mesh, self._neighbour_paths = own, mesh, neighbours
-        self._columns: dict[object, Columns] = {}
+        self._pool = pool
         self._coordinates: dict[tuple[_Found, tuple[str, ...]], Coordinate] = {}
         self._searches: dict[object, _Found | None] = {}
         self.used: dict[Container, None] = {}  # the meshes that gave something
@@ -118,7 +181,7 @@ class GridFinder:
             coordinate = Coordinate(
                 variable.name, dims, values.reshape([sizes[dim] for dim in dims]), attributes
             )
-            self._coordinates[found, dims] = coordinate
+            self._coordinates[found, dims] = self._pool.shared(coordinate)
             if found.container is not self._own:
                 self.used[found.container] = None
         return self._coordinates[found, dims]
@@ -154,61 +217,32 @@ class GridFinder:
             measure[1] if measure else known.AREA_BY_LATITUDE.get(y.name if y else "", ""), sizes
         )
         area = area or self._of_kind(_is_area, [], sizes)
-        key = (*sizes.items(), x, y, area)
-        if key not in self._columns:
-            self._columns[key] = self._build(sizes, x, y, area)
-        return self._columns[key]
+        sides = () if area else tuple(self.named(name, sizes) for name in known.AREA_SIDES)
+        axes = tuple(self.named(dim, {dim: size}) for dim, size in sizes.items())
+        # A planar MPAS mesh has latitudes too, all zero.
+        on_sphere = y is not None and any(
+            one.values.reshape(-1)[:_PROBE].any() or one.values.any() for one in (y, x) if one
+        )
+        if not on_sphere:
+            x, y = self._on_plane(sizes, axes)
+        parts = _Parts(tuple(sizes.items()), axes, x, y, on_sphere, (area,) if area else sides)
+        if parts not in self._pool.columns:
+            self._pool.columns[parts] = parts.build()
+        return self._pool.columns[parts]
+
+    def _on_plane(
+        self, sizes: Sizes, axes: Sequence[Coordinate | None]
+    ) -> tuple[Coordinate | None, Coordinate | None]:
+        x, y = (self.named(name, sizes) for name in known.PLANE)
+        if x is None and len(sizes) == 2:
+            x, y = axes if next(iter(sizes)).lower().startswith("x") else axes[::-1]
+        return (x, y) if x and y else (None, None)
 
     def _refuse_other_mesh(self, mesh: Container, sizes: Sizes) -> None:
         for dim, size in sizes.items():
             if mesh.sizes.get(dim, size) != size:
                 cause = f"this mesh has {dim} = {mesh.sizes[dim]:,}, but {self._own.label} has {size:,}"
                 raise InputError(cause, "Give the mesh of these runs.", mesh.label)
-
-    def _build(
-        self, sizes: Sizes, x: Coordinate | None, y: Coordinate | None, area: Coordinate | None
-    ) -> Columns:
-        axes = {dim: self.named(dim, {dim: size}) for dim, size in sizes.items()}
-        # A planar MPAS mesh has latitudes too, all zero.
-        on_sphere = y is not None and bool(y.values.any() or (x is not None and x.values.any()))
-        if not on_sphere:
-            x, y = (self.named(name, sizes) for name in known.PLANE)
-            if x is None and len(sizes) == 2:
-                y, x = axes.values()
-                if x and y and y.name.lower().startswith("x"):
-                    x, y = y, x
-            if x is None or y is None:
-                x = y = None
-        place = _degrees if on_sphere else spread
-        return Columns(
-            dims=tuple(sizes),
-            shape=tuple(sizes.values()),
-            area=self._weights(sizes, x, y if on_sphere else None, area),
-            x=None if x is None else place(x, sizes),
-            y=None if y is None else place(y, sizes),
-            on_sphere=on_sphere,
-            x_label="" if x is None else "longitude" if on_sphere else _label(x),
-            y_label="" if y is None else "latitude" if on_sphere else _label(y),
-            coordinates=tuple(dict.fromkeys(filter(None, (*axes.values(), x, y)))),
-        )
-
-    def _weights(
-        self, sizes: Sizes, x: Coordinate | None, latitude: Coordinate | None, area: Coordinate | None
-    ) -> NDArray[np.float64] | None:
-        sides = [] if area else [self.named(name, sizes) for name in known.AREA_SIDES]
-        if area is not None:
-            weights = spread(area, sizes)
-        elif all(sides):
-            weights = np.prod([spread(side, sizes) for side in sides if side], axis=0)
-        elif latitude is not None and latitude.values.size > 1 and _is_row_axis(latitude, x):
-            angles = np.radians(_degrees(latitude, {latitude.dims[0]: latitude.values.size}))
-            middles = (angles[1:] + angles[:-1]) / 2
-            edges = np.concatenate([2 * angles[:1] - middles[:1], middles, 2 * angles[-1:] - middles[-1:]])
-            rows = np.abs(np.diff(np.sin(np.clip(edges, -math.pi / 2, math.pi / 2))))
-            weights = spread(Coordinate("", latitude.dims, rows, {}), sizes)
-        else:
-            return None
-        return weights if weights.min() >= 0 and weights.max() > 0 else None
 
 
 def _is_row_axis(latitude: Coordinate, longitude: Coordinate | None) -> bool:

@@ -3,9 +3,12 @@
 from __future__ import annotations
 
 import os
+from collections.abc import Iterator
 from pathlib import Path
+from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from seatrial.errors import InputError
 from seatrial.fields.boxes import tile_shape, tiles, whole
@@ -16,16 +19,23 @@ from seatrial.fields.formats.opening import is_netcdf, is_zarr, open_container
 _TILE = 1 << 21  # values
 
 
-def _blow_up_in(container: Container, variable: Variable) -> str | None:
+def stored_tiles(container: Container, variable: Variable) -> Iterator[NDArray[Any]]:
+    """A variable's raw values, in parts that fit in memory."""
     tile = tile_shape(variable.shape, variable.chunks or (1,) * len(variable.shape), _TILE)
-    for box in tiles(whole(variable.shape), tile):
-        stored = container.read(variable.name, box)
+    return (np.atleast_1d(container.read(variable.name, box)) for box in tiles(whole(variable.shape), tile))
+
+
+def _blow_up_in(container: Container, variable: Variable) -> str | None:
+    for stored in stored_tiles(container, variable):
         suspects = stored[~np.isfinite(stored)]
         if variable.encoding.nan_is_fill:
             suspects = suspects[np.isinf(suspects)]
         suspects = suspects[~np.isin(suspects, variable.encoding.fills)]
         if suspects.size:
             return f"{'Inf' if np.isinf(suspects).any() else 'NaN'} in {variable.name}"
+    # xarray declares NaN as every variable's fill value, but a field of nothing else is no land mask.
+    if 0 not in variable.shape and all(np.isnan(part).all() for part in stored_tiles(container, variable)):
+        return f"nothing but NaN in {variable.name}"
     return None
 
 

@@ -3,17 +3,15 @@
 from __future__ import annotations
 
 import math
-import re
 from collections.abc import Iterator, Mapping
 
 from seatrial.equivalence.findings import FieldFindings, Findings, Shift
 from seatrial.errors import listing
 from seatrial.report.comparison_figures import evidence
 from seatrial.report.document import Block, Document, Section, Table, Text
+from seatrial.report.names import CORRECTION_NAMES, TEST_NAMES, short_names
 from seatrial.report.numbers import counted, deviations, p_text, signed
 
-_TEST_NAMES = {"ks": "KS", "cucconi": "Cucconi", "permutation": "Permutation"}
-_CORRECTIONS = {"bh": "Benjamini-Hochberg", "by": "Benjamini-Yekutieli"}
 _BRIEFLY_DESCRIBED = 3
 _DESCRIBED = 30
 
@@ -30,7 +28,7 @@ def comparison_document(
         *(evidence(findings) if findings.fields else ()),
     ]
     options = findings.options
-    rule = options.rule if options.rule == "permutation" else f"fdr on {_TEST_NAMES[options.cell_test]}"
+    rule = options.rule if options.rule == "permutation" else f"fdr on {TEST_NAMES[options.cell_test]}"
     return Document(
         "Is it still the same model?",
         _answer(findings),
@@ -40,12 +38,9 @@ def comparison_document(
     )
 
 
-def _short(found: FieldFindings, findings: Findings) -> str:
-    """Without a long prefix that every field has, so that the table fits a terminal."""
-    name = found.field.name
-    prefix = re.match(r"[A-Za-z]{8,}_[a-z]{3}_(?=.)", name)
-    is_shared = prefix and all(other.field.name.startswith(prefix[0]) for other in findings.fields)
-    return name[prefix.end() :] if prefix and is_shared else name
+def _named_fields(findings: Findings) -> list[tuple[str, FieldFindings]]:
+    names = short_names([found.field.name for found in findings.fields])
+    return list(zip(names, findings.fields, strict=True))
 
 
 def _answer(findings: Findings) -> str:
@@ -77,7 +72,7 @@ def _warnings(findings: Findings) -> Iterator[Block]:
         yield Text(f"Some members hold the same data: {groups}.{action}", warning=True)
     by_member: dict[str, list[str]] = {}
     for outlier in sorted(findings.outliers, key=lambda outlier: -outlier.distance):
-        where = f"{outlier.field} ({outlier.distance:.1f} times the others' scatter or more)"
+        where = f"{outlier.field} (at least {outlier.distance:.2g} times as far out as the rest)"
         by_member.setdefault(f"{outlier.side} member {outlier.member}", []).append(where)
     for member, fields in list(by_member.items())[:3]:
         yield Text(f"Outlier: {member} stands apart in {listing(fields, 2)}.", warning=True)
@@ -101,16 +96,16 @@ def _fields(findings: Findings) -> Table:
     tests = list(findings.fields[0].tests)
     rows = [
         (
-            _short(found, findings),
+            name,
             "DIFFERS" if found.at_fault else "ok",
             p_text(found.p_value),
             f"{found.cells:,}",
             *(f"{found.tests[test].rejected:,} / {found.tests[test].rejected_fdr:,}" for test in tests),
         )
-        for found in findings.fields
+        for name, found in _named_fields(findings)
     ]
-    names = [_TEST_NAMES[test] for test in tests]
-    correction = _CORRECTIONS[findings.options.fdr]
+    names = [TEST_NAMES[test] for test in tests]
+    correction = CORRECTION_NAMES[findings.options.fdr]
     adjusted = "p is adjusted for all fields. " if findings.options.rule == "permutation" else ""
     return Table(
         ("Field", "", "p", "Cells", *names),
@@ -176,12 +171,12 @@ def _detectable(findings: Findings) -> list[Block]:
         return []
     rows = [
         (
-            _short(found, findings),
+            name,
             signed(shift.global_mean, found.field.units, 2).lstrip("+"),
             deviations(shift.global_deviations).lstrip("+"),
             deviations(shift.cell_deviations).lstrip("+"),
         )
-        for found in findings.fields
+        for name, found in _named_fields(findings)
         if (shift := found.detectable)
     ]
     caption = "The smallest shifts that would be found four times in five; sd is the scatter between members."

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import math
-import os
 from collections.abc import Sequence
 from functools import partial
 from typing import TYPE_CHECKING, Any
@@ -13,6 +12,7 @@ import numpy as np
 from seatrial.equivalence.fdr import dependence_penalty
 from seatrial.report import field_figures, panels, style
 from seatrial.report.document import Picture, Section
+from seatrial.report.names import CORRECTION_NAMES, TEST_NAMES
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -26,17 +26,8 @@ MOST_DETAILED = 6
 MOST_CURVES = 6
 MOST_BARS = 25
 
-_TEST_NAMES = {"ks": "Kolmogorov-Smirnov", "cucconi": "Cucconi", "permutation": "Permutation"}
-_CORRECTIONS = {"bh": "Benjamini-Hochberg", "by": "Benjamini-Yekutieli"}
 _SMALLEST_P = 1e-30
 _WIDEST_SHIFT = 20
-
-
-def short_names(names: Sequence[str], most: int = 28) -> list[str]:
-    """Labels without the prefix that all share, such as ``timeClimatology_avg_``."""
-    shared = os.path.commonprefix([name[:-1] for name in names]).rfind("_") + 1  # noqa: RUF071
-    cut = shared if len(names) > 1 and shared > 8 else 0
-    return [style.label(name[cut:], most) for name in names]
 
 
 def permutations(findings: Findings) -> Figure:
@@ -91,8 +82,8 @@ def p_values(findings: Findings) -> Figure:
     fields = [found for found in findings.fields if found.cells > 1][:MOST_CURVES]
     options = findings.options
     tests = [test for test in fields[0].tests if test != "cucconi" or options.cell_test != "permutation"]
-    names = short_names([found.field.name for found in fields])
-    figure, row = panels.row([_TEST_NAMES[test] for test in tests], 2.4, right=0.7 + max(widest(names), 0.8))
+    names = style.field_labels([found.field.name for found in fields])
+    figure, row = panels.row([TEST_NAMES[test] for test in tests], 2.4, right=0.7 + max(widest(names), 0.8))
     penalties = {dependence_penalty(found.cells) if options.fdr == "by" else 1.0 for found in fields}
     for axes, test in zip(row, tests, strict=True):
         tallies = [found.tests[test].tally for found in fields]
@@ -106,7 +97,7 @@ def shifts(findings: Findings) -> Figure:
     from seatrial.report.canvas import widest
 
     fields = findings.fields[:MOST_BARS]
-    names = short_names([found.field.name for found in fields])
+    names = style.field_labels([found.field.name for found in fields])
     left = 0.4 + widest(names)
     figure, (axes,) = panels.row(["Shift of the global mean"], 0.3 + 0.19 * len(fields), left=left)
     moved = np.array([found.change.global_mean.deviations for found in fields])
@@ -144,8 +135,9 @@ def _overview(findings: Findings) -> list[Picture]:
         pictures.append(Picture("shifts", partial(shifts, findings), caption))
     if any(found.cells > 1 for found in findings.fields):
         caption = (
-            f"Sorted p-values of the worst fields' cells. Cells survive {_CORRECTIONS[findings.options.fdr]} "
-            "up to the last point at which their curve lies below the dashed line."
+            f"Sorted p-values of the worst fields' cells. Cells survive "
+            f"{CORRECTION_NAMES[findings.options.fdr]} up to the last point at which their curve lies below "
+            "the dashed line."
         )
         pictures.append(Picture("p_values", partial(p_values, findings), caption))
     return pictures

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from seatrial.crashes.arrays import Flags, Floats
-from seatrial.crashes.skill import Z_95
+from seatrial.intervals import wilson_interval
 from seatrial.report.style import BAD, GOOD, label
 from seatrial.space.parameters import Parameter
 
@@ -74,7 +74,7 @@ def parameter_axis(axis: Axis, parameter: Parameter, *, most: int = 4, named: bo
     values = _tick_values(parameter, most)
     texts = [_tick_text(value, parameter) if named else "" for value in values]
     crowded = axis.axis_name == "x" and sum(map(len, texts)) > 6 * most  # type: ignore[attr-defined]
-    slant = {"rotation": 40, "ha": "right", "rotation_mode": "anchor"} if crowded else {}
+    slant: dict[str, Any] = {"rotation": 40, "ha": "right", "rotation_mode": "anchor"} if crowded else {}
     axis.set_ticks(parameter.to_unit(np.array(values, dtype=object)), texts, **slant)
     axis.axes.set(**{f"{axis.axis_name}lim": (-0.04, 1.04)})  # type: ignore[attr-defined]
     if named:
@@ -116,7 +116,5 @@ def top_legend(figure: Figure, axes: Axes) -> None:
 
 def rate_errors(rate: Floats, runs: Floats) -> Floats:
     """Below and above an observed rate, to the ends of Wilson's 95% interval."""
-    pull = Z_95**2 / runs
-    centre = (rate + pull / 2) / (1 + pull)
-    reach = np.sqrt(pull * rate * (1 - rate) + pull**2 / 4) / (1 + pull)
-    return np.maximum([rate - (centre - reach), centre + reach - rate], 0)
+    low, high = wilson_interval(rate, runs)
+    return np.maximum([rate - low, high - rate], 0)

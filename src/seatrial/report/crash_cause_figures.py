@@ -168,7 +168,8 @@ def network(findings: Findings, causes: Causes) -> Figure:
     for name, place in places.items():
         colour = colours.get(space[name].group, GREY if groups else BLUE)
         axes.scatter(
-            *place,
+            place[0],
+            place[1],
             s=12 + _NODE_AREA * causes.parameters[name].main / largest,
             color=colour,
             edgecolor="white",

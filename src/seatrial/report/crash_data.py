@@ -113,7 +113,7 @@ def _kept(trial: Trial, kept: Any) -> dict[str, int]:
 
 
 def advice_data(findings: Findings) -> dict[str, Any]:
-    """The screen and the safe box, each with the runs that it keeps among the training and the held-out runs."""
+    """The screen and the safe box, each with the training and held-out runs that it keeps."""
     if findings.causes is None:
         return {"screening": None, "safe_ranges": None}
     trials = {"training": findings.folds} | ({"holdout": findings.holdout} if findings.holdout else {})

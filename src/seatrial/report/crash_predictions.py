@@ -11,7 +11,7 @@ from seatrial.crashes.model import Fitted
 from seatrial.crashes.repair import Change
 from seatrial.report.crash_labels import percent
 from seatrial.report.crash_skill_figures import planned_risks
-from seatrial.report.document import Block, Document, Picture, Section, Table, Text
+from seatrial.report.document import Block, Document, Picture, Section, Table, Text, Tone
 
 _MOST_ROWS = 500
 
@@ -31,8 +31,8 @@ def prediction_document(
 ) -> Document:
     risky = int(table["risky"].sum())
     answer = (
-        f"{risky} of {len(table)} runs are risky, with a probability of failure of {percent(fitted.threshold)} or more. "
-        f"Expect about {table['p_fail'].sum():.0f} failures."
+        f"{risky} of {len(table)} runs are risky, with a probability of failure of "
+        f"{percent(fitted.threshold)} or more. Expect about {table['p_fail'].sum():.0f} failures."
     )
     blocks: list[Block] = []
     if not fitted.has_skill:
@@ -62,5 +62,5 @@ def prediction_document(
             "risks", partial(planned_risks, table, fitted.threshold), "Each run's probability of failure."
         )
     )
-    tone = "neutral" if not fitted.has_skill else "bad" if risky else "good"
+    tone: Tone = "neutral" if not fitted.has_skill else "bad" if risky else "good"
     return Document("Which runs will crash?", answer, tone, [Section("Runs", blocks)], inputs)

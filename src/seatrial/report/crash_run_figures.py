@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from itertools import combinations
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -58,17 +58,23 @@ def pairs(findings: Findings) -> Figure:
 
 
 def risk_map(findings: Findings) -> Figure:
+    from matplotlib.colors import LinearSegmentedColormap
     from matplotlib.patches import Rectangle
+    from matplotlib.ticker import MaxNLocator
 
     runs, leading = findings.runs, _leading(findings, 2)
     across, up = (runs.space.parameters[axis] for axis in leading)
     grids = [axis_grid(across, 25), axis_grid(up, 25)]
     risk = mean_risk(findings.fitted.predictor, leading, grids, background=64).T
     figure, axes = new_axes(7, 5)
+    greys = LinearSegmentedColormap.from_list("risk", ["white", "0.45"])  # the runs must show on the darkest
+    shading: Any
     if across.kind == up.kind == "real":
-        shading = axes.contourf(*grids, risk, levels=10, cmap="Greys", alpha=0.75)
+        shading = axes.contourf(
+            *grids, risk, levels=MaxNLocator(10, steps=[1, 2, 5, 10]).tick_values(0, risk.max()), cmap=greys
+        )
     else:
-        shading = axes.pcolormesh(*grids, risk, cmap="Greys", alpha=0.75, vmin=0)
+        shading = axes.pcolormesh(*grids, risk, cmap=greys, vmin=0)
     figure.colorbar(shading, label="probability of failure").ax.tick_params(labelsize=8)
     mark_runs(
         axes, _positions(findings, leading[0]), _positions(findings, leading[1]), runs.failed[runs.counted]
@@ -90,6 +96,9 @@ def risk_map(findings: Findings) -> Figure:
 
 def safe_ranges(findings: Findings, box: SafeBox) -> Figure:
     runs = findings.runs
+    failures = np.flatnonzero(runs.failed[runs.counted])[:300]
+    inside = box.contains(runs.unit[runs.counted][failures])
+    height = np.random.default_rng(0).uniform(-0.6, 0.6, len(failures))
     figure = new_figure(height=0.5 + 0.6 * len(box.kept))
     for place, axis in enumerate(box.kept):
         axes, parameter = figure.add_subplot(len(box.kept), 1, place + 1), runs.space.parameters[axis]
@@ -102,10 +111,9 @@ def safe_ranges(findings: Findings, box: SafeBox) -> Figure:
             linewidth=0,
             label="safe",
         )
-        failures = _positions(findings, axis)[runs.failed[runs.counted]][:300]
-        axes.plot(
-            failures, np.random.default_rng(0).uniform(-0.6, 0.6, len(failures)), label="failed run", **FAILED
-        )
+        places = _positions(findings, axis)[failures]
+        axes.plot(places[~inside], height[~inside], label="failure excluded", **FAILED)[0].set_color(GREY)
+        axes.plot(places[inside], height[inside], label="failure within all ranges", **FAILED)
         parameter_axis(axes.xaxis, parameter, most=10)
         axes.set(xlabel="", xlim=(-0.01, 1.01))
         axes.set_yticks([0], [label(parameter.name, 28)], fontsize=9)

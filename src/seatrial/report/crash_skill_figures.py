@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -36,7 +36,13 @@ def roc(trial: Trial) -> Figure:
             lw=1.3,
             drawstyle="steps-pre",
         )
-        point = {"color": colour, "marker": marker, "markeredgecolor": INK, "markersize": 7, "zorder": 3}
+        point: dict[str, Any] = {
+            "color": colour,
+            "marker": marker,
+            "markeredgecolor": INK,
+            "markersize": 7,
+            "zorder": 3,
+        }
         left.plot(
             rule.fpr, rule.tpr, label=f"{RULES[name]} ≥ {rule.threshold:.3g}   AUC {rule.auc:.3f}", **point
         )
@@ -119,7 +125,7 @@ def calibration(trial: Trial) -> Figure:
         clip_on=False,
     )
     # Most runs have small probabilities; a square-root scale gives them room.
-    scale = {"value": "function", "functions": (lambda p: np.sqrt(np.abs(p)), np.square)}
+    scale: dict[str, Any] = {"value": "function", "functions": (lambda p: np.sqrt(np.abs(p)), np.square)}
     axes.set_xscale(**scale)
     axes.set_yscale(**scale)
     ticks = [0, 0.01, 0.05, 0.1, 0.2, 0.4, 0.6, 1]

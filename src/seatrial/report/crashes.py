@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
@@ -63,11 +64,16 @@ def _answer(findings: Findings) -> str:
     count = f"{failed.sum()} of {len(failed)} runs failed ({percent(failed.mean())})."
     if causes is None:
         return (
-            f"{count} No link to the parameters was found: predictions are no better than chance "
+            f"{count} No link to the parameters was found: predictions are not clearly better than chance "
             f"(AUC {skill.auc:.2f}, p = {skill.p_value:.2g}), so no cause is named."
         )
     quality = "well" if skill.auc >= 0.9 else "fairly well" if skill.auc >= 0.75 else "only weakly"
-    return f"{count} The parameters predict which {quality} (AUC {skill.auc:.2f}), mainly through {listing(causes.drivers, 4)}."
+    held_out = findings.holdout.skill.auc if findings.holdout else math.nan
+    scores = f"AUC {skill.auc:.2f}" + (
+        "" if math.isnan(held_out) else f"; {held_out:.2f} on the held-out runs"
+    )
+    drivers = f"driver{'s' * (len(causes.drivers) > 1)}: {listing(causes.drivers)}"
+    return f"{count} The parameters predict the failures {quality} ({scores}). Main {drivers}."
 
 
 def _without_skill(findings: Findings) -> Iterator[Block]:
@@ -100,8 +106,8 @@ def _causes(findings: Findings, causes: Causes) -> Iterator[Block]:
         names = findings.runs.space.names
         yield Text(
             f"The parameters were not sampled independently (most of all {names[link.first]} and "
-            f"{names[link.second]}, correlation {link.correlation:.2f}). Sobol indices assume that they are, so "
-            "these shares and the safe ranges rest partly on combinations that were never run.",
+            f"{names[link.second]}, correlation {link.correlation:.2f}). Sobol indices assume that they are, "
+            "so these shares and the safe ranges rest partly on combinations that were never run.",
             warning=True,
         )
     if not causes.sampled and causes.r2 < GOOD_FIT:
@@ -114,14 +120,14 @@ def _causes(findings: Findings, causes: Causes) -> Iterator[Block]:
     yield Picture(
         "effects",
         partial(cause_figures.effects, findings, causes),
-        "Each driver's effect on the probability of failure, averaged over the other parameters. Points are the "
-        "failure rates of the training runs, with 95% intervals.",
+        "Each driver's effect on the probability of failure, averaged over the other parameters. Points "
+        "are the failure rates of the training runs, with 95% intervals.",
     )
     yield Picture(
         "network",
         partial(cause_figures.network, findings, causes),
-        "The sensitivity network. A node's area is that parameter's share of the variance alone, and a line's "
-        "width is the share of that pair's interaction. Drivers are in bold.",
+        "The sensitivity network. A node's area is that parameter's share of the variance alone, and a "
+        "line's width is the share of that pair's interaction. Drivers are in bold.",
     )
     if len(causes.parameters) > 1:
         yield Picture(
@@ -132,7 +138,8 @@ def _causes(findings: Findings, causes: Causes) -> Iterator[Block]:
 
 
 def _keeps(kept: Mapping[str, int], trial: Trial, which: str) -> str:
-    return f"{kept['runs']} of the {len(trial.failed)} {which} runs, with {kept['failures']} of their {trial.failed.sum()} failures"
+    failures = f"{kept['failures']} of their {trial.failed.sum()} failures"
+    return f"{kept['runs']} of the {len(trial.failed)} {which} runs, with {failures}"
 
 
 def _advice(findings: Findings) -> Iterator[Block]:
@@ -143,12 +150,13 @@ def _advice(findings: Findings) -> Iterator[Block]:
         yield Text(f"No box of ranges brings the risk down to {asked}. Try a higher --risk.", warning=True)
     elif not box.ranges:
         yield Text(
-            f"The whole space has a risk of {percent(box.risk)}, within the {percent(box.risk_limit)} allowed."
+            f"The whole space has a risk of {percent(box.risk)}; {percent(box.risk_limit)} is allowed."
         )
     else:
         yield Text(
-            f"These ranges keep {percent(box.share)} of the space at a mean risk of {percent(box.risk)} (at most "
-            f"{percent(box.risk_limit)}). They hold {_keeps(advice['safe_ranges'][key], trial, which)}."
+            f"These ranges keep {percent(box.share)} of the space at a mean risk of {percent(box.risk)} "
+            f"(at most {percent(box.risk_limit)}). "
+            f"They hold {_keeps(advice['safe_ranges'][key], trial, which)}."
         )
         rows = [
             [name, range_text(kept), range_text(vars(box.space[name]))] for name, kept in box.ranges.items()
@@ -157,7 +165,7 @@ def _advice(findings: Findings) -> Iterator[Block]:
         yield Picture(
             "safe_ranges",
             partial(run_figures.safe_ranges, findings, box),
-            "The safe ranges, and where the failed runs lie.",
+            "The safe ranges, and the failed runs. A run is excluded if any one range cuts it off.",
         )
     policy = findings.plan.policy
     aim = (
@@ -184,11 +192,15 @@ def _skill(findings: Findings) -> Iterator[Block]:
                 if trial.skill.auc >= 0
                 else ("-", "-")
             ),
-            f"{trial.skill.brier:.4f} ({trial.skill.brier_baseline:.4f})",
+            f"{trial.skill.brier:.3f} ({trial.skill.brier_baseline:.3f})",
         ]
         for name, trial in trials.items()
     ]
-    yield Table(["Runs", "Failed", "AUC (95% interval)", "Avg. precision", "Brier (chance)"], rows)
+    yield Table(
+        ["Runs", "Failed", "AUC (95% interval)", "Precision", "Brier (chance)"],
+        rows,
+        "Precision is the average over all thresholds.",
+    )
     if findings.causes is not None or findings.holdout:
         yield _rules_table(findings)
     trial = findings.trial
@@ -209,7 +221,8 @@ def _skill(findings: Findings) -> Iterator[Block]:
     yield Picture(
         "calibration",
         partial(skill_figures.calibration, trial),
-        "Predicted against observed failure rates, with 95% intervals. Honest probabilities lie on the diagonal.",
+        "Predicted against observed failure rates, with 95% intervals. "
+        "Honest probabilities lie on the diagonal.",
     )
 
 
@@ -224,7 +237,10 @@ def _rules_table(findings: Findings) -> Table:
         if findings.holdout
         else "On the runs that chose the thresholds."
     )
-    caption = f"μ is the probability of failure and σ the committee's spread. {tested} Distance is from the perfect classifier."
+    caption = (
+        f"μ is the probability of failure and σ the committee's spread. {tested} "
+        "Distance is from the perfect classifier."
+    )
     return Table(
         ["Rule", "Threshold", "Caught", "Missed", "False alarms", "Clear", "AUC", "Distance"], rows, caption
     )
@@ -262,8 +278,9 @@ def _expansion(findings: Findings, causes: Causes) -> Iterator[Block]:
         else ""
     )
     yield Text(
-        f"A polynomial of order {findings.plan.decomposition.order} fits the predicted {QUANTITIES[causes.quantity]} "
-        f"with an adjusted R² of {causes.r2:.3f}. {use}Parameters are scaled to [0, 1]."
+        f"A polynomial of order {findings.plan.decomposition.order} fits the predicted "
+        f"{QUANTITIES[causes.quantity]} with an adjusted R² of {causes.r2:.3f}. "
+        f"{use}Parameters are scaled to [0, 1]."
     )
     yield Picture(
         "terms",
@@ -319,7 +336,8 @@ def _inferred(findings: Findings) -> Iterator[Block]:
     }
     found = "; ".join(f"{kind}: {listing(names, 10)}" for kind, names in kinds.items() if names)
     yield Text(
-        f"Ranges and scales of {len(space)} parameters were inferred ({found or 'all linear'}); --space sets them."
+        f"Ranges and scales of {len(space)} parameters were inferred ({found or 'all linear'}); "
+        "--space sets them."
     )
 
 
@@ -335,18 +353,23 @@ def _committee(findings: Findings) -> Iterator[Block]:
     width = "" if details["kernel"] == "linear" else f", γ = {details['gamma']:g}"
     chosen = f", the best of {len(details['tuning'])} settings" if "tuning" in details else ""
     yield Text(
-        f"100 support vector machines: {details['kernel']} kernel, C = {details['penalty']:g}{width}{chosen}. "
-        f"Their pooled hold-out AUC is {details['pooled_auc']:.3f}."
+        f"100 support vector machines: {details['kernel']} kernel, C = {details['penalty']:g}{width}"
+        f"{chosen}. Their pooled hold-out AUC is {details['pooled_auc']:.3f}."
     )
 
 
 def _next_runs(design: pd.DataFrame, findings: Findings) -> Iterator[Block]:
     leading = findings.causes.drivers if findings.causes else findings.runs.space.names
-    shown = design[[*leading[:4], "p_fail"]].head(20)
+    shown = design[[*leading[:4], "p_fail"]].head(5)
     yield Text(
-        f"{len(design)} runs, of which about {design['p_fail'].sum():.0f} should fail. --out writes them all to next_runs.csv."
+        f"{len(design)} runs, of which about {design['p_fail'].sum():.0f} should fail. "
+        "--out writes them all to next_runs.csv."
     )
-    yield Table(list(shown.columns), [list(map(number, row)) for row in shown.to_numpy(object)], brief_rows=5)
+    yield Table(
+        list(shown.columns),
+        [list(map(number, row)) for row in shown.to_numpy(object)],
+        "The first runs, in their leading parameters.",
+    )
 
 
 def crash_document(findings: Findings, context: Context) -> Document:

@@ -19,7 +19,7 @@ from seatrial.report.style import PAGE_WIDTH
 OPEN_ROWS = 25  # a longer table scrolls
 MOST_ROWS = 2000
 
-_LIBRARIES = ("numpy", "scipy", "numba", "scikit-learn", "netCDF4", "matplotlib")
+_LIBRARIES = ("numpy", "scipy", "numba", "pandas", "netCDF4", "matplotlib")
 _NUMBER = re.compile(r"[<>≤≥±~+−-]?\s*\.?\d[\d\s,.%eE+−/()-]*( sd)?|[+-]?inf( sd)?|[-–—]?")
 
 

@@ -2,7 +2,10 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from typing import TYPE_CHECKING
+
+from seatrial.report.names import short_names
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -58,6 +61,10 @@ def label(text: object, most: int = 48) -> str:
     name = shortened(text, most).replace("$", r"\$")
     # Legends skip a label that starts with an underscore.
     return f"\N{ZERO WIDTH SPACE}{name}" if name.startswith("_") else name
+
+
+def field_labels(names: Sequence[str], most: int = 28) -> list[str]:
+    return [label(name, most) for name in short_names(names)]
 
 
 def with_units(quantity: str, units: str) -> str:

@@ -10,8 +10,8 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from seatrial.report import panels, style
-from seatrial.report.comparison_figures import short_names
 from seatrial.report.document import Picture
+from seatrial.report.names import RULE_NAMES
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -23,15 +23,6 @@ MOST_FIELDS = 5
 MOST_CHANGES = 12
 WANTED_POWER = 80  # per cent
 
-_RULES = {
-    "permutation": "default verdict",
-    "ks_fdr": "KS with FDR",
-    "cucconi_fdr": "Cucconi with FDR",
-    "ks_by": "KS with FDR, as in EVV",
-    "ks": "KS without FDR",
-    "cucconi": "Cucconi without FDR",
-}
-
 
 def _percentages(rates: Sequence[Rate]) -> tuple[np.ndarray, np.ndarray]:
     """The rates, and their intervals as error bars."""
@@ -42,10 +33,10 @@ def _percentages(rates: Sequence[Rate]) -> tuple[np.ndarray, np.ndarray]:
 def false_alarms(calibration: Calibration) -> Figure:
     """Each rule's false-alarm rate, and the distribution of the default verdict's p-value."""
     figure, (left, right) = panels.row(["False alarms", "p-values of the default verdict"], 2.1, left=1.5)
-    rules = [rule for rule in _RULES if rule in calibration.rates]
+    rules = [rule for rule in RULE_NAMES if rule in calibration.rates]
     rates, errors = _percentages([calibration.rates[rule] for rule in rules])
     colours = [style.BLUE if rule == "permutation" else style.GREY for rule in rules]
-    left.barh([_RULES[rule] for rule in rules], rates, 0.6, xerr=errors, color=colours, ecolor=style.INK)
+    left.barh([RULE_NAMES[rule] for rule in rules], rates, 0.6, xerr=errors, color=colours, ecolor=style.INK)
     for place, (rate, above) in enumerate(zip(rates, errors[1], strict=True)):
         start = max(rate + above, 100 * calibration.options.alpha)
         left.annotate(f"{rate:.3g}%", (start, place), (4, 0), textcoords="offset points", va="center", size=8)
@@ -64,7 +55,7 @@ def rejecting_cells(calibration: Calibration, fields: Sequence[str]) -> Figure:
     """The distribution, over splits, of the number of rejecting cells."""
     figure = style.new_figure(height=0.5 + 1.5 * len(fields))
     rows = figure.subplots(len(fields), 2, squeeze=False)
-    for row, field, name in zip(rows, fields, short_names(fields, 32), strict=True):
+    for row, field, name in zip(rows, fields, style.field_labels(fields, 32), strict=True):
         for axes, suffix, when in zip(row, ("", "_fdr"), ("before", "after"), strict=True):
             counts = [calibration.rejecting[field][test + suffix] for test in ("ks", "cucconi")]
             most = int(np.max(counts))
@@ -117,9 +108,9 @@ def power_by_members(curves: Sequence[PowerCurve]) -> Figure:
     figure = style.new_figure(max(6.5, 3.0 * across), 0.7 + 2.3 * down)
     for index, curve in enumerate(curves):
         axes = figure.add_subplot(down, across, index + 1)
-        for place, rule in enumerate(_RULES):
+        for place, rule in enumerate(RULE_NAMES):
             if rule in curve.rates:
-                _power_line(axes, curve.members, curve.rates[rule], place, _RULES[rule])
+                _power_line(axes, curve.members, curve.rates[rule], place, RULE_NAMES[rule])
         _power_axis(axes)
         axes.set_title(style.label(curve.label, 32), loc="left", fontsize=10)
         axes.set_xlabel("members a side (count)")

@@ -8,8 +8,8 @@ from seatrial.equivalence.findings import Calibration, PowerCurve, Rate
 from seatrial.equivalence.power import RULES, PowerPlan
 from seatrial.errors import listing
 from seatrial.report.document import Block, Document, Section, Table, Text
+from seatrial.report.names import RULE_NAMES
 from seatrial.report.numbers import p_text
-from seatrial.report.trial_figures import _RULES as RULE_NAMES
 from seatrial.report.trial_figures import calibration_pictures, power_pictures
 
 

@@ -29,7 +29,7 @@ class _QuickCache(FunctionCache):
 
 def kernel(function: Function) -> Function:
     """Compile on first use, keep the machine code on disk, and release the GIL."""
-    compiled = numba.njit(nogil=True, error_model="numpy")(function)
+    compiled: Any = numba.njit(nogil=True, error_model="numpy")(function)
     # Where neither the installation nor the home folder is writable, every process compiles.
     with suppress(RuntimeError):
         compiled._cache = _QuickCache(function)

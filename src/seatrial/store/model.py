@@ -1,4 +1,4 @@
-"""A saved crash model: one ``.npz`` file of plain arrays, and a JSON header that says how they fit together."""
+"""A saved crash model: one ``.npz`` file of plain arrays, with a JSON header that joins them."""
 
 from __future__ import annotations
 
@@ -80,7 +80,7 @@ def read_model(path: StrPath) -> Fitted:
             header = json.loads(arrays["header"].tobytes())
             if header["format"] == FORMAT and header["version"] > VERSION:
                 raise InputError(
-                    f"this model has format version {header['version']}, and this seatrial reads up to {VERSION}",
+                    f"this model has format version {header['version']}; this seatrial reads up to {VERSION}",
                     "Upgrade seatrial, or train the model again.",
                     file,
                 )

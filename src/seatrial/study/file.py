@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import re
 import tomllib
 from collections import Counter
 from collections.abc import Mapping
@@ -97,12 +98,16 @@ def read_toml(path: StrPath) -> dict[str, Any]:
     if file.stat().st_size > MAX_FILE_BYTES:
         raise InputError("this is too large for a study file (over 5 MB)", "Give the TOML file.", path)
     try:
-        return tomllib.loads(file.read_text(encoding="utf-8-sig"))
+        text = file.read_text(encoding="utf-8-sig")
     except UnicodeDecodeError:
         raise InputError("this is not UTF-8 text, which TOML requires", "Save it as UTF-8.", path) from None
+    try:
+        return tomllib.loads(text)
     except tomllib.TOMLDecodeError as error:
+        number = re.search(r"line (\d+)", str(error))
+        line = text.split("\n")[int(number[1]) - 1] if number else text.strip().rpartition("\n")[2]
         remedy = "Write numbers as 0.5 or 5e-1, and text in straight quotes: 'single' keeps backslashes."
-        raise InputError(f"this is not valid TOML: {error}", remedy, path) from None
+        raise InputError(f"this is not valid TOML: {error} in {line!a:.100}", remedy, path) from None
 
 
 def checked(schema: type[Checked], given: dict[str, Any], path: StrPath | None) -> Checked:

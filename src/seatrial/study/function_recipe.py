@@ -45,6 +45,9 @@ class FunctionRecipe(Recipe):
         self.model = {"function": hashlib.sha256(description).hexdigest(), "timeout": timeout}
 
     def check(self, plans: Sequence[Plan]) -> None:
+        if (ensemble := self.study.tables.ensemble) and ensemble.file:
+            remedy = "Remove it, and perturb inside the function from its argument `seed`."
+            raise self.study.error("a function gets no ensemble.file", remedy)
         try:
             self._signature.bind(**self._fields(plans[0], 1, self.values(plans[0], 1, Path()))["call"])
         except TypeError as error:

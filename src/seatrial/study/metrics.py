@@ -5,22 +5,12 @@ from __future__ import annotations
 import json
 import math
 import re
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
 from seatrial.study.judge import mapped
 
-_REDUCTIONS: dict[str, Callable[[Sequence[float]], float]] = {
-    "last": lambda values: values[-1],
-    "first": lambda values: values[0],
-    "mean": lambda values: math.fsum(values) / len(values),
-    "sum": math.fsum,
-    "min": min,
-    "max": max,
-    "absmax": lambda values: max(map(abs, values)),
-}
-_TILE = 2**21
 # Fortran writes 1.5D+03, and drops the letter from an exponent of three digits.
 _FORTRAN_EXPONENT = re.compile(r"(?<=[\d.])(?:[dD]|(?=[-+]\d{3}$))")
 
@@ -38,16 +28,15 @@ def read_metrics(folder: Path, metrics: Mapping[str, Mapping[str, Any]]) -> dict
 
 
 def _read(folder: Path, metric: Mapping[str, Any]) -> float:
+    from seatrial.study.reductions import reduce_variable, reduced  # without metrics, no NumPy
+
     path = folder / metric["file"]
     if not path.exists():
         path = max(folder.glob(metric["file"]))  # of dated files, the latest
     if "variable" in metric:
-        return _from_netcdf(path, metric["variable"], metric.get("reduce", "mean"))
+        return reduce_variable(path, metric["variable"], metric.get("reduce", "mean"))
     values = _from_json(path, metric["key"]) if "key" in metric else _from_text(path, metric["pattern"])
-    reduce = metric.get("reduce", "last")
-    if not values or (reduce not in ("first", "last") and any(map(math.isnan, values))):
-        return math.nan
-    return _REDUCTIONS[reduce](values)
+    return reduced(values, metric.get("reduce", "last"))
 
 
 def _from_text(path: Path, pattern: str) -> list[float]:
@@ -61,29 +50,3 @@ def _from_json(path: Path, key: str) -> list[float]:
     for part in [key] if key in value else key.split("."):
         value = value[int(part)] if isinstance(value, list) else value[part]
     return [float(item) for item in (value if isinstance(value, list) else [value])]
-
-
-def _from_netcdf(path: Path, name: str, reduce: str) -> float:
-    """Over the cells that hold data, unweighted. A series of single numbers also has a first and a last."""
-    import numpy as np
-
-    from seatrial.fields.boxes import tile_shape, tiles, whole
-    from seatrial.fields.formats.opening import open_container
-
-    container = open_container(path)
-    variable = container.variables[name]
-    of_tile = {"first": lambda v: v[0], "last": lambda v: v[-1], "absmax": lambda v: abs(v).max()}
-    of_tile |= {"min": np.min, "max": np.max, "sum": np.sum, "mean": np.sum}
-    parts, cells = [], 0
-    tile = tile_shape(variable.shape, variable.chunks or (1,) * len(variable.shape), _TILE)
-    for box in tiles(whole(variable.shape), tile):
-        values = variable.encoding.decode(np.atleast_1d(container.read(name, box)))
-        values = values[~np.isnan(values)]
-        if np.isinf(values).any():
-            return math.nan
-        if values.size:
-            parts.append(float(of_tile[reduce](values)))
-            cells += values.size
-    if not parts:
-        return math.nan
-    return math.fsum(parts) / cells if reduce == "mean" else _REDUCTIONS[reduce](parts)

@@ -60,7 +60,7 @@ def _slurm_lines(text: str, jobs: Mapping[str, str]) -> dict[str, JobState]:
     by_id = {job: name for name, job in jobs.items()}
     # By id too, since a site can rename jobs; but not where the id has passed to another of our jobs.
     named = ((name if name.startswith(JOB_PREFIX) else by_id.get(job), job, word) for job, word, name in rows)
-    words = {name: (job, word.split()[0]) for name, job, word in named if name in jobs}
+    words = {name: (job, word.split()[0]) for name, job, word in named if name and name in jobs}
     return {
         name: JobState(job, _SLURM_ENDINGS.get(word, RUNNING), word) for name, (job, word) in words.items()
     }

@@ -36,7 +36,7 @@ def as_numbers(cells: pd.Series) -> NDArray[np.float64]:
 
 
 def typed(cells: pd.Series) -> pd.Series:
-    """Numbers if the column is meant as numbers; else its words, spelt one way where only the case differs."""
+    """Numbers if the column is meant as numbers; else its words, in one letter case each."""
     if not _is_word_column(cells):
         return cells
     counts = cells.value_counts()
@@ -77,7 +77,7 @@ def infer_parameter(cells: pd.Series) -> Parameter:
 
 
 def _likelier_scale(values: NDArray[np.float64]) -> Scale:
-    """Log where the logarithms lie clearly more evenly. The ratio of the ends alone would mistake [0, 1]."""
+    """Log where the logarithms lie more evenly. The ratio of the ends would mistake [0, 1]."""
 
     def unevenness(points: NDArray[np.float64]) -> float:
         return float(np.std((points - points[0]) / np.ptp(points) - np.linspace(0, 1, len(points)), mean=0))
@@ -118,7 +118,7 @@ def _positions(parameter: Parameter, cells: pd.Series) -> NDArray[np.float64]:
     if np.isinf(numbers).any():
         raise InputError(
             f"parameter {parameter.name!r} is infinite in row {np.argmax(np.isinf(numbers)) + 1}",
-            "Write a number there or leave the cell empty; if the column is an output, leave it out with --ignore.",
+            "Write a number there or leave the cell empty; if the column is an output, use --ignore.",
         )
     # Zero lies infinitely far below a log scale's range.
     return np.where((numbers <= 0) & (parameter.scale == "log"), -1e3, parameter.to_unit(numbers))

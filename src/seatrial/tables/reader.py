@@ -46,7 +46,8 @@ def read_table(path: StrPath) -> pd.DataFrame:
 def check_size(rows: int, columns: int) -> None:
     if rows > MAX_ROWS or columns > MAX_COLUMNS or rows * columns > MAX_CELLS:
         raise InputError(
-            f"the table is past the limit of {MAX_ROWS:,} rows, {MAX_COLUMNS:,} columns or {MAX_CELLS:,} cells",
+            f"the table is past the limit of {MAX_ROWS:,} rows, {MAX_COLUMNS:,} columns "
+            f"or {MAX_CELLS:,} cells",
             "Give a part of it.",
         )
 

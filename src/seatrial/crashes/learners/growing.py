@@ -6,6 +6,8 @@ A tree is rows of three arrays. Node i sends a run to ``child[i]``, or to the no
 
 from __future__ import annotations
 
+from typing import Any
+
 import numpy as np
 
 from seatrial.runtime.jit import kernel
@@ -19,15 +21,15 @@ def _best_cut(
     codes: np.ndarray, rows: np.ndarray, slope: np.ndarray, weight: np.ndarray, sums: np.ndarray,
     ridge: float, lightest: float, chance: float,
 ) -> tuple[float, float]:  # fmt: skip
-    """The gain and the position of the best cut of one feature, or of the cut at ``chance`` if that is >= 0."""
+    """The gain and position of one feature's best cut, or of the cut at ``chance`` if that is >= 0."""
     low, high, all_slope, all_weight = BINS, 0, 0.0, 0.0
     for row in rows:
-        code = codes[row]
+        code: Any = np.int64(codes[row])
         sums[code, 0] += slope[row]
         sums[code, 1] += weight[row]
         all_slope += slope[row]
         all_weight += weight[row]
-        low, high = min(low, np.int64(code)), max(high, np.int64(code))
+        low, high = min(low, code), max(high, code)
     best, position, left_slope, left_weight, previous = -1.0, 0.0, 0.0, 0.0, low
     drawn = low + chance * (high - low)
     unsplit = all_slope**2 / (all_weight + ridge)
@@ -109,7 +111,8 @@ def grow(
 
 @kernel
 def walk(
-    x: np.ndarray, roots: np.ndarray, feature: np.ndarray, child: np.ndarray, cut: np.ndarray, value: np.ndarray,
+    x: np.ndarray, roots: np.ndarray, feature: np.ndarray, child: np.ndarray, cut: np.ndarray,
+    value: np.ndarray,
 ) -> np.ndarray:  # fmt: skip
     """The sum over trees of each run's leaf. Runs descend side by side, so no step waits on a branch."""
     total = np.zeros(len(x))

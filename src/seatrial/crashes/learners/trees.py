@@ -89,7 +89,7 @@ class Forest(Trees):
         trees = []
         for tree in range(count):
             at_random = tree % 2
-            weight = np.ones(runs) if at_random else rng.poisson(1.0, runs).astype(np.float64)
+            weight = np.ones(runs) if at_random else np.asarray(rng.poisson(1.0, runs), np.float64)
             tries = max(np.sqrt(features), features / 3) if at_random else np.sqrt(features)
             rule = _rule(depth=20, tries=round(tries), lightest=max(1, runs // 4000), at_random=at_random)
             seed = int(rng.integers(2**31))
@@ -105,7 +105,7 @@ class Forest(Trees):
 class BoostedTrees(Trees):
     @classmethod
     def fit(cls, x: Floats, failed: Flags, rng: np.random.Generator) -> BoostedTrees:
-        """Newton boosting in a few bags, stopped where the runs that each bag leaves out are best predicted."""
+        """Newton boosting in a few bags, stopped where their left-out runs are best predicted."""
         bins, (runs, features) = _Bins.of(x), x.shape
         bags = _BAGS if runs < _LARGE else 1
         left_out = assign_folds(failed, np.arange(runs), 5, rng) == np.arange(bags)[:, None]

@@ -21,20 +21,22 @@ from seatrial.fields.formats.raw import mapped
 _SMALL = 4096  # values
 
 
-def _chunks(stored: Any) -> tuple[int, ...] | None:
+def _chunks(stored: Any, shape: tuple[int, ...]) -> tuple[int, ...] | None:
     chunking = stored.chunking()
     if not isinstance(chunking, list):
         return None
     long = next((axis for axis, length in enumerate(chunking) if length > 1), len(chunking))
-    is_flat_range = tuple(chunking[long + 1 :]) == stored.shape[long + 1 :]
-    is_cheap = is_flat_range and math.prod(chunking) >= min(_SMALL, math.prod(stored.shape[1:]))
+    is_flat_range = tuple(chunking[long + 1 :]) == shape[long + 1 :]
+    is_cheap = is_flat_range and math.prod(chunking) >= min(_SMALL, math.prod(shape[1:]))
     return None if is_cheap and not any(stored.filters().values()) else tuple(chunking)
 
 
-def _describe(name: str, stored: Any, known: Variable | None) -> Variable:
+def _describe(name: str, stored: Any, sizes: Mapping[str, int], known: Variable | None) -> Variable:
     """Files share one description wherever they can, which keeps a large ensemble small."""
     dtype = stored.dtype if isinstance(stored.datatype, np.dtype) else np.dtype(object)
-    found = Variable(name, stored.dimensions, stored.shape, dtype, stored.__dict__, _chunks(stored))
+    dims = stored.dimensions
+    shape = tuple(sizes[dim] for dim in dims)
+    found = Variable(name, dims, shape, dtype, stored.__dict__, _chunks(stored, shape))
     return known if known and _identity(known) == _identity(found) else found
 
 
@@ -60,8 +62,10 @@ class Netcdf4File(Container):
         self._stamp = path.stat().st_mtime_ns
         known = like.variables if like else {}
         with self._opened() as dataset:
+            # Asked once: the library looks at every variable to find an unlimited dimension's length.
+            sizes = {name: len(dim) for name, dim in dataset.dimensions.items()}
             self.variables = {
-                n: _describe(n, stored, known.get(n)) for n, stored in dataset.variables.items()
+                n: _describe(n, stored, sizes, known.get(n)) for n, stored in dataset.variables.items()
             }
             self._axes = {n: np.asarray(dataset[n][...]) for n, v in self.variables.items() if _is_axis(v)}
 

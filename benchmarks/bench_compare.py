@@ -1,0 +1,131 @@
+"""The speed and memory of ``seatrial compare``, beside EVV, NumPy and plain reading."""
+
+from __future__ import annotations
+
+import os
+import shutil
+from collections.abc import Iterator
+from dataclasses import replace
+from pathlib import Path
+
+import netCDF4
+import numpy as np
+from numpy.typing import NDArray
+
+from benchmarks.harness import (
+    SEATRIAL,
+    Cost,
+    Row,
+    at_most,
+    best_time,
+    command_cost,
+    peer_environment,
+    speedup,
+)
+from benchmarks.mpas_ensembles import (
+    PREFIX,
+    PUBLISHED_CELLS,
+    PUBLISHED_LEVELS,
+    STREAM,
+    VARIABLES,
+    quasi_uniform_mesh,
+    write_pair,
+)
+from seatrial.equivalence.cells import CellResults, rank_tests
+from seatrial.equivalence.survey import survey
+
+MEMBERS = 30
+SMALL_CELLS = 200
+PER_CELL_SAMPLE = 200_000
+
+
+def _ensembles(folder: Path, cells: int) -> Path:
+    """The two sides differ in one region, so that the report has something to show."""
+    write_pair(folder, quasi_uniform_mesh(cells, PUBLISHED_LEVELS), members=MEMBERS, shift=2.0)
+    os.sync()  # or writing back competes with what is timed
+    return folder
+
+
+def _compare(folder: Path, *options: object, repeats: int = 3, env: dict[str, str] | None = None) -> Cost:
+    return command_cost([SEATRIAL, "compare", folder / "control", folder / "test", *options], repeats, env)
+
+
+def _read_everything(folder: Path) -> None:
+    for path in folder.glob(f"*/*.{STREAM}.*"):
+        with netCDF4.Dataset(path) as file:
+            file.set_auto_maskandscale(False)
+            for variable in VARIABLES:
+                file[PREFIX + variable.name][:]
+
+
+def _numpy_ks(cells: NDArray[np.float32]) -> NDArray[np.int8]:
+    """The distance alone, in its best layout: members last, and blocks that stay in the cache."""
+    steps = np.repeat(np.array([1, -1], np.int8), MEMBERS)
+    blocks = np.array_split(cells, len(cells) // 2000)
+    return np.concatenate([abs(steps[block.argsort()].cumsum(1, np.int8)).max(1) for block in blocks])
+
+
+def _per_cell() -> Row:
+    """On one core. Our side also finds the cells that vary, and looks up both exact p-values."""
+    values = np.random.default_rng(0).standard_normal((2 * MEMBERS, PER_CELL_SAMPLE), np.float32)
+    blocks = [np.ascontiguousarray(block) for block in np.split(values, 5, axis=1)]
+    by_cell, rows = np.ascontiguousarray(values.T), np.arange(2 * MEMBERS)
+
+    def both_tests() -> list[dict[str, CellResults]]:
+        return [rank_tests(block, rows, survey(block, rows, block.dtype), MEMBERS) for block in blocks]
+
+    distances = np.concatenate([tests["ks"].statistic for tests in both_tests()])
+    # A rare tie between float32 values misleads the plain walk.
+    assert np.isclose(distances, _numpy_ks(by_cell) / MEMBERS).mean() > 0.999
+    ours, peer = best_time(both_tests, 5), best_time(lambda: _numpy_ks(by_cell), 5)
+    row = speedup("KS and Cucconi a cell, against a NumPy argsort-and-cumsum KS", ours, peer, 4)
+    return replace(
+        row, ours=f"{1e6 * ours / PER_CELL_SAMPLE:.2f} µs", peer=f"{1e6 * peer / PER_CELL_SAMPLE:.2f} µs"
+    )
+
+
+def _rows(size: str, scratch: Path) -> Iterator[Row]:
+    cells = PUBLISHED_CELLS if size == "full" else SMALL_CELLS
+    shape = f"{cells:,} cells x {PUBLISHED_LEVELS} levels"
+    folder = _ensembles(scratch / "base", cells)
+    empty_cache = {"NUMBA_CACHE_DIR": str(scratch / "numba")}
+    first = _compare(folder, repeats=1, env=empty_cache)
+    plain = _compare(folder, env=empty_cache)
+    reported = _compare(folder, "--out", scratch / "report", env=empty_cache)
+    yield at_most(
+        "First `compare` after installation, less a later one", first.seconds - plain.seconds, 10, "s"
+    )
+
+    evv = peer_environment("evv", "evv4esm==0.6.2") / "evv"
+    peer = command_cost([evv, "-e", folder / "evv.json", "-o", scratch / "evv"])
+    if not (scratch / "evv" / "index.json").exists():
+        raise RuntimeError("evv wrote no index.json")
+    sized = [
+        speedup(f"`compare` against `evv`, {shape}", plain.seconds, peer.seconds, 250),
+        speedup(f"`compare --out` against `evv`, {shape}", reported.seconds, peer.seconds, 100),
+        Row("Peak memory of `compare` and `evv`", f"{plain.megabytes:.0f} MB", f"{peer.megabytes:.0f} MB"),
+    ]
+    # Start-up is most of a small run, so the targets apply at the full size only.
+    yield from (row if size == "full" else replace(row, target="", met=None) for row in sized)
+    shutil.rmtree(folder)
+
+    folder = _ensembles(scratch / "tenfold", 10 * cells)
+    tenfold = _compare(folder, repeats=2, env=empty_cache)
+    reading = best_time(lambda: _read_everything(folder))
+    sized = [
+        _slowdown("Ten times the cells, against the size above", tenfold.seconds, plain.seconds, 11),
+        _slowdown("Ten times the cells, against reading them through netCDF4", tenfold.seconds, reading, 8),
+        at_most("Peak memory at ten times the cells", tenfold.megabytes, 999, "MB"),
+    ]
+    yield from (row if size == "full" else replace(row, target="", met=None) for row in sized)
+
+
+def _slowdown(what: str, ours: float, other: float, limit: float) -> Row:
+    ratio = ours / other
+    return Row(what, f"{ours:.3g} s", f"{other:.3g} s", f"{ratio:.1f}x", f"<= {limit:g}x", ratio <= limit)
+
+
+def measure(size: str, scratch: Path) -> Iterator[Row]:
+    yield at_most("`seatrial --help`", command_cost([SEATRIAL, "--help"], 5).seconds, 0.3, "s")
+    yield _per_cell()
+    yield from _rows(size, scratch)
