@@ -27,8 +27,9 @@ from seatrial.runtime.cores import thread_map
 from seatrial.tables.reader import read_table
 
 OCEAN = ocean_space()
+POP2 = DATA / "pop2" / "pop_failures.dat"
 TABLES = ("pop2", "jules", "jules-crashes", "ocean")
-REPEATS = 3
+REPEATS = 5
 STOCK: dict[str, BaseEstimator] = {
     "logistic": LogisticRegression(),
     "sparse logistic": LogisticRegression(solver="liblinear", l1_ratio=1),
@@ -45,7 +46,7 @@ crashed = partial(ocean.crashed, mapper=thread_map)
 def load(name: str) -> tuple[pd.DataFrame, np.ndarray]:
     """The ocean comes in unit coordinates, so that the stock classifiers get its log scales too."""
     if name == "pop2":
-        table = read_table(DATA / "pop2" / "pop_failures.dat")
+        table = read_table(POP2)
         return table.iloc[:, 2:-1], table["outcome"].to_numpy() == 0
     if name == "ocean":
         runs = ocean.design(400, rng=0)
@@ -84,6 +85,16 @@ def against_stock(name: str) -> None:
     print(f"{name}: AUC auto {mean['auto']:.3f}, paper {mean['paper']:.3f}, {best} {mean[best]:.3f}")
     print(f"  lead {lead.mean():+.3f} ± {lead.sem():.3f}")
     print(f"  Brier auto {brier['auto']:.4f}, paper {brier['paper']:.4f}", flush=True)
+
+
+def advice(seeds: int = 10) -> None:
+    """Learned on POP2's studies 1 and 2, and tried on study 3."""
+    rows = []
+    for seed in range(seeds):
+        found = seatrial.analyze_crashes(POP2, "outcome == 0", holdout="Study == 3", rng=seed).to_dict()
+        screen, box = found["advice"]["screening"]["holdout"], found["advice"]["safe_ranges"]
+        rows.append((found["holdout"]["auc"], *screen.values(), box["share"], box["holdout"]["failures"]))
+    print(pd.DataFrame(rows, columns=["AUC", "runs kept", "crashes kept", "box", "crashes in it"]).round(3))
 
 
 def claims_skill(seed: int) -> bool:
@@ -128,12 +139,14 @@ def boundary(seeds: int = 10) -> None:
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("parts", nargs="*", default=[*TABLES, "shuffles", "boundary"])
+    parser.add_argument("parts", nargs="*", default=[*TABLES, "advice", "shuffles", "boundary"])
     warnings.simplefilter("ignore")
     logging.disable()
     for part in parser.parse_args().parts:
         if part == "shuffles":
             print(f"skill claimed in {sum(map(claims_skill, range(100)))} of 100 shuffles")
+        elif part == "advice":
+            advice()
         elif part == "boundary":
             boundary()
         else:

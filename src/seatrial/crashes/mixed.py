@@ -8,15 +8,15 @@ from itertools import combinations
 
 import numpy as np
 
-from seatrial.crashes.arrays import Floats, Indices, log_loss, sigmoid
+from seatrial.crashes.arrays import Floats, Indices, log_loss
 from seatrial.crashes.folds import FOLDS, assign_folds
 from seatrial.crashes.learners.limits import Limits, SharpLimits
-from seatrial.crashes.learners.logistic import SparseLogistic, with_intercept
+from seatrial.crashes.learners.logistic import SparseLogistic
 from seatrial.crashes.learners.process import GaussianProcess
-from seatrial.crashes.learners.trees import BoostedTrees, Forest
+from seatrial.crashes.learners.trees import BoostedTrees, ExtraTrees, Forest
 from seatrial.crashes.predictor import Sample, Training, Votes
 from seatrial.crashes.scores import auc
-from seatrial.crashes.stacking import fit_stack
+from seatrial.crashes.stacking import Blend
 from seatrial.runtime.cores import thread_map
 
 Learner = SparseLogistic | Limits | GaussianProcess | Forest | BoostedTrees
@@ -26,11 +26,12 @@ LEARNERS: dict[str, type[Learner]] = {
     "limits": Limits,
     "sharp limits": SharpLimits,
     "Gaussian process": GaussianProcess,
-    "forest": Forest,
+    "random forest": Forest,
+    "extra trees": ExtraTrees,
     "boosted trees": BoostedTrees,
 }
 # Where the evidence is thin the forest leads: it assumes least, and is never very sure.
-_PRIOR = np.array([0.7 if learner is Forest else 0.1 for learner in LEARNERS.values()])
+_PRIOR = np.array([{"random forest": 0.7, "extra trees": 0.2}.get(name, 0.1) for name in LEARNERS])
 _SURE = 6.0  # log-odds beyond this are damped, so that one sure mistake cannot rule out a learner
 
 
@@ -38,17 +39,13 @@ def _opinions(learners: Sequence[Learner], z: Floats) -> Floats:
     return _SURE * np.arcsinh(np.column_stack([learner.log_odds(z) for learner in learners]) / _SURE)
 
 
-def _probability(opinions: Floats, weights: Floats) -> Floats:
-    return sigmoid(with_intercept(opinions) @ weights)
-
-
 @dataclass(frozen=True)
 class Stack:
     learners: tuple[Learner, ...]
-    weights: Floats
+    blend: Blend
 
     def probability(self, z: Floats) -> Floats:
-        return _probability(_opinions(self.learners, z), self.weights)
+        return self.blend.probability(_opinions(self.learners, z))
 
 
 @dataclass(frozen=True)
@@ -88,17 +85,17 @@ def train_mixed(sample: Sample, rng: np.random.Generator, *, nested: bool) -> Tr
     fits = dict(zip(omissions, thread_map(fit, range(len(omissions))), strict=True))
     opinions = {left: result[1] for left, result in fits.items()}
     outer = np.choose(fold[:, None], [opinions[(one,)] for one in range(FOLDS)])
-    stacks = [Stack(fits[()][0], fit_stack(outer, failed, _PRIOR))]
+    stacks = [Stack(fits[()][0], Blend.fit(outer, failed, _PRIOR))]
     stacks += [
-        Stack(fits[(one,)][0], fit_stack(outer[fold != one], failed[fold != one], _PRIOR))
+        Stack(fits[(one,)][0], Blend.fit(outer[fold != one], failed[fold != one], _PRIOR))
         for one in range(FOLDS)
     ]
     if nested:
         unseen = _nested_votes(sample, fold, opinions)
     else:
-        mean = np.choose(fold, [_probability(outer, stack.weights) for stack in stacks[1:]])
+        mean = np.choose(fold, [stack.blend.probability(outer) for stack in stacks[1:]])
         unseen = Votes(mean, np.zeros(len(z)))
-    shares = stacks[0].weights[:-1] / stacks[0].weights[:-1].sum()
+    shares = stacks[0].blend.influence
     details = {
         name: {"weight": share, "auc": auc(failed, column), "log_loss": log_loss(column, failed).mean()}
         for name, share, column in zip(LEARNERS, shares, outer.T, strict=True)
@@ -112,7 +109,7 @@ def _nested_votes(sample: Sample, fold: Indices, opinions: dict[tuple[int, ...],
         tested = fold == one
         pairs = [opinions[tuple(sorted({one, other}))] for other in range(FOLDS)]
         inner = np.choose(fold[:, None], pairs)
-        weights = fit_stack(inner[~tested], sample.failed[~tested], _PRIOR)
+        blend = Blend.fit(inner[~tested], sample.failed[~tested], _PRIOR)
         ordered = [pairs[one], *pairs[:one], *pairs[one + 1 :]]
-        rows[:, tested] = [_probability(opinion[tested], weights) for opinion in ordered]
+        rows[:, tested] = [blend.probability(opinion[tested]) for opinion in ordered]
     return Votes.of(rows)

@@ -2,13 +2,54 @@
 
 from __future__ import annotations
 
+from dataclasses import dataclass
+
 import numpy as np
 
-from seatrial.crashes.arrays import Flags, Floats, base_log_odds, log_loss, sigmoid
+from seatrial.crashes.arrays import Flags, Floats, base_log_odds, log_loss, logit, sigmoid
 from seatrial.crashes.learners.logistic import with_intercept
 
 
-def fit_stack(log_odds: Floats, failed: Flags, prior: Floats) -> Floats:
+@dataclass(frozen=True)
+class Blend:
+    """Half a weighted sum of the learners' log-odds, and half a mixture of their probabilities.
+
+    The sum is sharp where the learners agree. The mixture keeps the doubt of one that sees a rare cause.
+    """
+
+    weights: Floats  # of the sum; the intercept is last
+    shares: Floats  # of the mixture
+    calibration: Floats  # the slope and intercept of the mixture's log-odds
+
+    @classmethod
+    def fit(cls, log_odds: Floats, failed: Flags, prior: Floats) -> Blend:
+        shares = _mixture_shares(log_odds, failed, 3 * prior)
+        mixed = logit(sigmoid(log_odds) @ shares)[:, None]
+        return cls(
+            _sum_weights(log_odds, failed, prior), shares, _sum_weights(mixed, failed, np.array([2.0]))
+        )
+
+    def probability(self, log_odds: Floats) -> Floats:
+        slope, intercept = self.calibration
+        mixture = sigmoid(slope * logit(sigmoid(log_odds) @ self.shares) + intercept)
+        return (sigmoid(log_odds @ self.weights[:-1] + self.weights[-1]) + mixture) / 2
+
+    @property
+    def influence(self) -> Floats:
+        """Each learner's share of the whole."""
+        return (self.weights[:-1] / self.weights[:-1].sum() + self.shares) / 2
+
+
+def _mixture_shares(log_odds: Floats, failed: Flags, prior: Floats) -> Floats:
+    """Expectation-maximisation, with ``prior`` as each learner's count of imaginary runs."""
+    likelihoods, shares = sigmoid(np.where(failed[:, None], log_odds, -log_odds)), prior / prior.sum()
+    for _ in range(200):
+        counts = shares * (1 / (likelihoods @ shares) @ likelihoods) + prior
+        shares = counts / counts.sum()
+    return shares
+
+
+def _sum_weights(log_odds: Floats, failed: Flags, prior: Floats) -> Floats:
     """Positive weights on the columns of ``log_odds``, then an intercept.
 
     The weights need not add up to one, so the same fit calibrates the probabilities. Gamma priors, whose

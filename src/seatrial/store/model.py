@@ -19,6 +19,7 @@ from seatrial.crashes.mixed import LEARNERS, MixedCommittee, Stack
 from seatrial.crashes.model import Fitted
 from seatrial.crashes.paper import SvmCommittee
 from seatrial.crashes.predictor import Predictor
+from seatrial.crashes.stacking import Blend
 from seatrial.crashes.svm import SvmSettings
 from seatrial.errors import InputError
 from seatrial.runtime.output import StrPath
@@ -29,7 +30,18 @@ FORMAT = "seatrial crash model"
 VERSION = 1
 
 # Nothing else is ever built from a file. Renaming one of these, or one of its fields, needs a new VERSION.
-_PARTS = (Fitted, Predictor, Encoding, Space, Parameter, MixedCommittee, Stack, SvmCommittee, SvmSettings)
+_PARTS = (
+    Fitted,
+    Predictor,
+    Encoding,
+    Space,
+    Parameter,
+    MixedCommittee,
+    Stack,
+    Blend,
+    SvmCommittee,
+    SvmSettings,
+)
 _KINDS: dict[str, Any] = {kind.__name__: kind for kind in (*_PARTS, *LEARNERS.values())}
 _REMEDY = f"Give the --out folder of `seatrial crashes`, or the {MODEL_FILE} in it."
 

@@ -100,6 +100,9 @@ def find_header(rows: Sequence[Row]) -> Header:
     # A spreadsheet pads "Exported,2024" to the width of the table, and writes no unit as "1".
     fullest = max(map(_filled, data), default=0)
     data = [row for row in data if 2 * _filled(row) > fullest and not _only_units(row)]
+    words = (row.line for row in rows if not _is_data(row) and len(row.cells) == width == _filled(row))
+    first_words = next(words, 0)
+    data = [row for row in data if row.line > first_words or _filled(row) == fullest]
     start = data[0].line if data else rows[-1].line + 1
     above = [row for row in rows if row.line < start and not _is_data(row)]
     # R leaves out the name of its row labels; an export may end only the rows with a separator.

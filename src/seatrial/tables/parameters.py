@@ -64,7 +64,7 @@ def infer_parameter(cells: pd.Series) -> Parameter:
         choices = sorted(cells.dropna().unique().tolist(), key=fold)
         if len(choices) > MAX_CHOICES:
             raise InputError(
-                f"column {name!r} has {len(choices)} different words, past the limit of {MAX_CHOICES} choices",
+                f"column {name!r} has {len(choices)} different words; the limit is {MAX_CHOICES}",
                 "Leave it out with --ignore.",
             )
         return Parameter(name, "categorical", choices=tuple(choices))

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
-from typing import Self
+from typing import ClassVar, Self
 
 import numpy as np
 
@@ -12,7 +12,7 @@ from seatrial.crashes.folds import assign_folds
 from seatrial.crashes.learners.growing import BINS, grow, walk
 
 _LARGE = 3000  # runs; from here on, fewer and deeper trees do as well
-_FOREST_TREES = 240
+_FOREST_TREES = 160
 _BAGS = 3
 _MOST_ROUNDS = 300
 _PATIENCE = 20
@@ -81,18 +81,23 @@ class Trees:
 
 
 class Forest(Trees):
+    """A random forest (Breiman 2001), for sharp limits on single parameters."""
+
+    at_random: ClassVar[bool] = False
+
     @classmethod
-    def fit(cls, x: Floats, failed: Flags, rng: np.random.Generator) -> Forest:
-        """Half random forest (Breiman 2001), half extremely randomised trees (Geurts et al. 2006)."""
+    def fit(cls, x: Floats, failed: Flags, rng: np.random.Generator) -> Self:
         bins, (runs, features) = _Bins.of(x), x.shape
-        count = _FOREST_TREES if runs < _LARGE else _FOREST_TREES // 4
+        count = _FOREST_TREES if runs < _LARGE else _FOREST_TREES // 5
+        # Leaves of a few runs, or shrunk ones, rank rare failures better than pure leaves do.
+        if cls.at_random:
+            tries = max(np.sqrt(features), min(0.6 * features, 16))
+            rule = _rule(depth=20, tries=round(tries), lightest=max(1, runs // 4000), ridge=2, at_random=1)
+        else:
+            rule = _rule(depth=20, tries=round(1.5 * np.sqrt(features)), lightest=max(3, runs // 4000))
         trees = []
-        for tree in range(count):
-            at_random = tree % 2
-            weight = np.ones(runs) if at_random else np.asarray(rng.poisson(1.0, runs), np.float64)
-            tries = max(np.sqrt(features), features / 3) if at_random else np.sqrt(features)
-            rule = _rule(depth=20, tries=round(tries), lightest=max(1, runs // 4000), at_random=at_random)
-            seed = int(rng.integers(2**31))
+        for seed in rng.integers(2**31, size=count).tolist():
+            weight = np.ones(runs) if cls.at_random else np.asarray(rng.poisson(1.0, runs), np.float64)
             trees.append(grow(bins.codes, np.flatnonzero(weight), weight * failed, weight, rule, seed))
         # A few votes at the base rate keep the log-odds finite where no tree sees a failure.
         prior = 0.05
@@ -100,6 +105,12 @@ class Forest(Trees):
 
     def log_odds(self, x: Floats) -> Floats:
         return logit(self._sum(x))
+
+
+class ExtraTrees(Forest):
+    """Extremely randomised trees (Geurts et al. 2006), for slanting and curved limits."""
+
+    at_random = True
 
 
 class BoostedTrees(Trees):
