@@ -7,11 +7,13 @@ from scipy import stats
 
 import seatrial
 from seatrial import InputError
+from seatrial.api import pools
 from seatrial.api.ensembles import open_ensembles
 from seatrial.equivalence import blocks
 from seatrial.equivalence.labellings import Labellings
 from seatrial.equivalence.power import members_needed
 from seatrial.equivalence.trials import Draw, run_trials
+from seatrial.fields.reader import StoredEnsemble
 from seatrial.runtime.cores import thread_map
 
 
@@ -126,3 +128,26 @@ def test_half_the_members_match_evvs_rule(data, change):
 @pytest.mark.parametrize("model", ["qg", "mpasa", "veros"])
 def test_false_alarms_on_real_pools_are_what_alpha_says(data, model):
     assert seatrial.calibrate(data / model / "control.nc", trials=1000).rate <= most_false_alarms(1000)
+
+
+def test_monthly_pools_are_read_once_with_the_same_result(tmp_path, monkeypatch):
+    values = np.random.default_rng(0).standard_normal((24, 3, 4, 200)).astype(np.float32)
+    values[..., :20] = np.nan
+    pool = xr.Dataset({"temperature": (("member", "time", "depth", "cell"), values)})
+    pool.to_netcdf(tmp_path / "pool.nc", encoding={"temperature": {"zlib": True}})
+
+    def both():
+        options = {"trials": 60, "levels": "1:3"}
+        found = seatrial.power(tmp_path / "pool.nc", pool + 0.05, members=[6, 8], **options)
+        return seatrial.calibrate(tmp_path / "pool.nc", **options).to_dict(), found.to_dict()
+
+    direct, read, sources = both(), StoredEnsemble.read, []
+
+    def counted(self, field, start, out):
+        sources.append(len(self.records[field].weights))
+        read(self, field, start, out)
+
+    monkeypatch.setattr(pools, "_SMALL_BYTES", 0)
+    monkeypatch.setattr(StoredEnsemble, "read", counted)
+    assert both() == direct
+    assert sources.count(3) == 3  # the pool for each command, and the test ensemble

@@ -27,7 +27,7 @@ def test_demo_tells_its_story_and_leaves_files_to_go_on_from(cli, tmp_path):
 def test_over_40_seeds_the_harmless_change_fails_as_rarely_as_alpha_says():
     p_values = {"reordered": [], "bug": []}
     for seed in range(40):
-        members = ensembles(np.random.default_rng(seed))
+        members = ensembles(seed)
         for change, found in p_values.items():
             found.append(seatrial.compare(members["control"], members[change], rng=seed).p_value)
     harmless, bug = (np.array(found) for found in p_values.values())

@@ -8,9 +8,10 @@ from typing import Any
 
 import numpy as np
 
-from seatrial.api.ensembles import Source, open_ensembles
+from seatrial.api.ensembles import Source
+from seatrial.api.pools import open_pools
 from seatrial.api.result import Result
-from seatrial.api.sources import Inputs, Rng, refuse_crashed
+from seatrial.api.sources import Inputs, Rng
 from seatrial.equivalence.calibration import false_alarms
 from seatrial.equivalence.findings import Calibration
 from seatrial.equivalence.options import Options
@@ -76,8 +77,7 @@ def calibrate(
     ``members`` a side defaults to 30, or half of a smaller pool. The rest is as for ``compare``.
     """
     options = Options(alpha=alpha, permutations=permutations)
-    (pool,) = open_ensembles([control], Selection(variables=variables, **selection))
-    refuse_crashed(pool)
-    with mapper_for(scheduler) as mapper:
+    chosen = Selection(variables=variables, **selection)
+    with open_pools([control], chosen, scheduler) as (pool,), mapper_for(scheduler) as mapper:
         found = false_alarms(pool, members, trials, options, np.random.default_rng(rng), mapper)
     return FalseAlarms(found, Inputs.of({"control": pool}, rng))

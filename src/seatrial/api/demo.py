@@ -3,30 +3,31 @@
 from __future__ import annotations
 
 import logging
+import tempfile
 from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-import numpy as np
+import xarray as xr
 
 from seatrial import ocean
 from seatrial.api.compare import Comparison, compare
 from seatrial.api.crashes import CrashAnalysis, analyze_crashes
 from seatrial.api.growth import Growth, growth
 from seatrial.api.result import Result
-from seatrial.ocean.model import VARIANTS
+from seatrial.api.sweep import sweep
+from seatrial.ocean.experiments import member, trial
 from seatrial.report.demo import demo_document
 from seatrial.report.document import Document
 from seatrial.runtime.cores import thread_map
 from seatrial.space.parameters import Parameter, Space
+from seatrial.study.function import OUTPUT
 from seatrial.tables.writer import write_csv
 
 if TYPE_CHECKING:
     import pandas as pd
-    import xarray as xr
 
-MEMBERS = 30
 GROWTH_MEMBERS = 6
 SWEEP_RUNS = 300
 
@@ -66,14 +67,15 @@ class Demo(Result):
         write_csv(self.runs, folder / "runs.csv")
 
 
-def ensembles(rng: np.random.Generator) -> dict[str, xr.Dataset]:
+def ensembles(rng: int) -> dict[str, xr.Dataset]:
     """The model as it is, and with each of the two changes."""
-    return {
-        "control" if variant == "reference" else variant: ocean.ensemble(
-            MEMBERS, variant=variant, rng=rng, mapper=thread_map
-        )
-        for variant in VARIANTS
-    }
+    with tempfile.TemporaryDirectory(prefix="seatrial-") as out:
+        variants = sweep(member, Path(__file__).with_suffix(".toml"), out=out, rng=rng).variants
+        outputs = {name: sorted(Path(out, name).glob(f"runs/*/{OUTPUT}")) for name in variants}
+        return {
+            name: xr.concat([xr.load_dataset(path) for path in paths], "member", data_vars="all")
+            for name, paths in outputs.items()
+        }
 
 
 def ocean_space() -> Space:
@@ -87,16 +89,15 @@ def ocean_space() -> Space:
 
 def demo(*, rng: int = 0) -> Demo:
     """Pass a harmless change, fail a subtle bug, and find what makes the ocean crash."""
-    generator = np.random.default_rng(rng)
-    _notes.info("Running three ensembles of %d members ...", MEMBERS)
-    members = ensembles(generator)
-    series = ocean.ensemble(GROWTH_MEMBERS, series=True, rng=generator, mapper=thread_map)
+    _notes.info("Running three ensembles ...")
+    series = ocean.ensemble(GROWTH_MEMBERS, series=True, rng=rng, mapper=thread_map)
+    members = ensembles(rng)
     _notes.info("Comparing them (the first time, this compiles some loops) ...")
     spreading = growth(series)
     harmless, bug = (compare(members["control"], members[name], rng=rng) for name in ("reordered", "bug"))
     _notes.info("Running %d settings of the parameters ...", SWEEP_RUNS)
-    runs = ocean.design(SWEEP_RUNS, rng=generator)
-    runs["status"] = np.where(ocean.crashed(runs, mapper=thread_map), "crashed", "succeeded")
+    ranges = {p.name: {"low": p.low, "high": p.high, "scale": p.scale} for p in ocean_space().parameters}
+    runs = sweep(trial, ranges, runs=SWEEP_RUNS, rng=rng).table[[*ranges, "status"]]
     _notes.info("Learning which of them crash ...")
     crashes = analyze_crashes(runs, "status == crashed", space=ocean_space(), rng=rng)
     return Demo(spreading, harmless, bug, crashes, members, runs, rng)

@@ -14,7 +14,6 @@ from seatrial.errors import InputError, listing
 from seatrial.fields.assembly import assemble
 from seatrial.fields.conventions import SUFFIXES
 from seatrial.fields.discovery import expand, files_in
-from seatrial.fields.ensemble import Ensemble
 from seatrial.fields.folder import survey_files
 from seatrial.fields.formats.arrays import from_xarray
 from seatrial.fields.formats.container import Container
@@ -40,13 +39,13 @@ _Pending: TypeAlias = Callable[[Selection], Survey]
 _FORMS = "Give a folder, a quoted glob, a file with a member dimension, a table or a baseline."
 
 
-def open_ensembles(sources: Sequence[Source], selection: Selection | None = None) -> list[Ensemble]:
+def open_ensembles(sources: Sequence[Source], selection: Selection | None = None) -> list[StoredEnsemble]:
     """Ensembles with the same fields, grids, units and period, and their cells in the same order.
 
     A study whose runs all crashed comes back with ``crashed`` and no members, unless it is the first.
     """
     labels = ["control", *(["test"] if len(sources) == 2 else (f"test {n}" for n in range(1, len(sources))))]
-    return list(open_stored(sources, selection or Selection(), labels))
+    return open_stored(sources, selection or Selection(), labels)
 
 
 def open_stored(

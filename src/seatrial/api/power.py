@@ -10,9 +10,10 @@ from typing import Any
 
 import numpy as np
 
-from seatrial.api.ensembles import Source, open_ensembles
+from seatrial.api.ensembles import Source
+from seatrial.api.pools import open_pools
 from seatrial.api.result import Result
-from seatrial.api.sources import Inputs, Rng, differing_attributes, refuse_crashed
+from seatrial.api.sources import Inputs, Rng, differing_attributes
 from seatrial.equivalence.findings import PowerCurve
 from seatrial.equivalence.options import Options
 from seatrial.equivalence.power import PowerPlan, power_curve
@@ -93,12 +94,10 @@ def power(
         )
     counts = [members] if isinstance(members, int) else members
     plan = PowerPlan(counts, control_members, trials, Options(alpha=alpha, permutations=permutations))
-    pool, *changed = open_ensembles([control, *sources], Selection(variables=variables, **selection))
-    for ensemble in (pool, *changed):
-        refuse_crashed(ensemble)
-    named = dict(zip(labels or _labels(pool, changed), changed, strict=True))
-    generators = np.random.default_rng(rng).spawn(len(named))
-    with mapper_for(scheduler) as mapper:
+    pools = open_pools([control, *sources], Selection(variables=variables, **selection), scheduler)
+    with pools as (pool, *changed), mapper_for(scheduler) as mapper:
+        named = dict(zip(labels or _labels(pool, changed), changed, strict=True))
+        generators = np.random.default_rng(rng).spawn(len(named))
         curves = [
             power_curve(pool, test, label, plan, generator, mapper)
             for (label, test), generator in zip(named.items(), generators, strict=True)

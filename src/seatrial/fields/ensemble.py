@@ -88,10 +88,6 @@ class Ensemble(ABC):
     paths: Sequence[Path]  # every file that is read
     crashed: Mapping[str, str] = MappingProxyType({})  # a study's crashed members, with the reason
 
-    def stride(self, field: str) -> int:
-        """Flat positions that are decompressed together: give each worker whole multiples of it."""
-        return 1
-
     @abstractmethod
     def dtype(self, field: str) -> np.dtype[Any]:
         """float32 where that holds the values exactly, else float64."""

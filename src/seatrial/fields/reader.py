@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from seatrial.fields.bands import Bands, band_at
+from seatrial.fields.bands import Bands
 from seatrial.fields.boxes import Box, box_shape, boxes_of_span
 from seatrial.fields.ensemble import Columns, Ensemble, Field
 from seatrial.fields.period import Period
@@ -84,10 +84,6 @@ class StoredEnsemble(Ensemble):
 
     def dtype(self, field: str) -> np.dtype[Any]:
         return self.records[field].dtype
-
-    def stride(self, field: str) -> int:
-        records = self.records[field]
-        return 1 if records.has_cheap_spans else int(np.prod(box_shape(band_at(records, 0))))
 
     def read(self, field: str, start: int, out: Floats) -> None:
         from seatrial.fields.kernels import blank

@@ -43,15 +43,25 @@ def ensemble(
     Give each ensemble of a comparison its own ``rng``.
     """
 
-    def member(seed: np.random.Generator) -> dict[str, Array]:
+    def run(seed: np.random.Generator) -> dict[str, Array]:
         history = simulate(parameters, variant=variant, rng=seed)
         if series:
             return history
         return {name: values[-AVERAGED_RECORDS:].mean(axis=0) for name, values in history.items()}
 
-    runs = list(mapper(member, np.random.default_rng(rng).spawn(members)))
-    stacked = {name: np.stack([run[name] for run in runs]) for name in runs[0]}
+    runs = list(mapper(run, np.random.default_rng(rng).spawn(members)))
+    stacked = {name: np.stack([one[name] for one in runs]) for name in runs[0]}
     return as_dataset(stacked, range(RECORDS) if series else None, settings(parameters, variant))
+
+
+def member(build: Variant, seed: int) -> xr.Dataset:
+    """One run's mean over year 3, as a function for a study of ensembles."""
+    return ensemble(1, variant=build, rng=seed).squeeze("member")
+
+
+def trial(**parameters: float) -> None:
+    """One run that may blow up, as a function for a study of parameters."""
+    simulate(Parameters(**parameters))
 
 
 def design(runs: int, *, rng: int | np.random.Generator = 0) -> pd.DataFrame:
@@ -68,7 +78,7 @@ def crashed(runs: pd.DataFrame, *, mapper: Mapper = map) -> NDArray[np.bool_]:
 
     def blows_up(row: dict[str, float]) -> bool:
         try:
-            simulate(Parameters(**row))
+            trial(**row)
         except BlowUpError:
             return True
         return False

@@ -86,7 +86,7 @@ def write_baseline(path: Path, ensemble: StoredEnsemble) -> None:
         ensemble.read(key, start, block)
         for member in np.flatnonzero(np.fmax.reduce(block, axis=1) == np.inf)[:1]:
             cause = f"member {ensemble.members[member]} blew up: {key} has an Inf or an undeclared NaN"
-            raise InputError(cause, "A control must be sound; rerun that member.", ensemble.name)
+            raise InputError(cause, "Rerun that member, or leave it out.", ensemble.name)
         file.write(key, key, start, block)
 
     with GridFile(path, ensemble, attributes, complete=True) as file:
