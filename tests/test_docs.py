@@ -33,7 +33,9 @@ def demo(tmp_path_factory):
 
 @pytest.mark.slow
 @pytest.mark.parametrize(
-    "page", [page for page in PAGES if re.search("```(console|python)", page.read_text())], ids=lambda p: p.name
+    "page",
+    [page for page in PAGES if re.search("```(console|python)", page.read_text())],
+    ids=lambda p: p.name,
 )
 def test_examples_run(page, demo, tmp_path):
     script = ""

@@ -35,7 +35,8 @@ from seatrial.crashes.skill import Skill
 from seatrial.crashes.svm import Kernel
 from seatrial.crashes.training import Method, MethodName
 from seatrial.report.crash_data import findings_data
-from seatrial.report.crashes import Context, crash_document
+from seatrial.report.crash_inputs import Context
+from seatrial.report.crashes import crash_document
 from seatrial.report.document import Document
 from seatrial.runtime.output import StrPath
 from seatrial.space.designs import Rng

@@ -25,19 +25,21 @@ class Inputs:
     @classmethod
     def of(cls, ensembles: Mapping[str, Ensemble], rng: Rng) -> Inputs:
         return cls(
-            {role: f"{one.name}: {one.description}" for role, one in ensembles.items()},
+            {
+                role: f"{one.name}: {one.description}".removeprefix(f"{role}: " * (not one.paths))
+                for role, one in ensembles.items()
+            },
             list(dict.fromkeys(note for one in ensembles.values() for note in one.notes)),
             [path for one in ensembles.values() for path in one.paths],
             int(rng) if isinstance(rng, int | np.integer) else None,
         )
 
     def added_to(self, document: Document) -> Document:
-        """With what was found and used, after the other sections that the terminal shows."""
+        """With what was found and used as its last section."""
         read = [Text(f"{role}: {text}") for role, text in self.described.items()]
         section = Section("What was read", [*read, *(Text(note, warning=True) for note in self.notes)])
-        brief, rest = ([one for one in document.sections if one.brief == wanted] for wanted in (True, False))
         inputs = {**self.described, **document.inputs, "seed": str(self.seed)}
-        return replace(document, sections=[*brief, section, *rest], inputs=inputs)
+        return replace(document, sections=[*document.sections, section], inputs=inputs)
 
     def to_dict(self) -> dict[str, object]:
         return {"seed": self.seed, "inputs": dict(self.described), "notes": list(self.notes)}

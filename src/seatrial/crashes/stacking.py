@@ -8,6 +8,7 @@ import numpy as np
 
 from seatrial.crashes.arrays import Flags, Floats, base_log_odds, log_loss, logit, sigmoid
 from seatrial.crashes.learners.logistic import with_intercept
+from seatrial.crashes.scores import auc
 
 
 @dataclass(frozen=True)
@@ -23,11 +24,12 @@ class Blend:
 
     @classmethod
     def fit(cls, log_odds: Floats, failed: Flags, prior: Floats) -> Blend:
-        shares = _mixture_shares(log_odds, failed, 3 * prior)
+        seated = _seated(log_odds, failed, int(prior.argmax()))
+        weights, shares = np.zeros(len(prior) + 1), np.zeros(len(prior))
+        weights[np.append(seated, True)] = _sum_weights(log_odds[:, seated], failed, prior[seated])
+        shares[seated] = _mixture_shares(log_odds[:, seated], failed, 3 * prior[seated])
         mixed = logit(sigmoid(log_odds) @ shares)[:, None]
-        return cls(
-            _sum_weights(log_odds, failed, prior), shares, _sum_weights(mixed, failed, np.array([2.0]))
-        )
+        return cls(weights, shares, _sum_weights(mixed, failed, np.array([2.0])))
 
     def probability(self, log_odds: Floats) -> Floats:
         slope, intercept = self.calibration
@@ -38,6 +40,13 @@ class Blend:
     def influence(self) -> Floats:
         """Each learner's share of the whole."""
         return (self.weights[:-1] / self.weights[:-1].sum() + self.shares) / 2
+
+
+def _seated(log_odds: Floats, failed: Flags, leader: int) -> Flags:
+    """Learners that clearly beat chance, or else beat the leader. The rest would only add noise."""
+    error = np.sqrt(1 / (12 * len(failed) * failed.var()))  # of the AUC, by chance
+    merit = np.array([auc(failed, column) - 0.5 for column in log_odds.T]) / error
+    return (merit > min(merit[leader] + 0.5, 3.5)) | (np.arange(len(merit)) == leader)
 
 
 def _mixture_shares(log_odds: Floats, failed: Flags, prior: Floats) -> Floats:

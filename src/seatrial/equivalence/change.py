@@ -42,8 +42,9 @@ def describe_change(sums: Sums, details: Details, regions: Regions, control: int
         difference, deviation = _difference_and_deviation(means, control)
         by_level, level_deviation = _difference_and_deviation(sums.levels / area[:, None], control)
         level_shifts = by_level / level_deviation
+        deviations = float(difference / deviation) if sums.has_global_signal else math.nan
         return Change(
-            global_mean=Shift("global mean", float(difference), float(difference / deviation)),
+            global_mean=Shift("global mean", float(difference), deviations),
             global_deviation=float(deviation),
             control_means=means[:control],
             test_means=means[control:],

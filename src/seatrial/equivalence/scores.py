@@ -36,6 +36,11 @@ class Sums:
     level_totals: NDArray[np.float64]  # area-weighted sums a level, of: 1, lowest value, round-off
     cells: int  # that were scored
 
+    @property
+    def has_global_signal(self) -> bool:
+        """The global mean of a conserved quantity varies by round-off only."""
+        return bool(np.ptp(self.levels.sum(axis=0)) > self.level_totals[2].sum())
+
     def __add__(self, other: Sums) -> Sums:
         return Sums(
             np.maximum(self.peaks, other.peaks),

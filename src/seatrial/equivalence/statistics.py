@@ -128,8 +128,8 @@ def _of_location(sums: Sums, regions: Regions, shares: _Shares) -> Iterator[tupl
         peaks, gram = score_means(levels, labellings)
         yield "the mean of one level", shares.of_peaks(peaks)
         yield "the profile of level means", shares.of_best_pattern(gram)
-    if np.ptp(global_sums := sums.levels.sum(axis=0)) > round_off.sum():
-        yield GLOBAL_MEAN, shares.of_mean(global_sums)
+    if sums.has_global_signal:
+        yield GLOBAL_MEAN, shares.of_mean(sums.levels.sum(axis=0))
 
 
 def _of_spread(sums: Sums, regions: Regions, shares: _Shares) -> Iterator[tuple[str, NDArray[Any]]]:

@@ -3,21 +3,20 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterator, Mapping
 from functools import partial
 from typing import TYPE_CHECKING
 
 from seatrial.crashes.causes import GOOD_FIT, Causes, Share
 from seatrial.crashes.expansion import Term
 from seatrial.crashes.findings import Findings, Mode, Trial
-from seatrial.crashes.skill import Skill
 from seatrial.errors import listing
 from seatrial.report import crash_cause_figures as cause_figures
 from seatrial.report import crash_run_figures as run_figures
-from seatrial.report import crash_skill_figures as skill_figures
 from seatrial.report.crash_data import QUANTITIES, advice_data, leading_terms
-from seatrial.report.crash_labels import RULES, number, percent, range_text, term_name
+from seatrial.report.crash_inputs import Context, inferred_blocks, parameter_blocks, runs_blocks
+from seatrial.report.crash_labels import number, percent, range_text, term_name
+from seatrial.report.crash_skill import auc_text, skill_blocks
 from seatrial.report.document import Block, Document, Picture, Section, Table, Text
 
 if TYPE_CHECKING:
@@ -28,17 +27,6 @@ _DIRECTIONS = {
     "lowers": "low values",
     "interacts": "only with others",
 }
-
-
-@dataclass(frozen=True)
-class Context:
-    """What the reader should know beside the findings."""
-
-    studies: Mapping[str, Mapping[str, int]]
-    notes: Sequence[str]
-    declared: bool
-    next_runs: pd.DataFrame | None
-    inputs: Mapping[str, str]
 
 
 def _risky_side(causes: Causes, name: str) -> str:
@@ -52,10 +40,6 @@ def _risky_side(causes: Causes, name: str) -> str:
         return str(effect.values[worst])
     inner = range(2, len(effect.values) - 2)
     return "both ends" if best in inner and worst not in inner else f"near {number(effect.values[worst])}"
-
-
-def _auc(skill: Skill) -> str:
-    return f"{skill.auc:.3f} ({skill.auc_interval[0]:.2f} to {skill.auc_interval[1]:.2f})"
 
 
 def _answer(findings: Findings) -> str:
@@ -179,73 +163,6 @@ def _advice(findings: Findings) -> Iterator[Block]:
     )
 
 
-def _skill(findings: Findings) -> Iterator[Block]:
-    trials = {"Cross-validated": findings.folds} | (
-        {"Held out": findings.holdout} if findings.holdout else {}
-    )
-    rows = [
-        [
-            name,
-            f"{trial.failed.sum()} of {len(trial.failed)}",
-            *(
-                (_auc(trial.skill), f"{trial.skill.average_precision:.2f}")
-                if trial.skill.auc >= 0
-                else ("-", "-")
-            ),
-            f"{trial.skill.brier:.3f} ({trial.skill.brier_baseline:.3f})",
-        ]
-        for name, trial in trials.items()
-    ]
-    yield Table(
-        ["Runs", "Failed", "AUC (95% interval)", "Precision", "Brier (chance)"],
-        rows,
-        "Precision is the average over all thresholds.",
-    )
-    if findings.causes is not None or findings.holdout:
-        yield _rules_table(findings)
-    trial = findings.trial
-    if trial.skill.auc >= 0:
-        yield Picture(
-            "roc",
-            partial(skill_figures.roc, trial),
-            "ROC and precision-recall curves. Marks are the rules' operating points.",
-        )
-    yield Picture(
-        "confusion", partial(skill_figures.confusion, trial), "Each rule's calls against what happened."
-    )
-    yield Picture(
-        "decisions",
-        partial(skill_figures.decisions, trial),
-        "Each run's decision variable against the rule's threshold.",
-    )
-    yield Picture(
-        "calibration",
-        partial(skill_figures.calibration, trial),
-        "Predicted against observed failure rates, with 95% intervals. "
-        "Honest probabilities lie on the diagonal.",
-    )
-
-
-def _rules_table(findings: Findings) -> Table:
-    rows = [
-        [RULES[name], f"{s.threshold:.3g}", *map(str, (s.tp, s.fn, s.fp, s.tn))]
-        + [f"{value:.3f}" if value >= 0 else "-" for value in (s.auc, s.distance)]
-        for name, s in findings.trial.rules.items()
-    ]
-    tested = (
-        "On the held-out runs; no threshold has seen them."
-        if findings.holdout
-        else "On the runs that chose the thresholds."
-    )
-    caption = (
-        f"μ is the probability of failure and σ the committee's spread. {tested} "
-        "Distance is from the perfect classifier."
-    )
-    return Table(
-        ["Rule", "Threshold", "Caught", "Missed", "False alarms", "Clear", "AUC", "Distance"], rows, caption
-    )
-
-
 def _mode_row(name: str, mode: Mode) -> list[str]:
     if mode.skill is None:
         return [name, str(mode.failures), "-", "too few to learn from"]
@@ -255,7 +172,7 @@ def _mode_row(name: str, mode: Mode) -> list[str]:
         if causes
         else "no link found"
     )
-    return [name, str(mode.failures), _auc(mode.skill), drivers]
+    return [name, str(mode.failures), auc_text(mode.skill), drivers]
 
 
 def _modes(findings: Findings) -> Iterator[Block]:
@@ -294,51 +211,6 @@ def _expansion(findings: Findings, causes: Causes) -> Iterator[Block]:
         [" × ".join(pair), percent(share)] for pair, share in causes.interactions.items() if share >= 0.001
     ][:10]:
         yield Table(["Interaction", "Share of variance"], leading)
-
-
-def _runs(findings: Findings, context: Context) -> Iterator[Block]:
-    yield from map(Text, context.notes)
-    if context.studies:
-        rows = [
-            [name, str(study["runs"]), str(study["failures"]), percent(study["failures"] / study["runs"])]
-            for name, study in context.studies.items()
-        ]
-        yield Table(["Study", "Runs", "Failed", "Rate"], rows)
-    which = (
-        "the leading parameters"
-        if findings.causes
-        else "the first parameters, none of which is named as a cause"
-    )
-    yield Picture(
-        "projections", partial(run_figures.projections, findings), f"Successes and failures along {which}."
-    )
-    if len(findings.runs.space) > 1:
-        yield Picture(
-            "pairs", partial(run_figures.pairs, findings), "The same runs over each pair of those parameters."
-        )
-    rows = [
-        [p.name, p.kind, range_text(vars(p)), "" if p.kind == "categorical" else p.scale, p.group]
-        for p in findings.runs.space
-    ]
-    width = 5 if any(row[4] for row in rows) else 4
-    caption = "As declared." if context.declared else "Inferred from the training runs; --space sets them."
-    yield Table(
-        ["Parameter", "Kind", "Range", "Scale", "Group"][:width], [row[:width] for row in rows], caption
-    )
-
-
-def _inferred(findings: Findings) -> Iterator[Block]:
-    space = findings.runs.space
-    kinds = {
-        "log scale": [p.name for p in space if p.scale == "log"],
-        "integer": [p.name for p in space if p.kind == "integer"],
-        "categorical": [p.name for p in space if p.kind == "categorical"],
-    }
-    found = "; ".join(f"{kind}: {listing(names, 10)}" for kind, names in kinds.items() if names)
-    yield Text(
-        f"Ranges and scales of {len(space)} parameters were inferred ({found or 'all linear'}); "
-        "--space sets them."
-    )
 
 
 def _committee(findings: Findings) -> Iterator[Block]:
@@ -381,10 +253,11 @@ def crash_document(findings: Findings, context: Context) -> Document:
         Section(
             "Next runs", [] if context.next_runs is None else list(_next_runs(context.next_runs, findings))
         ),
-        Section("Skill on unseen runs", list(_skill(findings))),
+        Section("Skill on unseen runs", list(skill_blocks(findings))),
         Section("The committee", list(_committee(findings)), brief=is_paper),
-        Section("Parameters", [] if context.declared else list(_inferred(findings))),
-        Section("The runs", list(_runs(findings, context)), brief=False),
+        Section("The runs", list(runs_blocks(findings, context)), brief=False),
+        Section("Parameters", [] if context.declared else list(inferred_blocks(findings))),
+        Section("Ranges and scales", list(parameter_blocks(findings, context)), brief=False),
         Section("Polynomial expansion", list(_expansion(findings, causes)) if causes else [], brief=False),
     ]
     shown = [section for section in sections if section.blocks]
