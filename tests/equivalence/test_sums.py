@@ -2,10 +2,14 @@
 
 import numpy as np
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 
+from seatrial.equivalence.fetching import fetch
 from seatrial.equivalence.labellings import Labellings
+from seatrial.equivalence.lanes import tile
 from seatrial.equivalence.regions import Regions
-from seatrial.equivalence.scores import score_cells, score_scale
+from seatrial.equivalence.scores import LOCATION, score_cells, score_scale
 from seatrial.equivalence.survey import survey
 from seatrial.equivalence.verdict import FieldScores, step_down
 from seatrial.fields.ensemble import Columns, Field
@@ -42,7 +46,8 @@ def test_sums_match_numpy(control, test, shape, level_axis):
     for kind, scores in enumerate((location, spread)):
         peaks = abs(scores[labellings.groups].sum(axis=1)).max(axis=1)
         np.testing.assert_allclose(sums.peaks[kind] / scale, peaks, rtol=0.005)
-        np.testing.assert_allclose(sums.grams[kind] / scale**2, np.tril(scores @ scores.T), atol=0.5)
+        if kind == LOCATION:
+            np.testing.assert_allclose(sums.gram / scale**2, np.tril(scores @ scores.T), atol=0.5)
         by_region = np.zeros((places.regions, members))
         np.add.at(by_region, places.region, scores.T)
         np.testing.assert_allclose(sums.regions[kind] / scale, by_region, atol=0.05)
@@ -72,3 +77,17 @@ def test_step_down_follows_its_definition():
     raw = [(scores[order[place:]].max(axis=0) >= scores[order[place], 0]).mean() for place in range(6)]
     adjusted = step_down([FieldScores(row, "") for row in scores])
     np.testing.assert_allclose(adjusted[order], np.maximum.accumulate(raw))
+
+
+@given(st.integers(1, 300), st.floats(0.05, 1), st.sampled_from(["f4", "f8"]), st.integers(0, 99))
+def test_cells_are_fetched_and_surveyed_as_numpy_would(width, share, dtype, seed):
+    rng = np.random.default_rng(seed)
+    values, rows = rng.integers(9, size=(7, width)).astype(dtype), rng.permutation(7)[:5]
+    picked = np.flatnonzero(np.append(rng.random(width - 1) < share, True))[:64].astype(np.uint32)
+    into = tile(6, 64, dtype)
+    fetch(values, rows, picked, np.empty(64, np.int32), into)
+    np.testing.assert_array_equal(into[:5, : picked.size], values[rows][:, picked])
+
+    found = survey(values, rows, values.dtype)
+    np.testing.assert_array_equal(found.extremes, np.sort(values[rows], axis=0)[[0, 1, -2, -1]])
+    np.testing.assert_array_equal(found.varying, np.flatnonzero(np.ptp(values[rows], axis=0)))

@@ -29,7 +29,6 @@ from seatrial.equivalence.oddities import check_varied, copies, refuse_blow_ups,
 from seatrial.equivalence.options import Options
 from seatrial.equivalence.regions import Regions
 from seatrial.equivalence.scan import Scan, Scanner
-from seatrial.equivalence.scores import LOCATION
 from seatrial.equivalence.statistics import GLOBAL_MEAN, ONE_CELL, field_statistics
 from seatrial.equivalence.verdict import (
     FieldScores,
@@ -164,7 +163,7 @@ def _outliers(scan: Scan, field: Field, scanner: Scanner) -> Iterator[Outlier]:
         rows = slice(first, first + len(ensemble.members))
         if wild and rows.start <= wild[0] < rows.stop:
             yield Outlier(side, ensemble.members[wild[0] - first], field.name, wild[1])
-        elif found := outlying_member(scan.sums.grams[LOCATION, rows, rows]):
+        elif found := outlying_member(scan.sums.gram[rows, rows]):
             yield Outlier(side, ensemble.members[found[0]], field.name, found[1])
         first = rows.stop
 

@@ -15,6 +15,7 @@ from numba.core import cgutils, types
 
 SORT_WIDTH = 64
 SCORE_WIDTH = 256
+PIECE = 16
 
 _INT32 = ir.IntType(32)
 # Numba supplies each function's first argument, which its own annotations don't say.
@@ -35,6 +36,42 @@ def _reduce(builder: Any, operation: str, vector: Any) -> Any:
     return builder.call(function, [vector])
 
 
+def _place(context: Any, builder: Any, kind: Any, array: Any, *index: Any) -> Any:
+    return cgutils.get_item_pointer(
+        context, builder, kind, context.make_array(kind)(context, builder, array), index
+    )
+
+
+@intrinsic
+def prefetch(_typing: Any, values: Any, row: Any, column: Any) -> Any:
+    """Start loading a cache line. The column may lie past the end."""
+
+    def generate(context: Any, builder: Any, _signature: Any, arguments: Any) -> None:
+        address = builder.bitcast(_place(context, builder, values, *arguments), cgutils.voidptr_t)
+        kind = ir.FunctionType(ir.VoidType(), [address.type, _INT32, _INT32, _INT32])
+        function = cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0")
+        builder.call(function, [address, _INT32(0), _INT32(2), _INT32(1)])
+
+    return types.none(values, types.intp, types.intp), generate
+
+
+@intrinsic
+def copy_piece(
+    _typing: Any, source: Any, row: Any, column: Any, target: Any, to_row: Any, to_column: Any
+) -> Any:
+    """Copy PIECE neighbours in a row of one C-contiguous array to another."""
+    if source.layout != "C" or source.dtype != target.dtype:
+        return None
+
+    def generate(context: Any, builder: Any, _signature: Any, arguments: Any) -> None:
+        vector = ir.VectorType(context.get_data_type(source.dtype), PIECE).as_pointer()
+        origin = builder.bitcast(_place(context, builder, source, *arguments[:3]), vector)
+        slot = builder.bitcast(_place(context, builder, target, *arguments[3:]), vector)
+        builder.store(builder.load(origin, align=1), slot, align=1)
+
+    return types.none(source, types.intp, types.intp, target, types.intp, types.intp), generate
+
+
 @intrinsic
 def order_rows(_typing: Any, keys: Any, labels: Any, low: Any, high: Any) -> Any:
     """In each column, put the smaller key of two rows in ``low``. Labels move with their keys."""
@@ -50,6 +87,32 @@ def order_rows(_typing: Any, keys: Any, labels: Any, low: Any, high: Any) -> Any
             builder.store(builder.select(swap, first, second), slots[1], align=1)
 
     return types.none(keys, labels, types.intp, types.intp), generate
+
+
+@intrinsic
+def take_extremes(_typing: Any, keys: Any, members: Any, extremes: Any, present: Any) -> Any:
+    """Each column's two lowest and two highest keys, and the number that are not NaN."""
+
+    def generate(context: Any, builder: Any, _signature: Any, arguments: Any) -> None:
+        floats = ir.VectorType(context.get_data_type(keys.dtype), SORT_WIDTH)
+        ends = [cgutils.alloca_once_value(builder, floats(sign * np.inf)) for sign in (1, 1, -1, -1)]
+        count = cgutils.alloca_once_value(builder, ir.VectorType(_INT32, SORT_WIDTH)(0))
+        with cgutils.for_range(builder, arguments[1]) as loop:
+            value = builder.load(_row(context, builder, keys, arguments[0], loop.index, SORT_WIDTH), align=1)
+            # Comparisons with NaN are false, so a missing value changes nothing.
+            for sign, outer, inner in (("<", ends[0], ends[1]), (">", ends[3], ends[2])):
+                best, second = builder.load(outer), builder.load(inner)
+                loser = builder.select(builder.fcmp_ordered(sign, value, best), best, value)
+                builder.store(builder.select(builder.fcmp_ordered(sign, value, best), value, best), outer)
+                builder.store(builder.select(builder.fcmp_ordered(sign, loser, second), loser, second), inner)
+            is_present = builder.zext(builder.fcmp_ordered("==", value, value), count.type.pointee)
+            builder.store(builder.add(builder.load(count), is_present), count)
+        slots = [_row(context, builder, extremes, arguments[2], _INT32(at), SORT_WIDTH) for at in range(4)]
+        slots.append(_row(context, builder, present, arguments[3], _INT32(0), SORT_WIDTH))
+        for result, slot in zip([*ends, count], slots, strict=True):
+            builder.store(builder.load(result), slot, align=1)
+
+    return types.none(keys, types.intp, extremes, present), generate
 
 
 @intrinsic

@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from seatrial.equivalence.fetching import fetch
 from seatrial.equivalence.lanes import SORT_WIDTH, order_rows, tile
 from seatrial.runtime.jit import kernel
 
@@ -54,25 +55,25 @@ def tie_free_cucconi(rank_sum: Any, square_sum: Any, control: int, test: int) ->
     return rank_sum**2 / (2 * wilcoxon) + (square_sum - test * (total**2 - 1) / 3) ** 2 / (2 * mood)
 
 
+_tie_free = kernel(tie_free_cucconi)
+
+
 @kernel
 def _measure_ties(keys: NDArray[Any], labels: NDArray[Any], ties: NDArray[Any], work: NDArray[Any]) -> None:
     """Sums over the members of mid-rank powers 1 to 6, and over the test side of powers 1 and 2."""
     members = keys.shape[0]
-    first = ties[members]
-    first[:] = 0
-    for k in range(members):
+    for c in range(SORT_WIDTH):
+        ties[0, c] = 0
+    for k in range(1, members):
         for c in range(SORT_WIDTH):
-            if k > 0 and keys[k, c] != keys[k - 1, c]:
-                first[c] = k
-            ties[k, c] = first[c]
+            ties[k, c] = max(ties[k - 1, c], np.int32(k * (keys[k, c] != keys[k - 1, c])))
     work[:] = 0
     last = ties[members]
     last[:] = members - 1
     for k in range(members - 1, -1, -1):
         above = min(k + 1, members - 1)
         for c in range(SORT_WIDTH):
-            if ties[above, c] != ties[k, c]:
-                last[c] = k
+            last[c] = min(last[c], np.int32(k if ties[above, c] != ties[k, c] else members))
         for c in range(SORT_WIDTH):
             rank = float(ties[k, c] + last[c] - (members - 1))
             square = rank * rank
@@ -114,6 +115,8 @@ def _record_pattern(ties: NDArray[Any], c: int, smaller: int, pattern: NDArray[A
     """Write the groups' sizes, and bound the number of ways to take ``smaller`` members from them."""
     members = ties.shape[0] - 1
     tables, widest, multisets, group, end = 1.0, 1, 1.0, 0, members
+    for slot in range(PATTERN_LENGTH):
+        pattern[slot] = 0
     while end > 0:
         start = ties[end - 1, c]
         choices = min(end - start, smaller) + 1
@@ -138,16 +141,15 @@ def _rank_cells(
     results: tuple[NDArray[Any], ...],
 ) -> None:
     keys, labels, walk, ties, work = scratch
-    ks, rank_sums, measures, patterns = results
+    ks, measures, patterns = results
     members = rows.size
     test = members - control
+    up, down, zero = np.int32(control), np.int32(-test), np.int32(0)  # or the vectors would be 64-bit
     for start in range(0, cells.size, SORT_WIDTH):
         count = min(SORT_WIDTH, cells.size - start)
         picked = cells[start : start + count]
+        fetch(values, rows, picked, walk[0], keys)
         for k in range(members):
-            source = values[rows[k]]
-            for c in range(count):
-                keys[k, c] = source[picked[c]]
             for c in range(SORT_WIDTH):
                 keys[k, c] = keys[k, c] if keys[k, c] == keys[k, c] else -np.inf  # missing ranks lowest
                 labels[k, c] = k >= control
@@ -157,25 +159,26 @@ def _rank_cells(
         walk[:] = 0
         for k in range(members):
             above = min(k + 1, members - 1)
-            rank = 2 * k + 1 - members
+            rank = np.int32(2 * k + 1 - members)
             # A quarter of the squared rank, rounded down, keeps the sum within an int32.
-            square = rank * rank // 4
+            square = np.int32(rank * rank // 4)
             for c in range(SORT_WIDTH):
                 is_test = labels[k, c] != 0
-                gap = np.int32(walk[0, c] + (control if is_test else -test))
+                gap = np.int32(walk[0, c] + (up if is_test else down))
                 is_step = keys[k, c] != keys[above, c]  # the ECDFs compare only between distinct values
                 walk[0, c] = gap
-                walk[1, c] = max(walk[1, c], np.int32(max(gap, np.int32(-gap)) if is_step else 0))
-                walk[2, c] += rank if is_test else 0
-                walk[3, c] += square if is_test else 0
+                walk[1, c] = max(walk[1, c], max(gap, np.int32(-gap)) if is_step else zero)
+                walk[2, c] += rank if is_test else zero
+                walk[3, c] += square if is_test else zero
                 walk[4, c] += is_step
 
         is_measured = False
         for c in range(count):
             cell = start + c
             ks[cell] = walk[1, c]
-            rank_sums[0, cell] = walk[2, c]
-            rank_sums[1, cell] = 4.0 * walk[3, c] + test * ((members + 1) % 2)
+            squares = 4.0 * walk[3, c] + test * ((members + 1) % 2)
+            measures[_CUCCONI, cell] = _tie_free(float(walk[2, c]), squares, control, test)
+            measures[_TIEDNESS, cell] = 0
             groups = walk[4, c] + 1
             if groups < members:
                 if not is_measured:
@@ -198,18 +201,17 @@ def rank_statistics(
     """
     members = rows.size
     scratch = (
-        tile(members, SORT_WIDTH, values.dtype),
+        tile(members + 1, SORT_WIDTH, values.dtype)[:members],
         tile(members, SORT_WIDTH, np.int8),
         tile(5, SORT_WIDTH, np.int32),
         tile(members + 1, SORT_WIDTH, np.int32),
         tile(7, SORT_WIDTH, np.float64),
     )
     ks = np.empty(cells.size, np.int32)
-    rank_sums = np.empty((2, cells.size))
-    measures = np.zeros((4, cells.size))
-    patterns = np.zeros((cells.size, PATTERN_LENGTH), np.int16)
+    measures = np.empty((4, cells.size))
+    patterns = np.empty((cells.size, PATTERN_LENGTH), np.int16)
     network = _sorting_network(members)
-    _rank_cells(values, rows, cells, control, network, scratch, (ks, rank_sums, measures, patterns))
-    tie_free = tie_free_cucconi(rank_sums[0], rank_sums[1], control, members - control)
-    cucconi = np.where(measures[_TIEDNESS] > 0, measures[_CUCCONI], tie_free)
-    return RankStatistics(ks, cucconi, measures[_TIEDNESS], measures[_SKEWNESS], measures[_TABLES], patterns)
+    _rank_cells(values, rows, cells, control, network, scratch, (ks, measures, patterns))
+    return RankStatistics(
+        ks, measures[_CUCCONI], measures[_TIEDNESS], measures[_SKEWNESS], measures[_TABLES], patterns
+    )

@@ -13,6 +13,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from seatrial.equivalence.fetching import fetch
 from seatrial.equivalence.labellings import Bundles, Labellings
 from seatrial.equivalence.lanes import SCORE_WIDTH, add_rows, largest_sum, row_product, tile
 from seatrial.equivalence.levels import level_sums
@@ -27,10 +28,10 @@ MOST_BLOCK_CELLS = 1 << 19
 
 @dataclass(frozen=True)
 class Sums:
-    """What a field's cells add up to. The first axis of the first three is LOCATION, SPREAD."""
+    """What a field's cells add up to. The first axis of ``peaks`` and ``regions`` is LOCATION, SPREAD."""
 
     peaks: NDArray[np.int16]  # for each labelling, the largest magnitude of its group's sum in any cell
-    grams: NDArray[np.int64]  # members x members products of scores, summed over cells; lower half
+    gram: NDArray[np.int64]  # members x members products of location scores, summed over cells; lower half
     regions: NDArray[np.signedinteger[Any]]  # regions x members sums of scores
     levels: NDArray[np.float64]  # levels x members area-weighted sums, less the cells' lowest values
     level_totals: NDArray[np.float64]  # area-weighted sums a level, of: 1, lowest value, round-off
@@ -44,7 +45,7 @@ class Sums:
     def __add__(self, other: Sums) -> Sums:
         return Sums(
             np.maximum(self.peaks, other.peaks),
-            self.grams + other.grams,
+            self.gram + other.gram,
             np.add(self.regions, other.regions, dtype=np.int64),
             self.levels + other.levels,
             self.level_totals + other.level_totals,
@@ -71,7 +72,10 @@ def _absorb(
     peaks: NDArray[Any],
     gram: NDArray[Any],
 ) -> None:
-    """Score a tile of anomalies of order one, add it to the sums, and leave absolute deviations in it."""
+    """Score a tile of anomalies of order one, add it to the sums, and leave absolute deviations in it.
+
+    An empty ``peaks`` or ``gram`` is not worked out.
+    """
     members = anomalies.shape[0]
     mean, factor = moments[0], moments[1]
     for c in range(SCORE_WIDTH):
@@ -92,15 +96,15 @@ def _absorb(
         for c in range(SCORE_WIDTH):
             scores[k, c] = np.int32(np.rint(anomalies[k, c] * factor[c]))
             anomalies[k, c] = abs(anomalies[k, c])
-    for k in range(members):
+    for k in range(len(gram)):
         for other in range(k + 1):
             gram[k, other] += row_product(scores, k, other)
-    for k in range(members if bundles.width else 0):
+    for k in range(members if bundles.width and peaks.size else 0):
         first, known = members + (k // bundles.width << bundles.width), 1 << k % bundles.width
         for subset in range(first, first + known):
             add_rows(scores, subset, k, subset + known)
     picks = bundles.picks
-    for labelling in range(picks.shape[0]):
+    for labelling in range(peaks.size):
         peaks[labelling] = max(peaks[labelling], largest_sum(scores, picks, labelling))
 
 
@@ -117,8 +121,8 @@ def _score_cells(
     sums: tuple[NDArray[Any], ...],
 ) -> None:
     anomalies, moments, scores, paired, turning, fetched = scratch
-    peaks, grams, regions = sums
-    turned, bounds, raw = turning[0], fetched[:3], fetched[3]
+    peaks, gram, regions = sums
+    turned, bounds, raw = turning[0], fetched[:3], fetched[3:]
     members = rows.size
     for start in range(0, cells.size, SCORE_WIDTH):
         count = min(SCORE_WIDTH, cells.size - start)
@@ -126,14 +130,12 @@ def _score_cells(
         for c in range(SCORE_WIDTH):
             for bound in range(3):
                 bounds[bound, c] = fences[bound, start + c] if c < count else 0
+        fetch(values, rows, picked, paired[0], raw)
         for k in range(members):
-            source = values[rows[k]]
-            for c in range(count):
-                raw[c] = source[picked[c]]
             for c in range(count, SCORE_WIDTH):
-                raw[c] = 0
+                raw[k, c] = 0
             for c in range(SCORE_WIDTH):
-                value = raw[c]
+                value = raw[k, c]
                 anomaly = np.float32(
                     (min(max(value, bounds[0, c]), bounds[1, c]) - bounds[0, c]) / bounds[2, c]
                 )
@@ -142,7 +144,9 @@ def _score_cells(
 
         # Both scores go in one word, so that a cell's members are fetched across the rows only once.
         for kind in (LOCATION, SPREAD):
-            _absorb(anomalies, moments, scale, bundles, scores, peaks[kind], grams[kind])
+            _absorb(
+                anomalies, moments, scale, bundles, scores, peaks[kind], gram[: members * (kind == LOCATION)]
+            )
             for k in range(members):
                 for c in range(SCORE_WIDTH):
                     paired[k, c] = np.uint16(paired[k, c] >> 16) | (np.int32(scores[k, c]) << 16)
@@ -202,7 +206,7 @@ def score_cells(
     members = rows.size
     sums = Sums(
         np.zeros((2, len(labellings)), np.int16),
-        np.zeros((2, members, members), np.int64),
+        np.zeros((members, members), np.int64),
         np.zeros((2, places.regions, members), np.int32),
         *level_sums(values, rows, found, places),
         found.evidence.size,
@@ -215,22 +219,36 @@ def score_cells(
         places.region,
         score_scale(labellings),
         labellings.bundled,
-        (*_scratch(labellings), tile(4, SCORE_WIDTH, values.dtype)),
-        (sums.peaks, sums.grams, sums.regions),
+        (*_scratch(labellings), tile(3 + members + 1, SCORE_WIDTH, values.dtype)),
+        (sums.peaks, sums.gram, sums.regions),
     )
     return sums
 
 
-def score_means(means: NDArray[Any], labellings: Labellings) -> tuple[NDArray[np.int16], NDArray[np.int64]]:
+@kernel
+def _anomalies_of(means: NDArray[Any], anomalies: NDArray[Any]) -> None:
+    """Each row of ``means`` becomes a column of order one."""
+    for k in range(means.shape[1]):
+        for c in range(SCORE_WIDTH):
+            anomalies[k, c] = 0
+    for c in range(len(means)):
+        reach = 1e-300
+        for k in range(means.shape[1]):
+            reach = max(reach, abs(means[c, k] - means[c, 0]))
+        for k in range(means.shape[1]):
+            anomalies[k, c] = (means[c, k] - means[c, 0]) / reach
+
+
+def score_means(
+    means: NDArray[Any], labellings: Labellings, *, with_peaks: bool = True, with_gram: bool = True
+) -> tuple[NDArray[np.int16], NDArray[np.int64]]:
     """The peaks and the Gram matrix of (regions, members) means, scored as cells are."""
     members = labellings.members
-    anomalies = (means - means[:, :1]).T.astype(np.float64, order="C")
-    anomalies /= np.maximum(np.abs(anomalies).max(axis=0), 1e-300)
+    means = np.ascontiguousarray(means, np.float64)
     part, moments, scores, *_ = _scratch(labellings)
-    peaks, gram = np.zeros(len(labellings), np.int16), np.zeros((members, members), np.int64)
+    peaks = np.zeros(len(labellings) * with_peaks, np.int16)
+    gram = np.zeros((members * with_gram, members), np.int64)
     for start in range(0, len(means), SCORE_WIDTH):
-        count = min(SCORE_WIDTH, len(means) - start)
-        part[:, :count] = anomalies[:, start : start + count]
-        part[:, count:] = 0
+        _anomalies_of(means[start : start + SCORE_WIDTH], part)
         _absorb(part, moments, score_scale(labellings), labellings.bundled, scores, peaks, gram)
     return peaks, gram

@@ -107,19 +107,20 @@ def _explained(sums: Sums, regions: Regions, shares: _Shares) -> Iterator[tuple[
 
 
 def _of_location(sums: Sums, regions: Regions, shares: _Shares) -> Iterator[tuple[str, NDArray[Any]]]:
-    yield "the means of all cells", shares.of_total(sums.grams[LOCATION])
-    yield "the pattern of cell means", shares.of_best_pattern(sums.grams[LOCATION])
+    yield "the means of all cells", shares.of_total(sums.gram)
+    yield "the pattern of cell means", shares.of_best_pattern(sums.gram)
 
     labellings = shares.labellings
     for means in _scales(sums.regions[LOCATION], regions):
         if len(means) == 1:
             yield "the mean over all cells", shares.of_mean(means[0])
         elif len(means) < regions.field.size:
-            peaks, gram = score_means(means, labellings)
-            if len(means) > _FEW_REGIONS:
+            # With many more regions than members their pattern would only repeat the cells'.
+            are_many, are_few = len(means) > _FEW_REGIONS, len(means) <= 2 * labellings.members
+            peaks, gram = score_means(means, labellings, with_peaks=are_many, with_gram=are_few)
+            if are_many:
                 yield f"the mean of one of {len(means)} regions", shares.of_peaks(peaks)
-            # With many more regions than members this would only repeat the cells' pattern.
-            if len(means) <= 2 * labellings.members:
+            if are_few:
                 yield f"the pattern of {len(means)} regional means", shares.of_best_pattern(gram)
 
     _, _, round_off = sums.level_totals
@@ -137,6 +138,6 @@ def _of_spread(sums: Sums, regions: Regions, shares: _Shares) -> Iterator[tuple[
     spreads = list(_scales(sums.regions[SPREAD], regions))
     yield _OVERALL_SPREAD, shares.of_mean(spreads[-1].sum(axis=0))
     if len(fine := spreads[min(1, len(spreads) - 1)]) > _FEW_REGIONS:
-        yield _LOCAL_SPREAD, shares.of_peaks(score_means(fine, labellings)[0])
+        yield _LOCAL_SPREAD, shares.of_peaks(score_means(fine, labellings, with_gram=False)[0])
     if len(coarse := next(scale for scale in spreads if len(scale) <= _FEW_SPREAD_REGIONS)) > 1:
-        yield _REGIONAL_SPREADS, shares.of_total(score_means(coarse, labellings)[1])
+        yield _REGIONAL_SPREADS, shares.of_total(score_means(coarse, labellings, with_peaks=False)[1])

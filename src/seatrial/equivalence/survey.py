@@ -8,12 +8,13 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from seatrial.equivalence.fetching import fetch
+from seatrial.equivalence.lanes import SORT_WIDTH, take_extremes, tile
 from seatrial.runtime.jit import kernel
 
 # Relative ranges, in machine epsilons of the stored type.
 ROUND_OFF = 4
 _NEAR_ROUND_OFF = {4: 64, 8: 100_000}
-_SPAN = 1024
 
 
 @dataclass(frozen=True)
@@ -31,52 +32,67 @@ class Survey:
 
 @kernel
 def _find_extremes(
-    values: NDArray[Any], rows: NDArray[Any], extremes: NDArray[Any], present: NDArray[Any]
+    values: NDArray[Any],
+    rows: NDArray[Any],
+    scratch: tuple[NDArray[Any], ...],
+    extremes: NDArray[Any],
+    present: NDArray[Any],
 ) -> None:
-    for start in range(0, values.shape[1], _SPAN):
-        stop = start + _SPAN
-        low, next_low = extremes[0, start:stop], extremes[1, start:stop]
-        next_high, high = extremes[2, start:stop], extremes[3, start:stop]
-        count = present[start:stop]
-        for c in range(count.size):
-            low[c] = next_low[c] = np.inf
-            high[c] = next_high[c] = -np.inf
-        for row in rows:
-            member = values[row, start:stop]
-            # Comparisons with NaN are false, so a missing value changes nothing.
-            for c in range(count.size):
-                value, lowest, following = member[c], low[c], next_low[c]
-                following = value if value < following else following
-                next_low[c] = lowest if value < lowest else following
-                low[c] = value if value < lowest else lowest
-            for c in range(count.size):
-                value, highest, following = member[c], high[c], next_high[c]
-                following = value if value > following else following
-                next_high[c] = highest if value > highest else following
-                high[c] = value if value > highest else highest
-                count[c] += value == value
+    keys, ends, counts, picked = scratch
+    for start in range(0, values.shape[1], SORT_WIDTH):
+        count = min(SORT_WIDTH, values.shape[1] - start)
+        for c in range(count):
+            picked[c] = start + c
+        fetch(values, rows, picked[:count], counts[0], keys)
+        take_extremes(keys, rows.size, ends, counts)
+        for end in range(4):
+            into = extremes[end, start:]
+            for c in range(count):
+                into[c] = ends[end, c]
+        for c in range(count):
+            present[start + c] = counts[0, c]
+
+
+@kernel
+def _sort_out(
+    extremes: NDArray[Any], present: NDArray[Any], members: int, limits: NDArray[Any], lists: NDArray[Any]
+) -> tuple[int, int, int]:
+    """List the cells that vary and those that are evidence; count them, and those near round-off."""
+    epsilon, tiny, near = limits[0], limits[1], limits[2]
+    varying = evidence = near_round_off = 0
+    for c in range(present.size):
+        low, high = extremes[0, c], extremes[3, c]
+        width, unit = high - low, max(abs(low), abs(high)) * epsilon + tiny
+        is_patchy = (present[c] > 0) & (present[c] < members)
+        lists[0, varying] = lists[1, evidence] = c
+        varying += (width > 0) | is_patchy
+        evidence += (width > ROUND_OFF * unit) | is_patchy
+        near_round_off += (width > 0) & (width <= near * unit)
+    return varying, evidence, near_round_off
 
 
 def survey(values: NDArray[np.floating[Any]], rows: NDArray[np.intp], stored: np.dtype[Any]) -> Survey:
     extremes = np.empty((4, values.shape[1]), values.dtype)
-    present = np.zeros(values.shape[1], np.int32)
-    _find_extremes(values, rows, extremes, present)
-    low, high = extremes[0], extremes[3]
+    present = np.empty(values.shape[1], np.int32)
+    scratch = (
+        tile(rows.size + 1, SORT_WIDTH, values.dtype),
+        tile(4, SORT_WIDTH, values.dtype),
+        tile(1, SORT_WIDTH, np.int32),
+        np.empty(SORT_WIDTH, np.uint32),
+    )
+    _find_extremes(values, rows, scratch, extremes, present)
     # Whole numbers have no round-off of their own.
     precision = np.finfo(stored if stored.kind == "f" else np.float64)
-    with np.errstate(invalid="ignore", over="ignore"):
-        width = high - low
-        unit = np.maximum(np.abs(low), np.abs(high)) * precision.eps + precision.smallest_subnormal
-    is_patchy = (present > 0) & (present < rows.size)
-    is_varying = (width > 0) | is_patchy
-    is_evidence = (width > ROUND_OFF * unit) | is_patchy
-    is_near = (width > 0) & (width <= _NEAR_ROUND_OFF.get(precision.dtype.itemsize, 0) * unit)
+    near = _NEAR_ROUND_OFF.get(precision.dtype.itemsize, 0)
+    limits = np.array([precision.eps, precision.smallest_subnormal, near], np.float64)
+    lists = np.empty((2, present.size), np.uint32)
+    varying, evidence, near_round_off = _sort_out(extremes, present, rows.size, limits, lists)
     return Survey(
         extremes,
         present,
         int(np.count_nonzero(present)),
-        is_varying.nonzero()[0].astype(np.uint32),
-        is_evidence.nonzero()[0].astype(np.uint32),
-        int(np.count_nonzero(is_near)),
+        lists[0, :varying],
+        lists[1, :evidence],
+        near_round_off,
         ROUND_OFF * float(precision.eps),
     )

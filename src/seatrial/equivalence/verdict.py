@@ -39,7 +39,7 @@ class _Tails:
         depth = min(max(labellings // 20, 6), labellings - 1)
         # The top two are left out, as a real change puts the true labelling there.
         skipped = min(2, depth - 1)
-        expected = np.mean([sum(1 / k for k in range(i + 1, depth + 1)) for i in range(skipped, depth)])
+        expected = (1 / np.arange(depth, skipped, -1)).cumsum().mean()
         excess = falling[:, skipped:depth] - falling[:, depth, None]
         scale = excess.mean(axis=1, keepdims=True) / expected + 0.01 * falling[:, depth, None] + 1e-9
         return cls(falling, min(max(labellings // 50, 3), labellings - 1), scale)

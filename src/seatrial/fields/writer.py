@@ -7,7 +7,6 @@ import os
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-import netCDF4
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
@@ -33,6 +32,8 @@ class GridFile:
         *,
         complete: bool = False,
     ) -> None:
+        import netCDF4  # slow to load, and most comparisons write nothing
+
         self._ensemble = ensemble
         self._grids: dict[Columns, dict[str, str]] = {}
         self._variables: dict[str, Any] = {}
