@@ -1,4 +1,7 @@
 import json
+import os
+import subprocess
+import sys
 
 import numpy as np
 import pytest
@@ -43,3 +46,21 @@ def test_output_never_replaces_an_input(tmp_path):
 def test_json_is_strict():
     text = json_text({"a": np.array([1.0, np.nan]), 2: np.float32("inf"), "b": np.True_})
     assert json.loads(text) == {"a": [1.0, None], "2": None, "b": True}
+
+
+def test_a_locale_without_greek_letters_still_gets_its_answer(data):
+    table = data / "pop2" / "pop_failures.dat"
+    command = [
+        sys.executable,
+        "-m",
+        "seatrial",
+        "crashes",
+        table,
+        "--failed",
+        "outcome == 0",
+        "--method",
+        "paper",
+    ]
+    done = subprocess.run(command, capture_output=True, env={**os.environ, "PYTHONIOENCODING": "ascii"})
+    assert done.returncode == 0
+    assert b"vconst_corr" in done.stdout

@@ -95,3 +95,8 @@ def test_formulas_stay_text_in_a_spreadsheet_and_come_back(tmp_path):
 def test_conditions(condition, met, unknown):
     rows = select(EXPECTED, condition, "--failed")
     assert (list(np.flatnonzero(rows.met)), list(np.flatnonzero(rows.unknown))) == (met, unknown)
+
+
+def test_padding_and_colours_do_not_make_another_word(tmp_path):
+    (tmp_path / "runs.csv").write_text("x,status\n1,crashed\0\0\n2,\x1b[31mcrashed\x1b[0m\n3,ran\n")
+    assert list(read_table(tmp_path / "runs.csv")["status"]) == ["crashed", "crashed", "ran"]

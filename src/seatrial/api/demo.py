@@ -81,7 +81,13 @@ def ensembles(rng: int) -> dict[str, xr.Dataset]:
 def ocean_space() -> Space:
     return Space(
         tuple(
-            Parameter(name, low=limits.low, high=limits.high, scale="log" if limits.log else "linear")
+            Parameter(
+                name,
+                low=limits.low,
+                high=limits.high,
+                scale="log" if limits.log else "linear",
+                units=limits.units,
+            )
             for name, limits in ocean.RANGES.items()
         )
     )

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import sys
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
@@ -17,6 +17,15 @@ NO_ANSWER = 2
 Json = Annotated[bool, typer.Option("--json", help="Print the result as JSON, and nothing else.")]
 Out = Annotated[Path | None, typer.Option(metavar="DIR", help="Write the result and its report here.")]
 Seed = Annotated[int, typer.Option(min=0, help="Seed of the random numbers.")]
+
+
+def keywords(context: typer.Context, *apart: str) -> dict[str, Any]:
+    """The options under their names in the Python API."""
+    renamed = {"var": "variables", "seed": "rng", "label": "labels"}
+    options = {name: None if value in ((), []) else value for name, value in context.params.items()}
+    return {
+        renamed.get(name, name): value for name, value in options.items() if name not in ("as_json", *apart)
+    }
 
 
 def show(result: Result, as_json: bool, out: Path | None = None, *, is_saved: bool = False) -> None:

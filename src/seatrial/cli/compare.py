@@ -8,7 +8,7 @@ import typer
 from typer.core import TyperCommand
 
 import seatrial
-from seatrial.cli.common import DIFFERENT, Json, Out, Seed, show
+from seatrial.cli.common import DIFFERENT, Json, Out, Seed, keywords, show
 from seatrial.cli.ensembles import AllowMissing, Levels, MemberDim, Mesh, Period, Region, Stream, Var
 from seatrial.equivalence.options import CellTest, Correction, Rule
 
@@ -22,15 +22,6 @@ Trials = Annotated[int, typer.Option(help="Draws from the pool.")]
 Scheduler = Annotated[
     str | None, typer.Option(metavar="ADDRESS", help="Run on this Dask scheduler's workers.")
 ]
-
-
-def _keywords(context: typer.Context, *apart: str) -> dict[str, Any]:
-    """The options under their names in the Python API."""
-    renamed = {"var": "variables", "seed": "rng", "label": "labels"}
-    options = {name: None if value in ((), []) else value for name, value in context.params.items()}
-    return {
-        renamed.get(name, name): value for name, value in options.items() if name not in ("as_json", *apart)
-    }
 
 
 @commands.command()
@@ -59,7 +50,7 @@ def compare(
     as_json: Json = False,
 ) -> None:
     """Is it still the same model? Exit 1 if the ensembles differ."""
-    result = seatrial.compare(**_keywords(context))
+    result = seatrial.compare(**keywords(context))
     show(result, as_json, out, is_saved=True)
     if not result.passed:
         raise typer.Exit(DIFFERENT)
@@ -89,7 +80,7 @@ def calibrate(
     as_json: Json = False,
 ) -> None:
     """Measure each rule's false alarms on splits of a control pool."""
-    show(seatrial.calibrate(**_keywords(context, "out")), as_json, out)
+    show(seatrial.calibrate(**keywords(context, "out")), as_json, out)
 
 
 class _ManyMembers(TyperCommand):
@@ -133,4 +124,4 @@ def power(
     as_json: Json = False,
 ) -> None:
     """Measure how many members it takes to find known changes."""
-    show(seatrial.power(control, *tests, **_keywords(context, "control", "tests", "out")), as_json, out)
+    show(seatrial.power(control, *tests, **keywords(context, "control", "tests", "out")), as_json, out)

@@ -7,7 +7,8 @@ from typing import Annotated
 
 import typer
 
-from seatrial.cli.common import Json, Out, show
+import seatrial
+from seatrial.cli.common import Json, Out, keywords, show
 
 commands = typer.Typer()
 
@@ -48,6 +49,7 @@ AllowMissing = Annotated[
 
 @commands.command()
 def baseline(
+    context: typer.Context,
     control: Annotated[
         str, typer.Argument(help="A folder, a quoted glob, or a file with a member dimension.")
     ],
@@ -63,25 +65,12 @@ def baseline(
     as_json: Json = False,
 ) -> None:
     """Reduce a control ensemble to one file, which later comparisons use in place of it."""
-    from seatrial.api.baseline import baseline
-
-    result = baseline(
-        control,
-        out,
-        variables=var,
-        period=period,
-        stream=stream,
-        levels=levels,
-        region=region,
-        mesh=mesh,
-        member_dim=member_dim,
-        allow_missing=allow_missing,
-    )
-    show(result, as_json)
+    show(seatrial.baseline(**keywords(context)), as_json)
 
 
 @commands.command()
 def growth(
+    context: typer.Context,
     ensembles: Annotated[
         list[str], typer.Argument(metavar="ENSEMBLE...", help="Ensembles with many records in time.")
     ],
@@ -105,18 +94,4 @@ def growth(
     out: Out = None,
 ) -> None:
     """Show how members drift from a reference run, and when that levels off."""
-    from seatrial.api.growth import growth
-
-    result = growth(
-        *ensembles,
-        reference=reference,
-        variables=var,
-        period=period,
-        stream=stream,
-        levels=levels,
-        region=region,
-        mesh=mesh,
-        member_dim=member_dim,
-        allow_missing=allow_missing,
-    )
-    show(result, as_json, out)
+    show(seatrial.growth(*ensembles, **keywords(context, "ensembles", "out")), as_json, out)

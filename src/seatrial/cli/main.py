@@ -6,7 +6,8 @@ import gc
 import logging
 import os
 import sys
-from typing import Annotated
+from io import TextIOWrapper
+from typing import Annotated, cast
 
 import typer
 
@@ -68,6 +69,8 @@ def program() -> None:
     """``main`` as a process of its own."""
     # Imports make a great many objects and no garbage, and nothing needs collecting on the way out.
     gc.set_threshold(200_000)
+    # A batch job's locale may have no μ or °, which must not cost the answer.
+    cast(TextIOWrapper, sys.stdout).reconfigure(errors="replace")
     try:
         main()
     finally:

@@ -16,7 +16,6 @@ from seatrial.equivalence.scores import LOCATION, Sums
 from seatrial.fields.ensemble import Columns, Field
 
 _NAMED = 3
-_NAMED_PATCHES = 32
 _WILD = 100
 _OUTLIER_Z = 5.0
 _OUTLIER_DISTANCE = 2.0
@@ -82,13 +81,24 @@ def _spread_ratio(details: Details, control: int, test: int) -> float:
 
 
 def _worst_regions(sums: Sums, details: Details, regions: Regions, control: int) -> Iterator[Shift]:
-    patches = min(regions.patches, _NAMED_PATCHES)
-    if patches == 1:
+    """At the scale where the change stands out most, allowing for the number of regions there."""
+    if regions.patches == 1:
         return
+    members = sums.gram.shape[0]
+    scales = [
+        np.divide(*_difference_and_deviation(scores, control))
+        for scores in regions.scales(sums.regions[LOCATION])
+        if len(scores) > regions.bands
+    ]
+
+    def prominence(shifts: Floats) -> float:
+        t_squared = np.fmax.reduce(shifts**2, initial=0) * control * (members - control) / members
+        return (members - 2) / 2 * math.log1p(min(t_squared / (members - 2), 1e4)) - math.log(shifts.size)
+
+    deviations = max(scales, key=prominence)
+    patches = deviations.size // regions.bands
     merged = regions.patches // patches
-    scores = sums.regions[LOCATION].reshape(regions.bands * patches, merged, -1).sum(axis=1)
     area, total = details.regions.reshape(2, -1, merged).sum(axis=2)
-    deviations = np.divide(*_difference_and_deviation(scores, control))
     field = regions.field
     for index in _largest(deviations, total / area):
         band, patch = divmod(index, patches)

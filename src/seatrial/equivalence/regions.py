@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import lru_cache
 from typing import Any
@@ -60,6 +61,16 @@ class Regions:
     def band_levels(self, band: int) -> range:
         return range(*(-(-edge * self.field.levels // self.bands) for edge in (band, band + 1)))
 
+    def scales(self, sums: NDArray[Any]) -> Iterator[NDArray[Any]]:
+        """(region, member) sums, each scale's patches four times the size of the last."""
+        nested = sums.reshape(self.bands, self.patches, -1)
+        while True:
+            _, patches, members = nested.shape
+            yield nested.reshape(-1, members)
+            if patches == 1:
+                return
+            nested = nested.reshape(self.bands, patches // 4 if patches > 8 else 1, -1, members).sum(axis=2)
+
     def locate(self, start: int, stop: int) -> Places:
         levels = self.field.levels
         stride = self.field.level_stride if levels > 1 else self.field.size
@@ -106,9 +117,12 @@ def _bisect(columns: Columns, halvings: int) -> NDArray[np.int32]:
         halves = []
         for part in parts:
             sample = points[:, part[:: part.size // 2048 * 2 + 1]]
-            along = points[np.ptp(sample, axis=1).argmax(), part]
-            order = part[along.argsort(kind="stable")]
-            halves += [order[: part.size // 2], order[part.size // 2 :]]
+            along, half = points[np.ptp(sample, axis=1).argmax()].take(part), part.size // 2
+            median = np.partition(along, half)[half]
+            is_lower = along < median
+            # Ties go by index, so that every machine draws the same patches.
+            is_lower[np.flatnonzero(along == median)[: half - np.count_nonzero(is_lower)]] = True
+            halves += [part.compress(is_lower), part.compress(~is_lower)]
         parts = halves
     for index, part in enumerate(parts):
         patch[part] = index

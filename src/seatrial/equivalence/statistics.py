@@ -85,19 +85,6 @@ def _symmetric(lower: NDArray[Any]) -> NDArray[np.float64]:
     return whole
 
 
-def _scales(sums: NDArray[Any], regions: Regions) -> Iterator[NDArray[Any]]:
-    """(region, member) sums, each scale's patches four times the size of the last."""
-    nested = sums.reshape(regions.bands, regions.patches, -1)
-    while True:
-        patches = nested.shape[1]
-        yield nested.reshape(regions.bands * patches, -1)
-        if patches == 1:
-            return
-        nested = nested.reshape(regions.bands, patches // 4 if patches > 8 else 1, -1, nested.shape[2]).sum(
-            axis=2
-        )
-
-
 def _explained(sums: Sums, regions: Regions, shares: _Shares) -> Iterator[tuple[str, NDArray[Any]]]:
     yield ONE_CELL, shares.of_peaks(sums.peaks[LOCATION])
     if sums.cells > 1:
@@ -111,7 +98,7 @@ def _of_location(sums: Sums, regions: Regions, shares: _Shares) -> Iterator[tupl
     yield "the pattern of cell means", shares.of_best_pattern(sums.gram)
 
     labellings = shares.labellings
-    for means in _scales(sums.regions[LOCATION], regions):
+    for means in regions.scales(sums.regions[LOCATION]):
         if len(means) == 1:
             yield "the mean over all cells", shares.of_mean(means[0])
         elif len(means) < regions.field.size:
@@ -135,7 +122,7 @@ def _of_location(sums: Sums, regions: Regions, shares: _Shares) -> Iterator[tupl
 
 def _of_spread(sums: Sums, regions: Regions, shares: _Shares) -> Iterator[tuple[str, NDArray[Any]]]:
     labellings = shares.labellings
-    spreads = list(_scales(sums.regions[SPREAD], regions))
+    spreads = list(regions.scales(sums.regions[SPREAD]))
     yield _OVERALL_SPREAD, shares.of_mean(spreads[-1].sum(axis=0))
     if len(fine := spreads[min(1, len(spreads) - 1)]) > _FEW_REGIONS:
         yield _LOCAL_SPREAD, shares.of_peaks(score_means(fine, labellings, with_gram=False)[0])

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -48,12 +49,13 @@ def _enumerate(pattern: NDArray[Any], smaller: int, work: NDArray[Any]) -> tuple
         grown, ways = 0, 1.0
         for taken in range(min(size, smaller) + 1):
             for i in range(count):
-                if smaller - remaining <= old[0, i] + taken <= smaller:
-                    new[0, grown] = old[0, i] + taken
-                    new[1, grown] = old[1, i] + taken * rank
-                    new[2, grown] = old[2, i] + taken * rank * rank
-                    new[3, grown] = old[3, i] * ways
-                    grown += 1
+                # Always written and sometimes kept, as a branch here is unpredictable.
+                so_far, at = old[0, i] + taken, np.uint32(grown)
+                new[0, at] = so_far
+                new[1, at] = old[1, i] + taken * rank
+                new[2, at] = old[2, i] + taken * rank * rank
+                new[3, at] = old[3, i] * ways
+                grown += (so_far >= smaller - remaining) & (so_far <= smaller)
             ways *= (size - taken) / (taken + 1)
         old, new, count = new, old, grown
 
@@ -66,12 +68,20 @@ def _enumerate(pattern: NDArray[Any], smaller: int, work: NDArray[Any]) -> tuple
     return old, count
 
 
+@partial(kernel, any_order=True)
+def _tail(tables: NDArray[Any], count: int, observed: float) -> float:
+    tail = 0.0
+    for i in range(count):
+        tail += tables[3, i] * (tables[1, i] >= observed)
+    return tail
+
+
 @kernel
 def _count_tails(
     patterns: NDArray[Any], statistics: NDArray[Any], cells: NDArray[Any], smaller: int, out: NDArray[Any]
 ) -> None:
     """``cells`` come with equal patterns side by side, so that each is enumerated once."""
-    work = np.empty((2, 4, _SMALL_SAMPLE))
+    work = np.empty((2, 4, _SMALL_SAMPLE + 1))
     tables, count, total, previous = work[0], 0, 0.0, -1
     for cell in cells:
         is_new = previous < 0
@@ -79,14 +89,9 @@ def _count_tails(
             is_new |= patterns[cell, group] != patterns[previous, group]
         if is_new:
             tables, count = _enumerate(patterns[cell], smaller, work)
-            total = 0.0
-            for i in range(count):
-                total += tables[3, i]
+            total = _tail(tables, count, -1.0)
         previous = cell
-        observed, tail = statistics[cell] * (1 - 1e-8) - 1e-12, 0.0
-        for i in range(count):
-            tail += tables[3, i] if tables[1, i] >= observed else 0.0
-        out[cell] = tail / total
+        out[cell] = _tail(tables, count, statistics[cell] * (1 - 1e-8) - 1e-12) / total
 
 
 def bounded_p_values(

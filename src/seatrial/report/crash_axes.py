@@ -78,7 +78,8 @@ def parameter_axis(axis: Axis, parameter: Parameter, *, most: int = 4, named: bo
     axis.set_ticks(parameter.to_unit(np.array(values, dtype=object)), texts, **slant)
     axis.axes.set(**{f"{axis.axis_name}lim": (-0.04, 1.04)})  # type: ignore[attr-defined]
     if named:
-        axis.set_label_text(label(parameter.name, 24) + (" (log)" if parameter.scale == "log" else ""))
+        remarks = ", ".join(filter(None, [label(parameter.units, 12), "log" * (parameter.scale == "log")]))
+        axis.set_label_text(label(parameter.name, 24) + (f" ({remarks})" if remarks else ""))
 
 
 def jittered(parameter: Parameter, positions: Floats) -> Floats:

@@ -19,7 +19,7 @@ _CURVE_POINTS = 200
 
 def parameter_data(parameter: Parameter) -> dict[str, Any]:
     fields = ("choices",) if parameter.kind == "categorical" else ("low", "high", "scale")
-    return {name: getattr(parameter, name) for name in ("kind", *fields, "group")}
+    return {name: getattr(parameter, name) for name in ("kind", *fields, "group", "units")}
 
 
 def _trial_data(trial: Trial) -> dict[str, Any]:

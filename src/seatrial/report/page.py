@@ -20,7 +20,7 @@ OPEN_ROWS = 25  # a longer table scrolls
 MOST_ROWS = 2000
 
 _LIBRARIES = ("numpy", "scipy", "numba", "pandas", "netCDF4", "matplotlib")
-_NUMBER = re.compile(r"[<>≤≥±~+−-]?\s*\.?\d[\d\s,.%eE+−/()-]*( sd)?|[+-]?inf( sd)?|[-–—]?")
+_NUMBER = re.compile(r"[<>≤≥±~+−-]?\s*\.?\d[\d\s,.%eE+−/()-]*( sd| or fewer)?|beyond .* sd|[-–—]?")
 
 
 @dataclass(frozen=True)

@@ -61,12 +61,11 @@ def rejecting_cells(calibration: Calibration, fields: Sequence[str]) -> Figure:
             most = int(np.max(counts))
             width = math.ceil((most + 1) / 30)
             edges = np.arange(0, max(most, 4) + width + 1, width) - 0.5
+            tops = calibration.rejecting_percentile(field)
             for values, text, colour in zip(counts, ("KS", "Cucconi"), style.COLOURS, strict=False):
                 shares = 100 * np.histogram(values, edges)[0] / calibration.trials
                 axes.stairs(shares, edges, color=colour, linewidth=1.4, label=text)
-                axes.axvline(
-                    np.quantile(values, 0.95, method="higher"), color=colour, linestyle="--", linewidth=0.9
-                )
+                axes.axvline(tops[text.lower() + suffix], color=colour, linestyle="--", linewidth=0.9)
             axes.set_title(f"{name}, {when} FDR", loc="left", fontsize=9)
             axes.locator_params("x", integer=True, nbins=6)
         row[0].set_ylabel("splits (%)")

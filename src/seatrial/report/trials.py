@@ -67,7 +67,7 @@ def calibration_document(found: Calibration) -> Document:
 def _needed(curve: PowerCurve, rule: str) -> str:
     needed = curve.needed[rule]
     if needed is None:
-        return f"over {curve.members[-1]}"
+        return f"> {curve.members[-1]}"
     return f"{needed} or fewer" if needed == curve.members[0] else str(needed)
 
 

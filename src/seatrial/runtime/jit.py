@@ -27,9 +27,13 @@ class _QuickCache(FunctionCache):
         return self._load_overload(sig, target_context)
 
 
-def kernel(function: Function) -> Function:
-    """Compile on first use, keep the machine code on disk, and release the GIL."""
-    compiled: Any = numba.njit(nogil=True, error_model="numpy")(function)
+def kernel(function: Function, *, any_order: bool = False) -> Function:
+    """Compile on first use, keep the machine code on disk, and release the GIL.
+
+    ``any_order`` lets the compiler add up a sum in vectors.
+    """
+    liberties = {"reassoc"} if any_order else set()
+    compiled: Any = numba.njit(nogil=True, error_model="numpy", fastmath=liberties)(function)
     # Where neither the installation nor the home folder is writable, every process compiles.
     with suppress(RuntimeError):
         compiled._cache = _QuickCache(function)

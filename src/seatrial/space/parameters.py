@@ -43,6 +43,7 @@ class Parameter:
     choices: tuple[Value, ...] = ()
     default: Value | None = None
     group: str = ""
+    units: str = ""
 
     def __post_init__(self) -> None:
         if self.kind == "categorical":

@@ -144,7 +144,9 @@ def _parameter(name: str, table: ParameterTable) -> Parameter:
         choices = tuple(table.choices or ())
         return Parameter(name, "categorical", choices=choices, default=default, group=table.group)
     scale = table.scale or default_scale(table.low, table.high)
-    return Parameter(name, table.type or "real", table.low, table.high, scale, (), default, table.group)
+    return Parameter(
+        name, table.type or "real", table.low, table.high, scale, (), default, table.group, table.units
+    )
 
 
 def _space(tables: Mapping[str, ParameterTable], path: StrPath | None) -> Space:

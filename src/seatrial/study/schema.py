@@ -93,6 +93,7 @@ class ParameterTable(Table):
     choices: Annotated[list[Value], Field(min_length=1)] | None = None
     default: Value | None = None
     group: str = ""
+    units: str = ""
     settings: Names = []
     description: str = ""
 

@@ -19,6 +19,8 @@ PLAIN_NUMBER = r"[-+]?(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?"
 _MISSING = ("", "na", "n/a", "nan", "-nan", "#n/a", "null", "<na>")
 # Among numbers these stand for no value; among words they may be a choice.
 _NO_NUMBER = r"^(?:none|missing|nd|-+|—|–|\?|\.|\*+|#[a-z/0]+[!?])$"
+# Padding from fixed-width writers, and colours from a terminal log.
+_INVISIBLE = re.compile(r"\x00|\x1b\[[\d;]*m")
 _GUARD = re.compile(f"^'(?=[ \n]*{FORMULA_START})")
 
 
@@ -33,7 +35,7 @@ _SPELLINGS = {".": _number_pattern(".", ","), ",": _number_pattern(",", ".")}
 
 
 def clean_text(text: str) -> str:
-    return _GUARD.sub("", unicodedata.normalize("NFC", text).strip())
+    return _GUARD.sub("", _INVISIBLE.sub("", unicodedata.normalize("NFC", text)).strip())
 
 
 def fold(text: object) -> str:
