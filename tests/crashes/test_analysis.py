@@ -184,3 +184,10 @@ def test_100_parameters_make_a_small_page():
     found = seatrial.analyze_crashes(runs, runs["parameter_7"] + runs["parameter_70"] > 1.4)
     assert set(found.drivers) == {"parameter_7", "parameter_70"}
     assert len(found.to_html()) < 2e6
+
+
+def test_other_words_that_count_as_success_are_listed(courant):
+    runs = courant(120)
+    runs.loc[:4, "status"] = "CRASHED (CFL)"
+    notes = seatrial.analyze_crashes(runs, "status == crashed", method="paper").to_dict()["notes"]
+    assert any("crashed (cfl) (5)" in note for note in notes)

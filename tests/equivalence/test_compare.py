@@ -3,6 +3,7 @@
 import json
 
 import numpy as np
+import pandas as pd
 import pytest
 import xarray as xr
 from scipy import stats
@@ -255,3 +256,56 @@ def test_one_absurd_value_is_pointed_out(pair):
     test["tracer"][7, 1, 2, 3] = -1e200
     findings = seatrial.compare(control, test).findings
     assert [(one.side, one.member) for one in findings.outliers] == [("test", findings.test_members[7])]
+
+
+def test_finite_blow_ups_fail_although_they_are_few(pair):
+    control, test = pair
+    test["tracer"][:3] = 1e30
+    result = seatrial.compare(control, test)
+    assert result.p_value == 0
+    assert [one.member for one in result.findings.blow_ups] == list(result.findings.test_members[:3])
+    with pytest.raises(seatrial.InputError, match="values up to 1e"):
+        seatrial.compare(test, control)
+
+
+@pytest.mark.parametrize("shift", [50, 1e4, 1e7])
+def test_outliers_do_not_hide_each_other(shift):
+    control, test = np.random.default_rng(0).normal(1e8, 1, (2, 30, 200))
+    test[:4] += shift
+    findings = seatrial.compare(*(xr.Dataset({"t": (("member", "x"), v)}) for v in (control, test))).findings
+    assert [(one.side, one.member) for one in findings.outliers] == [
+        ("test", member) for member in findings.test_members[:4]
+    ]
+
+
+@pytest.mark.parametrize(
+    "encoding",
+    [
+        {"dtype": "i2", "scale_factor": 1e-4, "add_offset": 35.0, "_FillValue": -32768},
+        {"least_significant_digit": 4},
+        {"significant_digits": 6},
+    ],
+)
+def test_packing_is_round_off_but_hides_no_real_change(encoding, tmp_path):
+    rng = np.random.default_rng(0)
+    spread = np.repeat([1e-7, 0.05], 50)  # the deep ocean hardly varies
+    values = 35 + 0.1 * rng.random(100) + spread * rng.standard_normal((15, 100))
+    plain = xr.Dataset({"salt": (("member", "x"), values)})
+    plain.to_netcdf(tmp_path / "packed.nc", encoding={"salt": encoding})
+    saved = seatrial.baseline(tmp_path / "packed.nc", tmp_path / "baseline")
+    for packed in (tmp_path / "packed.nc", xr.load_dataset(tmp_path / "packed.nc"), saved):
+        assert seatrial.compare(packed, plain).passed
+        assert not seatrial.compare(packed, plain + 0.002 * (spread < 1e-3)).passed
+
+
+def test_a_table_of_members_may_hold_crashes_and_labels():
+    def table(seed):
+        energy = np.random.default_rng(seed).standard_normal(15)
+        return pd.DataFrame(
+            {"job_id": 100.0 * seed + np.arange(15), "status": "ok", "reason": np.nan, "e": energy}
+        )
+
+    assert list(seatrial.compare(table(1), table(2)).variables) == ["e"]
+    crashed = table(2)
+    crashed.loc[3, "status"] = "Crashed"
+    assert seatrial.compare(table(1), crashed).p_value == 0

@@ -23,6 +23,7 @@ from seatrial.errors import InputError, listing
 from seatrial.runtime.output import StrPath
 from seatrial.space.parameters import Space
 from seatrial.study.records import ANSWERS, CRASHED
+from seatrial.tables.cells import fold
 from seatrial.tables.conditions import Selection, select
 from seatrial.tables.parameters import unit_positions
 from seatrial.tables.reader import check_size, read_table, with_clean_names
@@ -169,6 +170,16 @@ def _known(source: Source, selections: Sequence[Selection], failed: Flags, notes
     return known
 
 
+def _other_words(table: pd.DataFrame, selections: Sequence[Selection], succeeded: Flags) -> Iterator[str]:
+    """A status may be a failure under another name."""
+    for column in dict.fromkeys(selection.column for selection in selections if selection.column):
+        if not pd.api.types.is_numeric_dtype(table[column]):
+            counts = table[column][succeeded].dropna().map(fold).value_counts()
+            if len(counts) > 1:
+                words = listing(f"{word} ({count})" for word, count in counts.items())
+                yield f"Counted as successes: {column} {words}. Repeat --failed for any that is a failure."
+
+
 def _holdout(table: pd.DataFrame, condition: str, known: Flags) -> Selection:
     selection = select(table, condition, "--holdout")
     if not selection.met.any() or selection.met[known].all():
@@ -187,6 +198,7 @@ def prepare(source: Source, failed: Failure | None, roles: Roles, holdout: str |
     selections = _selections(source, failed)
     any_failure = np.any([selection.met for selection in selections], axis=0)
     known = _known(source, selections, any_failure, notes)
+    notes += _other_words(table, selections, known & ~any_failure)
     modes = {selection.text: selection.met for selection in selections} if len(selections) > 1 else {}
     held_out = np.zeros(len(table), bool)
     if holdout is not None:

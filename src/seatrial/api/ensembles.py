@@ -22,7 +22,7 @@ from seatrial.fields.naming import parse_name
 from seatrial.fields.reader import StoredEnsemble
 from seatrial.fields.selection import Selection
 from seatrial.fields.survey import Survey, survey_container, survey_runs
-from seatrial.fields.table import from_table
+from seatrial.fields.table import crashed_rows, from_table
 from seatrial.runtime.output import StrPath
 from seatrial.store.baseline import read_baseline
 from seatrial.study.folder import StudyFolder, is_study_folder, read_study_folder
@@ -88,7 +88,7 @@ def _find(source: Any, label: str, selection: Selection) -> Survey | _Pending:
     if hasattr(source, "coords"):
         return _whole(from_xarray(source, label), selection)
     if hasattr(source, "columns"):
-        return _whole(from_table(source, label, selection.member_dim), selection)
+        return lambda final: _survey_table(source, label, final)
     items = list(source) if hasattr(source, "__iter__") and not hasattr(source, "keys") else []
     if items and all(hasattr(item, "coords") for item in items):
         return lambda final: survey_runs(
@@ -133,7 +133,18 @@ def _find_path(name: str, selection: Selection) -> Survey | _Pending:
         return _whole(open_container(path), selection)
     from seatrial.tables.reader import read_table
 
-    return _whole(from_table(read_table(path), name, selection.member_dim, path), selection)
+    return lambda final: _survey_table(read_table(path), name, final, path)
+
+
+def _survey_table(table: pd.DataFrame, name: str, selection: Selection, path: Path | None = None) -> Survey:
+    has_crashed = crashed_rows(table)
+    survey = Survey(name, (), {}, {}, [])
+    if table.empty or not has_crashed.all():
+        survey = survey_container(
+            from_table(table[~has_crashed], name, selection.member_dim, path), selection
+        )
+    survey.crashed = {f"row {row + 1}": "its status says so" for row in has_crashed.nonzero()[0]}
+    return survey
 
 
 def _survey_succeeded(name: str, study: StudyFolder, selection: Selection) -> Survey:

@@ -10,12 +10,17 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from seatrial.equivalence.blocks import Block
 from seatrial.equivalence.findings import BlowUp
 from seatrial.equivalence.survey import Survey, survey
 from seatrial.fields.ensemble import Field
 from seatrial.runtime.jit import kernel
 
 _ODD_MULTIPLIER = np.uint64(0x9E3779B97F4A7C15)
+# A value this large, and this many times the usual largest, is on its way to Inf. The limits leave room for
+# quotients that divide by almost nothing.
+_ABSURD, _ABSURD_RATIO = 1e15, 1e9
+_WILD = 100
 
 
 @dataclass(frozen=True)
@@ -26,10 +31,15 @@ class Audit:
     infinite: NDArray[np.int64]  # cells
     lacking: NDArray[np.int64]  # cells where this member has no data and most control members do
     surplus: NDArray[np.int64]  # the reverse
+    largest: NDArray[np.float64]  # finite magnitude
 
     def __add__(self, other: Audit) -> Audit:
         return Audit(
-            *(mine + theirs for mine, theirs in zip(vars(self).values(), vars(other).values(), strict=True))
+            self.fingerprints + other.fingerprints,
+            self.infinite + other.infinite,
+            self.lacking + other.lacking,
+            self.surplus + other.surplus,
+            np.maximum(self.largest, other.largest),
         )
 
 
@@ -47,15 +57,13 @@ def _fingerprint(words: NDArray[Any], first: int, out: NDArray[Any]) -> None:
         out[member] = total
 
 
-def audit(
-    values: NDArray[np.floating[Any]], start: int, stored: np.dtype[Any], control: int
-) -> tuple[Survey, Audit]:
+def audit(values: NDArray[np.floating[Any]], block: Block, control: int) -> tuple[Survey, Audit]:
     """Survey a block of all members. Blow-ups are counted, and then count as missing in ``values``."""
     members = len(values)
     fingerprints = np.empty(members, np.uint64)
-    _fingerprint(values.view(np.uint32), start * (values.itemsize // 4), fingerprints)
+    _fingerprint(values.view(np.uint32), block.places.start * (values.itemsize // 4), fingerprints)
     infinite, lacking, surplus = np.zeros((3, members), np.int64)
-    found = survey(values, np.arange(members), stored)
+    found = survey(values, np.arange(members), block.stored_dtype, block.rounding)
     if (is_patchy := (found.present > 0) & (found.present < members)).any():
         is_missing = np.isnan(values)[:, is_patchy]
         is_usually_missing = 2 * is_missing[:control].sum(axis=0) > control
@@ -65,8 +73,9 @@ def audit(
         is_infinite = np.isinf(values)
         infinite = is_infinite.sum(axis=1)
         values[is_infinite] = np.nan
-        found = survey(values, np.arange(members), stored)
-    return found, Audit(fingerprints, infinite, lacking, surplus)
+        found = survey(values, np.arange(members), block.stored_dtype, block.rounding)
+    largest = np.maximum(np.fmax.reduce(values, 1, initial=0), -np.fmin.reduce(values, 1, initial=0))
+    return found, Audit(fingerprints, infinite, lacking, surplus, largest.astype(np.float64))
 
 
 def blow_ups(found: Audit, field: Field, members: Sequence[str], control: int) -> dict[int, BlowUp]:
@@ -75,11 +84,28 @@ def blow_ups(found: Audit, field: Field, members: Sequence[str], control: int) -
     causes = {"an Inf or an undeclared NaN": found.infinite}
     if field.mask == "fixed" or (field.mask == "unknown" and not varies_in_control):
         causes |= {"a missing value": found.lacking, "data outside the control's mask": found.surplus}
+    usual = float(np.quantile(found.largest[:control], 0.5, method="lower"))
+    absurd = np.flatnonzero((found.largest > max(_ABSURD, _ABSURD_RATIO * usual)) & (usual > 0)).tolist()
     return {
+        index: BlowUp(
+            members[index],
+            field.name,
+            f"values up to {found.largest[index]:.2g}, where the control reaches {usual:.2g}",
+        )
+        for index in absurd
+    } | {
         index: BlowUp(members[index], field.name, f"{cause} in {_cells(counts[index])}")
         for cause, counts in reversed(causes.items())
         for index in counts.nonzero()[0].tolist()
     }
+
+
+def wild_members(found: Audit) -> dict[int, float]:
+    """A minority whose largest values lie far beyond those of all the others, and how many times as far."""
+    rising = np.sort(found.largest)[len(found.largest) // 2 :]
+    tame = rising[:-1][(rising[1:] / _WILD > rising[:-1]) & (rising[:-1] > 0)]
+    wild = np.flatnonzero(found.largest > tame[0]).tolist() if tame.size else []
+    return {index: float(found.largest[index]) / float(tame[0]) for index in wild}
 
 
 def _cells(count: int) -> str:

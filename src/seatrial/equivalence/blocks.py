@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from seatrial.equivalence.regions import Places, Regions
 from seatrial.equivalence.scores import MOST_BLOCK_CELLS
-from seatrial.fields.ensemble import Ensemble
+from seatrial.fields.ensemble import Ensemble, Rounding
 from seatrial.runtime.cores import usable_cores
 
 BLOCK_BYTES = 16 << 20
@@ -23,6 +23,7 @@ _WORKING_BYTES = 200  # of temporary arrays, for each position
 class Block:
     field: str
     stored_dtype: np.dtype[Any]  # the coarsest of the ensembles'
+    rounding: Rounding
     places: Places
 
     def read(self, ensembles: Sequence[Ensemble]) -> NDArray[np.floating[Any]]:
@@ -49,6 +50,7 @@ def cut_blocks(ensembles: Sequence[Ensemble], regions: Regions) -> Iterator[Bloc
         (ensemble.fields[name].stored_dtype for ensemble in ensembles),
         key=lambda dtype: dtype.itemsize if dtype.kind == "f" else 99,
     )
+    rounding = Rounding.coarsest(ensemble.fields[name].rounding for ensemble in ensembles)
     starts = block_starts(ensembles, name)
     for start in starts:
-        yield Block(name, stored, regions.locate(start, min(start + starts.step, starts.stop)))
+        yield Block(name, stored, rounding, regions.locate(start, min(start + starts.step, starts.stop)))

@@ -1,4 +1,4 @@
-"""Where a field differs, which way and by how much; and which members stand apart."""
+"""Where a field differs, which way and by how much."""
 
 from __future__ import annotations
 
@@ -16,9 +16,6 @@ from seatrial.equivalence.scores import LOCATION, Sums
 from seatrial.fields.ensemble import Columns, Field
 
 _NAMED = 3
-_WILD = 100
-_OUTLIER_Z = 5.0
-_OUTLIER_DISTANCE = 2.0
 
 
 def _difference_and_deviation(means: NDArray[Any], control: int) -> tuple[Floats, Floats]:
@@ -139,29 +136,3 @@ def _cell_name(field: Field, position: int) -> str:
         column = np.ravel_multi_index([indices[dim] for dim in columns.dims], columns.shape)
         name += f" ({_globe_position(float(columns.x[column]), float(columns.y[column]))})"
     return name
-
-
-def wild_member(details: Details) -> tuple[int, float] | None:
-    """The member with a value far beyond any that two members reach in one cell, and how far."""
-    largest, member, runner_up = details.extreme
-    return (int(member), largest / runner_up) if largest > _WILD * runner_up > 0 else None
-
-
-def outlying_member(lower_gram: NDArray[Any]) -> tuple[int, float] | None:
-    """The member of one ensemble that lies implausibly far from the rest, and how far, if there is one."""
-    members = len(lower_gram)
-    if members < 5:
-        return None
-    gram = (lower_gram + np.tril(lower_gram, -1).T).astype(np.float64)
-    index = int((gram.diagonal() - 2 * gram.mean(axis=1)).argmax())
-    others = np.delete(np.delete(gram, index, axis=0), index, axis=1)
-    distance = gram[index, index] - 2 * np.delete(gram[index], index).mean() + others.mean()
-    others += others.mean() - others.mean(axis=0) - others.mean(axis=1)[:, None]
-    if others.trace() <= 1e-6 * distance or distance <= 0:
-        return None  # the rest are alike, as in a field that is mostly zero
-    ratio = distance * (members - 1) / members / (others.trace() / (members - 2))
-    # Paulson's normal approximation to F, with the field's effective number of independent cells.
-    own = 2 / 9 * (others**2).sum() / others.trace() ** 2
-    rest = own / (members - 2)
-    z = ((1 - rest) * ratio ** (1 / 3) - (1 - own)) / math.sqrt(own + rest * ratio ** (2 / 3))
-    return (index, math.sqrt(ratio)) if z > _OUTLIER_Z and ratio > _OUTLIER_DISTANCE**2 else None

@@ -11,9 +11,9 @@ from itertools import chain, islice
 import numpy as np
 from numpy.typing import NDArray
 
-from seatrial.equivalence.audit import Audit, alike_groups, blow_ups
+from seatrial.equivalence.audit import Audit, alike_groups, blow_ups, wild_members
 from seatrial.equivalence.blocks import block_starts, cut_blocks
-from seatrial.equivalence.change import describe_change, outlying_member, wild_member
+from seatrial.equivalence.change import describe_change
 from seatrial.equivalence.fdr import Tally, adjusted_family
 from seatrial.equivalence.findings import (
     BlowUp,
@@ -27,6 +27,7 @@ from seatrial.equivalence.findings import (
 from seatrial.equivalence.labellings import Labellings, check_design
 from seatrial.equivalence.oddities import check_varied, copies, refuse_blow_ups, without_copies
 from seatrial.equivalence.options import Options
+from seatrial.equivalence.outliers import outlying_members
 from seatrial.equivalence.regions import Regions
 from seatrial.equivalence.scan import Scan, Scanner
 from seatrial.equivalence.statistics import GLOBAL_MEAN, ONE_CELL, field_statistics
@@ -158,13 +159,12 @@ def _assess(scan: Scan, regions: Regions, scanner: Scanner) -> _Assessed:
 
 
 def _outliers(scan: Scan, field: Field, scanner: Scanner) -> Iterator[Outlier]:
-    wild, first = wild_member(scan.details), 0
+    wild, sums, first = wild_members(scan.audit), scan.sums, 0
     for side, ensemble in (("control", scanner.control), ("test", scanner.test)):
         rows = slice(first, first + len(ensemble.members))
-        if wild and rows.start <= wild[0] < rows.stop:
-            yield Outlier(side, ensemble.members[wild[0] - first], field.name, wild[1])
-        elif found := outlying_member(scan.sums.gram[rows, rows]):
-            yield Outlier(side, ensemble.members[found[0]], field.name, found[1])
+        found = {index - first: far for index, far in wild.items() if rows.start <= index < rows.stop}
+        found = found or outlying_members(sums.gram[rows, rows], sums.levels[:, rows].sum(axis=0), sums.cells)
+        yield from (Outlier(side, ensemble.members[index], field.name, far) for index, far in found.items())
         first = rows.stop
 
 

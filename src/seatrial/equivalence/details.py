@@ -25,7 +25,6 @@ class Details:
     first_column: int
     log_variance_ratio: Floats  # its sum over the cells, and their number
     worst: Floats  # a column a cell: flat position, difference, the same in standard deviations
-    extreme: Floats  # the largest magnitude, its member, and the largest that is second in its cell
 
     def __add__(self, other: Details) -> Details:
         first = min(self.first_column, other.first_column)
@@ -33,7 +32,6 @@ class Details:
         columns = np.zeros((4, max(ends)), np.float32)
         for part, end in zip((self, other), ends, strict=True):
             columns[:, part.first_column - first : end] += part.columns
-        larger = max(self.extreme, other.extreme, key=lambda extreme: extreme[0])
         return Details(
             self.levels + other.levels,
             self.regions + other.regions,
@@ -41,7 +39,6 @@ class Details:
             first,
             self.log_variance_ratio + other.log_variance_ratio,
             _worst(np.hstack([self.worst, other.worst])),
-            np.append(larger[:2], max(self.extreme[2], other.extreme[2])),
         )
 
 
@@ -94,15 +91,6 @@ def _add_up(
                 columns[3, column[c]] += difference[c]
 
 
-def _extreme(values: NDArray[np.floating[Any]], found: Survey) -> Floats:
-    low, next_low, next_high, high = found.extremes
-    cell = max(low.argmin(), high.argmax(), key=lambda cell: max(-low[cell], high[cell]))
-    magnitudes = np.nan_to_num(np.abs(values[:, cell]))
-    return np.array(
-        [magnitudes.max(), magnitudes.argmax(), max(-next_low.min(), next_high.max())], np.float64
-    )
-
-
 def describe_block(
     values: NDArray[np.floating[Any]],
     control: int,
@@ -143,5 +131,4 @@ def describe_block(
         first,
         np.array([log_ratio.sum(), log_ratio.size]),
         worst,
-        _extreme(values, found),
     )

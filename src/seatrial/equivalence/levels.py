@@ -67,6 +67,8 @@ def level_sums(
     sums = np.zeros((rows.size, places.levels))
     _add_by_level(values, rows, np.array([weight, lowest]), places.level, places.level_stride, sums)
     round_off = found.floor * np.maximum(np.abs(lowest), np.abs(highest)) + _CONSERVED * (highest - lowest)
+    if found.step:  # packing biases only the cells that hardly vary
+        round_off += found.step * (highest - lowest <= found.round_off(lowest, highest))
     totals = np.zeros((3, places.levels))
     parts, zero = np.array([np.ones_like(weight), lowest, round_off]), np.zeros_like(weight)
     _add_by_level(parts, np.arange(3), np.array([weight, zero]), places.level, places.level_stride, totals)

@@ -57,7 +57,7 @@ class Scanner:
     def __call__(self, block: Block) -> Scanned:
         values = block.read([self.control, self.test])
         control, rows, alpha = self.labellings.control, np.arange(len(values)), self.options.alpha
-        found, audited = audit(values, block.places.start, block.stored_dtype, control)
+        found, audited = audit(values, block, control)
         tests = rank_tests(values, rows, found, control)
         if self.options.cell_test == "permutation":
             tests["permutation"] = permutation_test(values, found, self.labellings)

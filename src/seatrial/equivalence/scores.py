@@ -186,12 +186,12 @@ def _fences(found: Survey, labellings: Labellings) -> NDArray[Any]:
     low, next_low, next_high, high = found.extremes.take(found.evidence, axis=1)
     with np.errstate(invalid="ignore", over="ignore"):
         inner = next_high - next_low
-        may_clip = inner > found.floor * np.maximum(np.abs(next_low), np.abs(next_high))
+        may_clip = inner > found.round_off(next_low, next_high)
         may_clip &= min(labellings.control, labellings.test) > 1
         bottom = np.where(may_clip, np.maximum(low, next_low - inner), low)
         top = np.where(may_clip, np.minimum(high, next_high + inner), high)
         width = top - bottom
-    width[width <= found.floor * np.maximum(np.abs(bottom), np.abs(top))] = 0
+    width[width <= found.round_off(bottom, top)] = 0
     return np.array([bottom, top, width])
 
 

@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 
 from seatrial.equivalence.fetching import fetch
 from seatrial.equivalence.lanes import SORT_WIDTH, take_extremes, tile
+from seatrial.fields.ensemble import UNROUNDED, Rounding
 from seatrial.runtime.jit import kernel
 
 # Relative ranges, in machine epsilons of the stored type.
@@ -28,6 +29,11 @@ class Survey:
     evidence: NDArray[np.uint32]  # ... by more than round-off
     near_round_off: int  # varying cells whose range is still close to it
     floor: float  # relative range up to which a cell is round-off
+    step: float  # of the packing, if any
+
+    def round_off(self, low: NDArray[Any], high: NDArray[Any]) -> NDArray[Any]:
+        """The range up to which values between these limits are round-off."""
+        return self.floor * np.maximum(np.abs(low), np.abs(high)) + ROUND_OFF * self.step
 
 
 @kernel
@@ -58,20 +64,25 @@ def _sort_out(
     extremes: NDArray[Any], present: NDArray[Any], members: int, limits: NDArray[Any], lists: NDArray[Any]
 ) -> tuple[int, int, int]:
     """List the cells that vary and those that are evidence; count them, and those near round-off."""
-    epsilon, tiny, near = limits[0], limits[1], limits[2]
+    relative, absolute, near_relative, near_absolute = limits[0], limits[1], limits[2], limits[3]
     varying = evidence = near_round_off = 0
     for c in range(present.size):
         low, high = extremes[0, c], extremes[3, c]
-        width, unit = high - low, max(abs(low), abs(high)) * epsilon + tiny
+        width, size = high - low, max(abs(low), abs(high))
         is_patchy = (present[c] > 0) & (present[c] < members)
         lists[0, varying] = lists[1, evidence] = c
         varying += (width > 0) | is_patchy
-        evidence += (width > ROUND_OFF * unit) | is_patchy
-        near_round_off += (width > 0) & (width <= near * unit)
+        evidence += (width > ROUND_OFF * (size * relative + absolute)) | is_patchy
+        near_round_off += (width > 0) & (width <= size * near_relative + near_absolute)
     return varying, evidence, near_round_off
 
 
-def survey(values: NDArray[np.floating[Any]], rows: NDArray[np.intp], stored: np.dtype[Any]) -> Survey:
+def survey(
+    values: NDArray[np.floating[Any]],
+    rows: NDArray[np.intp],
+    stored: np.dtype[Any],
+    rounding: Rounding = UNROUNDED,
+) -> Survey:
     extremes = np.empty((4, values.shape[1]), values.dtype)
     present = np.empty(values.shape[1], np.int32)
     scratch = (
@@ -84,7 +95,9 @@ def survey(values: NDArray[np.floating[Any]], rows: NDArray[np.intp], stored: np
     # Whole numbers have no round-off of their own.
     precision = np.finfo(stored if stored.kind == "f" else np.float64)
     near = _NEAR_ROUND_OFF.get(precision.dtype.itemsize, 0)
-    limits = np.array([precision.eps, precision.smallest_subnormal, near], np.float64)
+    epsilon, tiny = float(precision.eps), float(precision.smallest_subnormal)
+    relative = max(epsilon, rounding.relative)
+    limits = np.array([relative, max(tiny, rounding.absolute), near * epsilon, near * tiny])
     lists = np.empty((2, present.size), np.uint32)
     varying, evidence, near_round_off = _sort_out(extremes, present, rows.size, limits, lists)
     return Survey(
@@ -94,5 +107,6 @@ def survey(values: NDArray[np.floating[Any]], rows: NDArray[np.intp], stored: np
         lists[0, :varying],
         lists[1, :evidence],
         near_round_off,
-        ROUND_OFF * float(precision.eps),
+        ROUND_OFF * relative,
+        rounding.absolute,
     )

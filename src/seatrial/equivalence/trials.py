@@ -131,7 +131,7 @@ class _Trier:
         totals: dict[int, tuple[Tally, Tally, Sums]] = {}
         for block, values in self._blocks(regions):
             for index, draw in enumerate(batch.draws):
-                found = survey(values, draw.rows, block.stored_dtype)
+                found = survey(values, draw.rows, block.stored_dtype, block.rounding)
                 tests = rank_tests(values, draw.rows, found, draw.labellings.control)
                 ks, cucconi = (tests[name].tally(found, self.alpha) for name in ("ks", "cucconi"))
                 sums = score_cells(values, draw.rows, found, block.places, draw.labellings)

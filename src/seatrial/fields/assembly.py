@@ -17,7 +17,14 @@ from seatrial.fields.ensemble import Columns, Coordinate, Field, Mask
 from seatrial.fields.floor import floor_of_zeros
 from seatrial.fields.formats.opening import open_container
 from seatrial.fields.grid import GridFinder, GridPool, level_dim, same_values, spread
-from seatrial.fields.matching import SAME_GRID, Side, differing_constants, match_fields, refuse_other_axes
+from seatrial.fields.matching import (
+    SAME_GRID,
+    Side,
+    differing_constants,
+    match_fields,
+    refuse_other_axes,
+    skipped_integers,
+)
 from seatrial.fields.reader import Extent, StoredEnsemble
 from seatrial.fields.records import FieldRecords
 from seatrial.fields.selection import Selection, chosen_columns, chosen_levels
@@ -236,7 +243,7 @@ def assemble(surveys: Sequence[Survey], selection: Selection) -> list[StoredEnse
     matched = match_fields(surveys, selection.variable_names)
     records = {key: [side.records() for side in sides] for key, sides in matched.items()}
     if not selection.variables:
-        surveys[0].notes += differing_constants(surveys, matched)
+        surveys[0].notes += differing_constants(surveys, matched) + skipped_integers(surveys[0], matched)
     geometry = _Geometry(selection)
     fields = {key: _field(key, sides, records[key][0], geometry) for key, sides in matched.items()}
     if geometry.mesh and not any(geometry.mesh in finder.used for finder in geometry.finders.values()):
@@ -257,7 +264,10 @@ def assemble(surveys: Sequence[Survey], selection: Selection) -> list[StoredEnse
         ensemble = StoredEnsemble(
             name=survey.name,
             members=survey.members,
-            fields={key: replace(fields[key], stored_dtype=side.stored_dtype) for key, side in sides.items()},
+            fields={
+                key: replace(fields[key], stored_dtype=side.stored_dtype, rounding=side.rounding)
+                for key, side in sides.items()
+            },
             attributes=survey.attributes,
             description=_description(survey, streams, list(dict.fromkeys(m.name for m in meshes)), limits),
             notes=[*survey.notes, *_unused_streams(survey, meshes)],

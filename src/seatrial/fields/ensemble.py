@@ -4,17 +4,31 @@ from __future__ import annotations
 
 import math
 from abc import ABC, abstractmethod
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from types import MappingProxyType
-from typing import Any, Literal
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 # "fixed": missing cells are land or sea floor. "varying": they come and go, as cloud tops do.
 Mask = Literal["fixed", "varying", "unknown"]
+
+
+class Rounding(NamedTuple):
+    """The step to which packing or quantization has rounded a field, beyond what its type does."""
+
+    relative: float = 0.0
+    absolute: float = 0.0
+
+    @classmethod
+    def coarsest(cls, roundings: Iterable[Rounding]) -> Rounding:
+        return cls(*map(max, zip(*roundings, strict=True)))
+
+
+UNROUNDED = Rounding()
 
 
 @dataclass(frozen=True, eq=False)
@@ -61,6 +75,7 @@ class Field:
     units: str = ""
     mask: Mask = "unknown"
     level_coordinate: Coordinate | None = None
+    rounding: Rounding = UNROUNDED
 
     @property
     def size(self) -> int:

@@ -11,15 +11,18 @@ from typing import Any
 import numpy as np
 
 from seatrial.errors import InputError, listing
+from seatrial.fields.calendars import same_calendar
 from seatrial.fields.catalog import field_names, named, namesake, same_units
-from seatrial.fields.conventions import short_name
+from seatrial.fields.conventions import BOOKKEEPING, GRID_VARIABLES, short_name
+from seatrial.fields.ensemble import Rounding
 from seatrial.fields.formats.container import Container, Variable
 from seatrial.fields.grid import same_values
+from seatrial.fields.missing import declared_rounding
 from seatrial.fields.records import Batch, FieldRecords
 from seatrial.fields.survey import Entry, Stream, Survey, glimpse
 
 MAX_CELLS = 1 << 34  # in one field
-SAME_GRID = "Compare runs on one grid."
+SAME_GRID = "Compare runs on one grid, with the same order and convention of coordinates."
 
 
 def _own_sizes(variable: Variable, batch: Batch) -> dict[str, int]:
@@ -76,6 +79,12 @@ class Side:
         )
         remembered = self.entry.stored_dtype
         return np.dtype(np.float32 if is_single else np.float64) if remembered is None else remembered
+
+    @property
+    def rounding(self) -> Rounding:
+        return self.entry.rounding or Rounding.coarsest(
+            declared_rounding(variable.attributes, variable.dtype) for variable in self._stored
+        )
 
     def records(self) -> FieldRecords:
         stream = self.entry.stream
@@ -167,6 +176,10 @@ def _aligned(key: str, first: Side, survey: Survey) -> Side:
     _refuse_other_units(entry.variable, survey.name, first.entry.variable, first.survey.name)
     period, first_period = entry.stream.period, first.entry.stream.period
     if not period.agrees_with(first_period):
+        calendars = period.calendar, first_period.calendar
+        if all(calendars) and not same_calendar(*calendars):
+            cause = f"the calendar is {calendars[0]} here, but {calendars[1]} in {first.survey.name}"
+            raise InputError(cause, "Compare runs with one calendar.", survey.name)
         cause = f"the periods differ: {period.label} here, but {first_period.label} in {first.survey.name}"
         raise InputError(
             cause, "Supply the missing output, or choose a period of both with --period.", survey.name
@@ -186,6 +199,21 @@ def differing_constants(surveys: Sequence[Survey], compared: Collection[str]) ->
                 differing.append(name)
     note = f"{listing(differing)} differs between the ensembles, but is taken for grid or forcing."
     return [f"{note} --var compares it."] if differing else []
+
+
+def skipped_integers(survey: Survey, compared: Collection[str]) -> list[str]:
+    """A note on whole numbers that lie on the grid of a compared field."""
+    grids = {survey.entries[key].variable.dims for key in compared}
+    names = [
+        name
+        for name, entry in survey.entries.items()
+        if name not in compared
+        and entry.variable.dtype.kind in "iu"
+        and entry.variable.dims in grids
+        and name not in entry.variable.dims
+        and not (BOOKKEEPING.fullmatch(name) or GRID_VARIABLES.fullmatch(name))
+    ]
+    return [f"Not compared, as they hold integers: {listing(names)}. --var compares them."] if names else []
 
 
 def match_fields(surveys: Sequence[Survey], variables: Sequence[str]) -> dict[str, list[Side]]:

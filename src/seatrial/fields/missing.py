@@ -10,9 +10,11 @@ import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
 from seatrial.fields.conventions import UNDECLARED_FILLS
+from seatrial.fields.ensemble import Rounding
 
 # Models average their fill values over time too, which moves the last digits.
 FILL_TOLERANCE = 1e-4
+PACKING_STEP = "seatrial_packing_step"  # of values that xarray has already unpacked
 
 
 @dataclass(frozen=True)
@@ -63,6 +65,18 @@ class Encoding:
         if self.is_packed:
             flat[:] = np.where(np.isinf(flat), flat, flat * self.scale + self.offset)
         return out
+
+
+def declared_rounding(attributes: Mapping[str, Any], dtype: DTypeLike) -> Rounding:
+    def given(*names: str) -> list[float]:
+        return [number for name in names for number in _numbers(attributes.get(name))]
+
+    digits = given(*(f"_Quantize{way}NumberOfSignificantDigits" for way in ("BitGroom", "GranularBitRound")))
+    bits = given("_QuantizeBitRoundNumberOfSignificantBits")
+    relative = [10 ** (1 - count) / 2 for count in digits] + [2**-count for count in bits]
+    absolute = [10**-place for place in given("least_significant_digit")] + given(PACKING_STEP)
+    absolute += given("scale_factor") if np.dtype(dtype).kind in "iu" else []
+    return Rounding(max(relative, default=0.0), max(map(abs, absolute), default=0.0))
 
 
 def _numbers(attribute: Any) -> list[float]:

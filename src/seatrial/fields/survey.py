@@ -17,7 +17,7 @@ from seatrial.fields.boxes import tile_shape
 from seatrial.fields.calendars import calendar_name
 from seatrial.fields.catalog import field_names, may_be_grid, member_dim
 from seatrial.fields.discovery import neighbours
-from seatrial.fields.ensemble import Mask
+from seatrial.fields.ensemble import Mask, Rounding
 from seatrial.fields.formats.container import Container, Variable
 from seatrial.fields.naming import parse_name
 from seatrial.fields.period import Period, plan_average
@@ -55,6 +55,7 @@ class Entry:
     # What a baseline remembers of the files that it replaces.
     stored_dtype: np.dtype[Any] | None = None
     mask: Mask | None = None
+    rounding: Rounding | None = None
 
 
 @dataclass(eq=False)

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 import numpy as np
+from numpy.typing import NDArray
 
 from seatrial.errors import InputError
 from seatrial.fields.conventions import LIKELY_MEMBER_DIMS, MEMBER_DIMS
@@ -16,7 +17,9 @@ from seatrial.fields.formats.container import Variable
 if TYPE_CHECKING:
     import pandas as pd
 
-_LABELS = re.compile(r"|id|index|seed|name|case|unnamed.*|(member|run|instance)[ _]?(id|no|number)", re.I)
+_LABELS = re.compile(
+    r"|id|index|seed|name|case|unnamed.*|job|(member|run|instance|job|case)[ _]?(id|no|number)", re.I
+)
 
 
 def _is_label(column: str) -> bool:
@@ -27,13 +30,21 @@ def _is_count(column: pd.Series) -> bool:
     return column.dtype.kind in "iu" and len(column) > 2 and bool((np.diff(column) == 1).all())
 
 
+def crashed_rows(table: pd.DataFrame) -> NDArray[np.bool_]:
+    """Those that a column called status says so of."""
+    columns = [table[name].astype(str) for name in table if str(name).lower() == "status"]
+    return np.any(
+        [np.zeros(len(table)), *(c.str.match("crash|fail", case=False, na=False) for c in columns)], axis=0
+    )
+
+
 def from_table(
     table: pd.DataFrame, label: str, member_column: str | None, path: Path | None = None
 ) -> Arrays:
     """A row a member. Every column of numbers is a field, except those that name the members."""
     import pandas as pd
 
-    table = table.rename(columns=str)
+    table = table.rename(columns=str).drop(columns="reason", errors="ignore")  # a study's, often all empty
     if table.columns.has_duplicates or table.empty:
         cause = "the table is empty" if table.empty else "two columns have the same name"
         raise InputError(cause, "Give a row for each member, and a column for each number.", label)

@@ -69,13 +69,17 @@ def _warnings(findings: Findings) -> Iterator[Block]:
         groups = listing((" = ".join(group) for group in findings.duplicates), 4)
         copies = len(findings.dropped)
         action = f" {counted(copies, 'repeated member')} left out." if copies else ""
+        if sum(len(group) - 1 for group in findings.duplicates) > copies:
+            action += " Members that both ensembles share can hide a difference: look for stale files."
         yield Text(f"Some members hold the same data: {groups}.{action}", warning=True)
     by_member: dict[str, list[str]] = {}
     for outlier in sorted(findings.outliers, key=lambda outlier: -outlier.distance):
-        where = f"{outlier.field} (at least {outlier.distance:.2g} times as far out as the rest)"
+        where = f"{outlier.field} (at least {outlier.distance:.3g} times as far out as the rest)"
         by_member.setdefault(f"{outlier.side} member {outlier.member}", []).append(where)
     for member, fields in list(by_member.items())[:3]:
         yield Text(f"Outlier: {member} stands apart in {listing(fields, 2)}.", warning=True)
+    if others := list(by_member)[3:]:
+        yield Text(f"Further outliers: {listing(others, 10)}.", warning=True)
     if near := [found.field.name for found in findings.fields if found.near_round_off]:
         yield Text(
             f"The spread of {listing(near)} is still near round-off. Such an ensemble detects harmless bias "
@@ -97,7 +101,7 @@ def _fields(findings: Findings) -> Table:
     rows = [
         (
             name,
-            "DIFFERS" if found.at_fault else "ok",
+            "DIFFERS" if found.at_fault else "ok" if found.cells else "no data",
             p_text(found.p_value),
             f"{found.cells:,}",
             *(f"{found.tests[test].rejected:,} / {found.tests[test].rejected_fdr:,}" for test in tests),

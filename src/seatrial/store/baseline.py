@@ -2,7 +2,7 @@
 
 Version 1. The global attribute ``seatrial_contents`` is JSON with the members, the model's attributes and
 the choices that the file was made with. Each field's ``seatrial_field`` is JSON with its original name,
-stored type, kind of mask and period.
+stored type, kind of mask, period and, if it was packed or quantized, the rounding.
 """
 
 from __future__ import annotations
@@ -17,7 +17,7 @@ import numpy as np
 from seatrial import __version__
 from seatrial.errors import InputError
 from seatrial.fields.conventions import BASELINE_FIELD, WET_LEVELS
-from seatrial.fields.ensemble import Coordinate
+from seatrial.fields.ensemble import Coordinate, Rounding
 from seatrial.fields.formats.container import Container
 from seatrial.fields.period import Period
 from seatrial.fields.reader import StoredEnsemble
@@ -43,6 +43,7 @@ def _field_attributes(ensemble: StoredEnsemble, key: str) -> dict[str, str]:
         "name": key,
         "stored_dtype": field.stored_dtype.name,
         "mask": field.mask,
+        **({"rounding": field.rounding} if any(field.rounding) else {}),
         "period": asdict(ensemble.periods[key]),
     }
     return {BASELINE_FIELD: json.dumps(facts), **({"units": field.units} if field.units else {})}
@@ -117,7 +118,12 @@ def _survey(container: Container, contents: dict[str, Any]) -> Survey:
             if variable.sizes[MEMBER] != len(members):
                 raise ValueError("its members were changed")
             entries[facts["name"]] = Entry(
-                stream, variable, True, np.dtype(facts["stored_dtype"]), facts["mask"]
+                stream,
+                variable,
+                True,
+                np.dtype(facts["stored_dtype"]),
+                facts["mask"],
+                Rounding(*facts.get("rounding", ())),
             )
     paths = [container.path] if container.path else []
     made_with = Selection(**contents["selection"])

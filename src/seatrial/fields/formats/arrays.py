@@ -13,6 +13,7 @@ from numpy.typing import NDArray
 from seatrial.errors import InputError
 from seatrial.fields.boxes import Box
 from seatrial.fields.formats.container import LIBRARY_LOCK, Container, Variable
+from seatrial.fields.missing import PACKING_STEP
 
 if TYPE_CHECKING:
     import xarray
@@ -76,6 +77,10 @@ def from_xarray(data: xarray.Dataset | xarray.DataArray, label: str, path: Path 
         is_undeclared = "source" in encoding and not {"_FillValue", "missing_value"} & encoding.keys()
         if not is_undeclared:
             attributes["missing_value"] = np.append(attributes.get("missing_value", []), np.nan)
+        if "scale_factor" in encoding and np.dtype(encoding.get("dtype", float)).kind in "iu":
+            attributes[PACKING_STEP] = encoding["scale_factor"]
+        if "least_significant_digit" in encoding:
+            attributes["least_significant_digit"] = encoding["least_significant_digit"]
         if name in dataset.data_vars:
             own = [str(c) for c in extra_coordinates if set(dataset.variables[c].dims) <= set(variable.dims)]
             attributes.setdefault("coordinates", encoding.get("coordinates") or " ".join(own))
