@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 import shutil
+from collections import deque
 from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
@@ -71,13 +72,14 @@ def _per_cell() -> Row:
     blocks = [np.ascontiguousarray(block) for block in np.split(values, 5, axis=1)]
     by_cell, rows = np.ascontiguousarray(values.T), np.arange(2 * MEMBERS)
 
-    def both_tests() -> list[dict[str, CellResults]]:
-        return [rank_tests(block, rows, survey(block, rows, block.dtype), MEMBERS) for block in blocks]
+    def both_tests() -> Iterator[dict[str, CellResults]]:
+        """A block at a time, as a comparison takes them."""
+        return (rank_tests(block, rows, survey(block, rows, block.dtype), MEMBERS) for block in blocks)
 
     distances = np.concatenate([tests["ks"].statistic for tests in both_tests()])
     # A rare tie between float32 values misleads the plain walk.
     assert np.isclose(distances, _numpy_ks(by_cell) / MEMBERS).mean() > 0.999
-    ours, peer = best_time(both_tests, 5), best_time(lambda: _numpy_ks(by_cell), 5)
+    ours, peer = best_time(lambda: deque(both_tests(), 0), 15), best_time(lambda: _numpy_ks(by_cell), 15)
     row = speedup("KS and Cucconi a cell, against a NumPy argsort-and-cumsum KS", ours, peer, 4)
     return replace(
         row, ours=f"{1e6 * ours / PER_CELL_SAMPLE:.2f} µs", peer=f"{1e6 * peer / PER_CELL_SAMPLE:.2f} µs"

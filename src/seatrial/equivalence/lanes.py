@@ -50,7 +50,7 @@ def prefetch(_typing: Any, values: Any, row: Any, column: Any) -> Any:
         address = builder.bitcast(_place(context, builder, values, *arguments), cgutils.voidptr_t)
         kind = ir.FunctionType(ir.VoidType(), [address.type, _INT32, _INT32, _INT32])
         function = cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0")
-        builder.call(function, [address, _INT32(0), _INT32(2), _INT32(1)])
+        builder.call(function, [address, _INT32(0), _INT32(3), _INT32(1)])
 
     return types.none(values, types.intp, types.intp), generate
 
@@ -70,6 +70,79 @@ def copy_piece(
         builder.store(builder.load(origin, align=1), slot, align=1)
 
     return types.none(source, types.intp, types.intp, target, types.intp, types.intp), generate
+
+
+def _splat(builder: Any, value: Any, element: Any) -> Any:
+    """An integer in every lane."""
+    kind, places = ir.VectorType(element, SORT_WIDTH), ir.VectorType(_INT32, SORT_WIDTH)
+    resize = builder.trunc if value.type.width > element.width else builder.zext
+    first = builder.insert_element(kind(None), resize(value, element), _INT32(0))
+    return builder.shuffle_vector(first, first, places(None))
+
+
+@intrinsic
+def label_row(_typing: Any, keys: Any, labels: Any, index: Any, is_test: Any) -> Any:
+    """Give a row its label, and put its missing keys below all others."""
+
+    def generate(context: Any, builder: Any, _signature: Any, arguments: Any) -> None:
+        slot = _row(context, builder, keys, arguments[0], arguments[2], SORT_WIDTH)
+        row = builder.load(slot, align=1)
+        builder.store(
+            builder.select(builder.fcmp_ordered("==", row, row), row, row.type(-np.inf)), slot, align=1
+        )
+        slot = _row(context, builder, labels, arguments[1], arguments[2], SORT_WIDTH)
+        builder.store(_splat(builder, arguments[3], ir.IntType(8)), slot, align=1)
+
+    return types.none(keys, labels, types.intp, types.boolean), generate
+
+
+@intrinsic
+def walk_ranks(_typing: Any, keys: Any, labels: Any, control: Any, test: Any, out: Any) -> Any:
+    """Four rows of sums along sorted columns.
+
+    They are the KS distance times control x test, the test side's sum of 2 x rank - (N + 1), its sum of a
+    quarter of their squares (rounded down, to fit an int32), and the steps between distinct keys.
+    """
+
+    def generate(context: Any, builder: Any, _signature: Any, arguments: Any) -> None:
+        zero, members = ir.VectorType(_INT32, SORT_WIDTH)(None), builder.add(*arguments[2:4])
+        up, down = (_splat(builder, step, _INT32) for step in (arguments[2], builder.neg(arguments[3])))
+        gap, distance, *sums = (cgutils.alloca_once_value(builder, zero) for _ in range(5))
+        last = builder.sub(members, members.type(1))
+
+        def larger(one: Any, other: Any) -> Any:
+            return builder.select(builder.icmp_signed(">", one, other), one, other)
+
+        with cgutils.for_range(builder, members) as loop:
+            above = builder.add(
+                loop.index, builder.zext(builder.icmp_signed("<", loop.index, last), last.type)
+            )
+            key, next_key, label = (
+                builder.load(_row(context, builder, kind, arguments[at], row, SORT_WIDTH), align=1)
+                for kind, at, row in ((keys, 0, loop.index), (keys, 0, above), (labels, 1, loop.index))
+            )
+            is_test = builder.icmp_signed("!=", label, label.type(None))
+            is_step = builder.fcmp_ordered(
+                "!=", key, next_key
+            )  # the ECDFs compare only between distinct keys
+            now = builder.add(builder.load(gap), builder.select(is_test, up, down))
+            builder.store(now, gap)
+            seen = builder.select(is_step, larger(now, builder.sub(zero, now)), zero)
+            builder.store(larger(builder.load(distance), seen), distance)
+            rank = builder.sub(builder.add(loop.index, loop.index), last)
+            square = builder.ashr(builder.mul(rank, rank), rank.type(2))
+            for total, where, term in zip(
+                sums, (is_test, is_test, is_step), (rank, square, rank.type(1)), strict=True
+            ):
+                before = builder.load(total)
+                builder.store(
+                    builder.select(where, builder.add(before, _splat(builder, term, _INT32)), before), total
+                )
+        for at, result in enumerate([distance, *sums]):
+            slot = _row(context, builder, out, arguments[4], _INT32(at), SORT_WIDTH)
+            builder.store(builder.load(result), slot, align=1)
+
+    return types.none(keys, labels, types.intp, types.intp, out), generate
 
 
 @intrinsic

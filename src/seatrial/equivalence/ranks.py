@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from seatrial.equivalence.fetching import fetch
-from seatrial.equivalence.lanes import SORT_WIDTH, order_rows, tile
+from seatrial.equivalence.lanes import SORT_WIDTH, label_row, order_rows, tile, walk_ranks
 from seatrial.runtime.jit import kernel
 
 PATTERN_LENGTH = 20
@@ -87,7 +87,7 @@ def _measure_ties(keys: NDArray[Any], labels: NDArray[Any], ties: NDArray[Any], 
 
 
 @kernel
-def _tied_cucconi(sums: NDArray[Any], c: int, members: int, test: int, out: NDArray[Any], cell: int) -> None:
+def _tied_cucconi(sums: NDArray[Any], c: int, members: int, test: int, out: NDArray[Any], cell: Any) -> None:
     """Cucconi's statistic with the covariance of the mid-rank scores, given the ties."""
     variance = sums[2, c] / members
     deviation = math.sqrt(variance)
@@ -144,42 +144,26 @@ def _rank_cells(
     ks, measures, patterns = results
     members = rows.size
     test = members - control
-    up, down, zero = np.int32(control), np.int32(-test), np.int32(0)  # or the vectors would be 64-bit
     for start in range(0, cells.size, SORT_WIDTH):
         count = min(SORT_WIDTH, cells.size - start)
         picked = cells[start : start + count]
         fetch(values, rows, picked, walk[0], keys)
         for k in range(members):
-            for c in range(SORT_WIDTH):
-                keys[k, c] = keys[k, c] if keys[k, c] == keys[k, c] else -np.inf  # missing ranks lowest
-                labels[k, c] = k >= control
+            label_row(keys, labels, k, k >= control)
         for pair in range(network.shape[0]):
             order_rows(keys, labels, network[pair, 0], network[pair, 1])
 
-        walk[:] = 0
-        for k in range(members):
-            above = min(k + 1, members - 1)
-            rank = np.int32(2 * k + 1 - members)
-            # A quarter of the squared rank, rounded down, keeps the sum within an int32.
-            square = np.int32(rank * rank // 4)
-            for c in range(SORT_WIDTH):
-                is_test = labels[k, c] != 0
-                gap = np.int32(walk[0, c] + (up if is_test else down))
-                is_step = keys[k, c] != keys[above, c]  # the ECDFs compare only between distinct values
-                walk[0, c] = gap
-                walk[1, c] = max(walk[1, c], max(gap, np.int32(-gap)) if is_step else zero)
-                walk[2, c] += rank if is_test else zero
-                walk[3, c] += square if is_test else zero
-                walk[4, c] += is_step
+        walk_ranks(keys, labels, control, test, walk)
 
+        for c in range(count):
+            cell = np.uint64(start + c)
+            ks[cell] = walk[0, c]
+            squares = 4.0 * walk[2, c] + test * ((members + 1) % 2)
+            measures[_CUCCONI, cell] = _tie_free(float(walk[1, c]), squares, control, test)
+            measures[_TIEDNESS, cell] = 0
         is_measured = False
         for c in range(count):
-            cell = start + c
-            ks[cell] = walk[1, c]
-            squares = 4.0 * walk[3, c] + test * ((members + 1) % 2)
-            measures[_CUCCONI, cell] = _tie_free(float(walk[2, c]), squares, control, test)
-            measures[_TIEDNESS, cell] = 0
-            groups = walk[4, c] + 1
+            cell, groups = np.uint64(start + c), walk[3, c] + 1
             if groups < members:
                 if not is_measured:
                     _measure_ties(keys, labels, ties, work)
@@ -203,7 +187,7 @@ def rank_statistics(
     scratch = (
         tile(members + 1, SORT_WIDTH, values.dtype)[:members],
         tile(members, SORT_WIDTH, np.int8),
-        tile(5, SORT_WIDTH, np.int32),
+        tile(4, SORT_WIDTH, np.int32),
         tile(members + 1, SORT_WIDTH, np.int32),
         tile(7, SORT_WIDTH, np.float64),
     )

@@ -113,9 +113,12 @@ def bounded_p_values(
 
 
 def _rounded_up(p_values: NDArray[np.float64]) -> NDArray[np.float64]:
-    """Few enough distinct values to count cells by, and at most 0.03% too large."""
+    """In place. Few enough distinct values to count cells by, and at most 0.03% too large."""
     dropped = (1 << 52 - _KEPT_BITS) - 1
-    return ((p_values.view(np.int64) + dropped) & ~dropped).view(np.float64)
+    bits = p_values.view(np.int64)
+    bits += dropped
+    bits &= ~dropped
+    return p_values
 
 
 def cucconi_p_values(ranks: RankStatistics, control: int, test: int) -> NDArray[np.float64]:
