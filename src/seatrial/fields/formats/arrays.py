@@ -106,7 +106,7 @@ def open_zarr(path: Path) -> Arrays:
     try:
         import zarr  # noqa: F401
     except ImportError as error:
-        raise InputError("reading Zarr needs an extra", "Install seatrial[zarr].", path) from error
+        raise InputError("reading Zarr needs an extra", "Install seatrial's zarr extra.", path) from error
     try:
         dataset = xarray.open_zarr(path.absolute(), chunks=None, decode_cf=False, consolidated=False)
     except (OSError, ValueError, KeyError) as error:
