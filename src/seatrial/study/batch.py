@@ -50,7 +50,7 @@ def _executor(scheduler: str, scripts: Path) -> Any:
         import psij
         from psij.executors.batch.batch_scheduler_executor import BatchSchedulerExecutorConfig
     except ImportError:
-        raise InputError("batch schedulers need PSI/J", "pip install 'seatrial[batch]'") from None
+        raise InputError("batch schedulers need PSI/J", "Install seatrial's batch extra.") from None
     if shutil.which(_SUBMITTERS[scheduler]) is None:
         remedy = "Start the study on the cluster's login node, or use --scheduler local."
         raise InputError(
