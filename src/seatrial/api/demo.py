@@ -102,8 +102,9 @@ def demo(*, rng: int = 0) -> Demo:
     spreading = growth(series)
     harmless, bug = (compare(members["control"], members[name], rng=rng) for name in ("reordered", "bug"))
     _notes.info("Running %d settings of the parameters ...", SWEEP_RUNS)
-    ranges = {p.name: {"low": p.low, "high": p.high, "scale": p.scale} for p in ocean_space().parameters}
+    space = ocean_space()
+    ranges = {p.name: {"low": p.low, "high": p.high, "scale": p.scale} for p in space}
     runs = sweep(trial, ranges, runs=SWEEP_RUNS, rng=rng).table[[*ranges, "status"]]
     _notes.info("Learning which of them crash ...")
-    crashes = analyze_crashes(runs, "status == crashed", space=ocean_space(), rng=rng)
+    crashes = analyze_crashes(runs, "status == crashed", space=space, rng=rng)
     return Demo(spreading, harmless, bug, crashes, members, runs, rng)

@@ -12,11 +12,12 @@ from typing import Any
 
 from seatrial.api.ensembles import Source, open_ensembles
 from seatrial.api.sources import refuse_crashed
+from seatrial.equivalence.blocks import BLOCK_BYTES
 from seatrial.fields.reader import StoredEnsemble
 from seatrial.fields.selection import Selection
 from seatrial.store.baseline import write_baseline
 
-_SMALL_BYTES = 16 << 20  # fields this small stay in memory between draws
+_SMALL_BYTES = BLOCK_BYTES  # a field of one block stays in memory between draws
 
 
 @contextmanager

@@ -34,16 +34,9 @@ class Tally:
         return cls(np.concatenate([small, used / _COARSE_STEPS]), np.concatenate([counts, coarse[used]]))
 
     def __add__(self, other: Tally) -> Tally:
-        if not self.p_values.size:
-            return other
-        places = np.searchsorted(self.p_values, other.p_values)
-        is_new = self.p_values.take(places, mode="clip") != other.p_values
-        counts = self.counts.copy()
-        counts[places[~is_new]] += other.counts[~is_new]
-        return Tally(
-            np.insert(self.p_values, places[is_new], other.p_values[is_new]),
-            np.insert(counts, places[is_new], other.counts[is_new]),
-        )
+        p_values, position = np.unique(np.concatenate([self.p_values, other.p_values]), return_inverse=True)
+        counts = np.bincount(position, np.concatenate([self.counts, other.counts]))
+        return Tally(p_values, counts.astype(np.int64))
 
     @property
     def cells(self) -> int:

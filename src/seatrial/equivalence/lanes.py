@@ -122,9 +122,8 @@ def walk_ranks(_typing: Any, keys: Any, labels: Any, control: Any, test: Any, ou
                 for kind, at, row in ((keys, 0, loop.index), (keys, 0, above), (labels, 1, loop.index))
             )
             is_test = builder.icmp_signed("!=", label, label.type(None))
-            is_step = builder.fcmp_ordered(
-                "!=", key, next_key
-            )  # the ECDFs compare only between distinct keys
+            # The ECDFs compare only between distinct keys.
+            is_step = builder.fcmp_ordered("!=", key, next_key)
             now = builder.add(builder.load(gap), builder.select(is_test, up, down))
             builder.store(now, gap)
             seen = builder.select(is_step, larger(now, builder.sub(zero, now)), zero)

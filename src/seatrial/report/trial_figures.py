@@ -11,7 +11,7 @@ import numpy as np
 
 from seatrial.report import panels, style
 from seatrial.report.document import Picture
-from seatrial.report.names import RULE_NAMES
+from seatrial.report.names import RULE_NAMES, TEST_NAMES
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -56,16 +56,16 @@ def rejecting_cells(calibration: Calibration, fields: Sequence[str]) -> Figure:
     figure = style.new_figure(height=0.5 + 1.5 * len(fields))
     rows = figure.subplots(len(fields), 2, squeeze=False)
     for row, field, name in zip(rows, fields, style.field_labels(fields, 32), strict=True):
+        tops = calibration.rejecting_percentile(field)
         for axes, suffix, when in zip(row, ("", "_fdr"), ("before", "after"), strict=True):
-            counts = [calibration.rejecting[field][test + suffix] for test in ("ks", "cucconi")]
-            most = int(np.max(counts))
+            counts = {test: calibration.rejecting[field][test + suffix] for test in ("ks", "cucconi")}
+            most = int(np.max(list(counts.values())))
             width = math.ceil((most + 1) / 30)
             edges = np.arange(0, max(most, 4) + width + 1, width) - 0.5
-            tops = calibration.rejecting_percentile(field)
-            for values, text, colour in zip(counts, ("KS", "Cucconi"), style.COLOURS, strict=False):
+            for (test, values), colour in zip(counts.items(), style.COLOURS, strict=False):
                 shares = 100 * np.histogram(values, edges)[0] / calibration.trials
-                axes.stairs(shares, edges, color=colour, linewidth=1.4, label=text)
-                axes.axvline(tops[text.lower() + suffix], color=colour, linestyle="--", linewidth=0.9)
+                axes.stairs(shares, edges, color=colour, linewidth=1.4, label=TEST_NAMES[test])
+                axes.axvline(tops[test + suffix], color=colour, linestyle="--", linewidth=0.9)
             axes.set_title(f"{name}, {when} FDR", loc="left", fontsize=9)
             axes.locator_params("x", integer=True, nbins=6)
         row[0].set_ylabel("splits (%)")
