@@ -32,8 +32,8 @@ from benchmarks.mpas_ensembles import (
     quasi_uniform_mesh,
     write_pair,
 )
-from seatrial.equivalence.cells import CellResults, rank_tests
-from seatrial.equivalence.survey import survey
+from seatrial.equivalence.cell_tests.results import CellResults, rank_tests
+from seatrial.equivalence.scan.cell_ranges import survey
 
 MEMBERS = 30
 SMALL_CELLS = 200

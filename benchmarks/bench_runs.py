@@ -9,8 +9,8 @@ from pathlib import Path
 
 from benchmarks.harness import SEATRIAL, Row, at_most, best_time, command_cost
 from seatrial.runtime.cores import usable_cores
-from seatrial.study.ledger import Ledger
-from seatrial.study.records import CRASHED, SUCCEEDED, Outcome
+from seatrial.study.ledger.journal import Ledger
+from seatrial.study.ledger.records import CRASHED, SUCCEEDED, Outcome
 
 TRIVIAL_RUNS = {"small": 500, "full": 2_000}
 STATUS_RUNS = 20_000

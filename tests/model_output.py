@@ -3,8 +3,8 @@
 import netCDF4
 import numpy as np
 
-from seatrial.api.ensembles import open_ensembles
 from seatrial.fields.selection import Selection
+from seatrial.inputs.ensembles import open_ensembles
 
 MONTH_DAYS = np.array([31, 28, 31, 30, 31, 30, 31, 31, 30, 31, 30, 31])
 MONTH_EDGES = np.concatenate([[0], np.cumsum(np.tile(MONTH_DAYS, 4))])

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from seatrial.api.compare import Comparison
-    from seatrial.api.ensembles import Source
+    from seatrial.inputs.ensembles import Source
 
 __all__ = ["assert_same_climate"]
 

@@ -7,14 +7,14 @@ from sklearn import metrics
 from sklearn.linear_model import LogisticRegression
 from sklearn.svm import SVC
 
-from seatrial.crashes.dependence import find_dependence
-from seatrial.crashes.expansion import fit_expansion
-from seatrial.crashes.folds import assign_folds, setting_ids
+from seatrial.crashes.data.dependence import find_dependence
+from seatrial.crashes.data.folds import assign_folds, setting_ids
 from seatrial.crashes.learners.logistic import fit_logistic, with_intercept
-from seatrial.crashes.scores import Curve, auc
-from seatrial.crashes.skill import measure_skill
-from seatrial.crashes.sobol import sample_indices
-from seatrial.crashes.svm import SvmSettings, fit_svm
+from seatrial.crashes.learners.svm import SvmSettings, fit_svm
+from seatrial.crashes.sensitivity.expansion import fit_expansion
+from seatrial.crashes.sensitivity.sobol import sample_indices
+from seatrial.crashes.skill.assessment import measure_skill
+from seatrial.crashes.skill.ranking import Curve, auc
 from seatrial.intervals import wilson_interval
 from seatrial.space.designs import latin_hypercube, sobol
 

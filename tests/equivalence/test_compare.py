@@ -10,7 +10,7 @@ from scipy import stats
 
 import seatrial
 from seatrial import InputError
-from seatrial.equivalence import blocks
+from seatrial.equivalence.scan import blocks
 
 
 def ensemble(seed, members=12, names=("temperature", "tracer"), dtype=np.float64):

@@ -7,12 +7,12 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from seatrial.api.ensembles import Source, open_stored
 from seatrial.api.result import Result
 from seatrial.errors import InputError, listing
-from seatrial.fields.reader import StoredEnsemble
+from seatrial.fields.reading.stored_ensemble import StoredEnsemble
 from seatrial.fields.selection import Names, Selection
-from seatrial.report.document import Document, Section, Table, Text
+from seatrial.inputs.ensembles import Source, open_stored
+from seatrial.report.render.document import Document, Section, Table, Text
 from seatrial.runtime.output import StrPath
 from seatrial.store.baseline import FILE_NAME, VERSION, write_baseline
 

@@ -8,15 +8,15 @@ from typing import Any
 
 import numpy as np
 
-from seatrial.api.ensembles import Source
-from seatrial.api.pools import open_pools
 from seatrial.api.result import Result
-from seatrial.api.sources import Inputs, Rng
-from seatrial.equivalence.calibration import false_alarms
 from seatrial.equivalence.findings import Calibration
 from seatrial.equivalence.options import Options
+from seatrial.equivalence.planning.calibration import false_alarms
 from seatrial.fields.selection import Names, Selection
-from seatrial.report.document import Document
+from seatrial.inputs.account import Inputs, Rng
+from seatrial.inputs.ensembles import Source
+from seatrial.inputs.pools import open_pools
+from seatrial.report.render.document import Document
 from seatrial.runtime.cluster import mapper_for
 from seatrial.runtime.output import StrPath
 
@@ -52,7 +52,7 @@ class FalseAlarms(Result):
         }
 
     def document(self) -> Document:
-        from seatrial.report.trials import calibration_document
+        from seatrial.report.comparison.trials import calibration_document
 
         return self.inputs.added_to(calibration_document(self.calibration))
 

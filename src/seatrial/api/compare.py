@@ -9,16 +9,16 @@ from typing import Any
 
 import numpy as np
 
-from seatrial.api.ensembles import Source, open_ensembles
 from seatrial.api.result import Result
-from seatrial.api.sources import Inputs, Rng, differing_attributes, refuse_crashed
 from seatrial.equivalence.comparison import CellSink, compare_ensembles
 from seatrial.equivalence.findings import BlowUp, FieldFindings, Findings
 from seatrial.equivalence.options import CellTest, Correction, Options, Rule
 from seatrial.errors import InputError
 from seatrial.fields.ensemble import Ensemble
 from seatrial.fields.selection import Names, Selection
-from seatrial.report.document import Document
+from seatrial.inputs.account import Inputs, Rng, differing_attributes, refuse_crashed
+from seatrial.inputs.ensembles import Source, open_ensembles
+from seatrial.report.render.document import Document
 from seatrial.runtime.cluster import mapper_for
 from seatrial.runtime.output import StrPath, staged
 
@@ -76,13 +76,13 @@ class Comparison(Result):
         }
 
     def document(self) -> Document:
-        from seatrial.report.comparison import comparison_document
+        from seatrial.report.comparison.verdict import comparison_document
 
         return self.inputs.added_to(comparison_document(self.findings, self.attributes))
 
     def to_junit(self) -> str:
         """JUnit XML, with one test for the verdict and one a field."""
-        from seatrial.report.junit import render_junit
+        from seatrial.report.comparison.junit import render_junit
 
         return render_junit(self.findings, self.document())
 

@@ -12,7 +12,18 @@ import numpy as np
 import pandas as pd
 from threadpoolctl import threadpool_limits
 
-from seatrial.api.crash_inputs import (
+from seatrial.api.predict import PREDICTIONS_FILE, CrashModel, with_columns
+from seatrial.api.result import Result
+from seatrial.crashes.advice.next_runs import Aim, require_design
+from seatrial.crashes.advice.safe_box import SafeBox
+from seatrial.crashes.committees.training import Method, MethodName
+from seatrial.crashes.data.roles import Roles
+from seatrial.crashes.findings import Findings, Plan, investigate
+from seatrial.crashes.learners.svm import Kernel
+from seatrial.crashes.sensitivity.causes import Decomposition, Estimator, Quantity
+from seatrial.crashes.skill.assessment import Skill
+from seatrial.crashes.skill.rules import Policy
+from seatrial.inputs.runs import (
     Failure,
     Prepared,
     TableLike,
@@ -23,21 +34,10 @@ from seatrial.api.crash_inputs import (
     open_space,
     prepare,
 )
-from seatrial.api.predict import PREDICTIONS_FILE, CrashModel, with_columns
-from seatrial.api.result import Result
-from seatrial.crashes.causes import Decomposition, Estimator, Quantity
-from seatrial.crashes.findings import Findings, Plan, investigate
-from seatrial.crashes.next_runs import Aim, require_design
-from seatrial.crashes.roles import Roles
-from seatrial.crashes.rules import Policy
-from seatrial.crashes.safe_box import SafeBox
-from seatrial.crashes.skill import Skill
-from seatrial.crashes.svm import Kernel
-from seatrial.crashes.training import Method, MethodName
-from seatrial.report.crash_data import findings_data
-from seatrial.report.crash_inputs import Context
-from seatrial.report.crashes import crash_document
-from seatrial.report.document import Document
+from seatrial.report.crashes.analysis import crash_document
+from seatrial.report.crashes.data import findings_data
+from seatrial.report.crashes.inputs import Context
+from seatrial.report.render.document import Document
 from seatrial.runtime.output import StrPath
 from seatrial.space.designs import Rng
 from seatrial.space.parameters import Space

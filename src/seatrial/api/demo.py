@@ -19,10 +19,10 @@ from seatrial.api.result import Result
 from seatrial.api.sweep import sweep
 from seatrial.ocean.experiments import member, trial
 from seatrial.report.demo import demo_document
-from seatrial.report.document import Document
+from seatrial.report.render.document import Document
 from seatrial.runtime.cores import thread_map
 from seatrial.space.parameters import Parameter, Space
-from seatrial.study.function import OUTPUT
+from seatrial.study.worker.function import OUTPUT
 from seatrial.tables.writer import write_csv
 
 if TYPE_CHECKING:

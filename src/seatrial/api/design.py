@@ -9,11 +9,11 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from seatrial.api.result import Result
-from seatrial.report.document import Document
+from seatrial.report.render.document import Document
 from seatrial.report.study import design_document
 from seatrial.runtime.output import StrPath
-from seatrial.study.file import Study, load_study
-from seatrial.study.plan import Plan, plan_runs
+from seatrial.study.spec.file import Study, load_study
+from seatrial.study.spec.plan import Plan, plan_runs
 
 if TYPE_CHECKING:
     import pandas as pd

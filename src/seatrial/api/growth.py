@@ -10,16 +10,16 @@ from typing import Any
 
 import numpy as np
 
-from seatrial.api.ensembles import Source, open_stored
 from seatrial.api.result import Result
-from seatrial.equivalence.growth import Array, Curves, EnsembleGrowth, add_distances, find_plateau
+from seatrial.equivalence.planning.growth import Array, Curves, EnsembleGrowth, add_distances, find_plateau
 from seatrial.errors import InputError, listing
-from seatrial.fields.calendars import DAY
-from seatrial.fields.reader import StoredEnsemble
+from seatrial.fields.reading.series import Window, pairs, windows
+from seatrial.fields.reading.stored_ensemble import StoredEnsemble
 from seatrial.fields.selection import Names, Selection
-from seatrial.fields.series import Window, pairs, windows
-from seatrial.report.document import Document
-from seatrial.report.growth import growth_document
+from seatrial.fields.time.calendars import DAY
+from seatrial.inputs.ensembles import Source, open_stored
+from seatrial.report.comparison.growth import growth_document
+from seatrial.report.render.document import Document
 from seatrial.runtime.cores import thread_map
 
 

@@ -13,11 +13,11 @@ import numpy as np
 
 from seatrial.api.result import Result
 from seatrial.errors import InputError, listing
-from seatrial.report.document import Document
+from seatrial.report.render.document import Document
 from seatrial.report.study import members_document
 from seatrial.runtime.output import StrPath, staged
-from seatrial.study.perturbation import Perturbation
-from seatrial.study.seeds import as_seed
+from seatrial.study.spec.seeds import as_seed
+from seatrial.study.worker.perturbation import Perturbation
 
 MAX_MEMBERS = 9_999
 

@@ -10,17 +10,17 @@ from typing import Any
 
 import numpy as np
 
-from seatrial.api.ensembles import Source
-from seatrial.api.pools import open_pools
 from seatrial.api.result import Result
-from seatrial.api.sources import Inputs, Rng, differing_attributes
 from seatrial.equivalence.findings import PowerCurve
 from seatrial.equivalence.options import Options
-from seatrial.equivalence.power import PowerPlan, power_curve
+from seatrial.equivalence.planning.power import PowerPlan, power_curve
 from seatrial.errors import InputError
 from seatrial.fields.ensemble import Ensemble
 from seatrial.fields.selection import Names, Selection
-from seatrial.report.document import Document
+from seatrial.inputs.account import Inputs, Rng, differing_attributes
+from seatrial.inputs.ensembles import Source
+from seatrial.inputs.pools import open_pools
+from seatrial.report.render.document import Document
 from seatrial.runtime.cluster import mapper_for
 from seatrial.runtime.output import StrPath
 
@@ -55,7 +55,7 @@ class Power(Result):
         }
 
     def document(self) -> Document:
-        from seatrial.report.trials import power_document
+        from seatrial.report.comparison.trials import power_document
 
         return self.inputs.added_to(power_document(self.curves, self.plan))
 

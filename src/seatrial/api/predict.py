@@ -12,21 +12,21 @@ import numpy as np
 import pandas as pd
 from threadpoolctl import threadpool_limits
 
-from seatrial.api.crash_inputs import Failure, TableLike, blaming, open_source, open_space, prepare
 from seatrial.api.result import Result
+from seatrial.crashes.advice.next_runs import Aim, boundary_design, require_design, screened_design
+from seatrial.crashes.advice.repair import Change, describe_changes, smallest_changes
+from seatrial.crashes.advice.safe_box import SafeBox, find_safe_box
 from seatrial.crashes.arrays import Flags, Floats
+from seatrial.crashes.committees.model import Fitted
+from seatrial.crashes.committees.training import Method, MethodName, learn
+from seatrial.crashes.data.roles import Roles
 from seatrial.crashes.findings import require_risk
-from seatrial.crashes.model import Fitted
-from seatrial.crashes.next_runs import Aim, boundary_design, require_design, screened_design
-from seatrial.crashes.repair import Change, describe_changes, smallest_changes
-from seatrial.crashes.roles import Roles
-from seatrial.crashes.rules import Policy
-from seatrial.crashes.safe_box import SafeBox, find_safe_box
-from seatrial.crashes.sobol import leading_axes
-from seatrial.crashes.svm import Kernel
-from seatrial.crashes.training import Method, MethodName, learn
+from seatrial.crashes.learners.svm import Kernel
+from seatrial.crashes.sensitivity.sobol import leading_axes
+from seatrial.crashes.skill.rules import Policy
 from seatrial.errors import InputError
-from seatrial.report.document import Document
+from seatrial.inputs.runs import Failure, TableLike, blaming, open_source, open_space, prepare
+from seatrial.report.render.document import Document
 from seatrial.runtime.output import StrPath, staged
 from seatrial.space.designs import Rng, latin_hypercube
 from seatrial.space.parameters import Space
@@ -205,7 +205,7 @@ class Prediction(Result):
         }
 
     def document(self) -> Document:
-        from seatrial.report.crash_predictions import prediction_document
+        from seatrial.report.crashes.predictions import prediction_document
 
         return prediction_document(self.table, self.model.fitted, self.changes, self.inputs)
 

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from seatrial.errors import InputError, listing
-from seatrial.report.document import Document
+from seatrial.report.render.document import Document
 from seatrial.runtime.output import RESULT_FILE, StrPath, json_text, staged
 
 if TYPE_CHECKING:
@@ -38,13 +38,13 @@ class Result(ABC):
 
     def to_html(self) -> str:
         """One page that needs no other file and no network."""
-        from seatrial.report.page import render_page
+        from seatrial.report.render.page import render_page
 
         return render_page(self.document())
 
     def to_markdown(self) -> str:
         """A short summary for a pull request."""
-        from seatrial.report.markdown import render_markdown
+        from seatrial.report.render.markdown import render_markdown
 
         return render_markdown(self.document())
 
@@ -71,11 +71,11 @@ class Result(ABC):
         (folder / RESULT_FILE).write_text(self.to_json(), encoding="utf-8")
 
     def __repr__(self) -> str:
-        from seatrial.report.terminal import plain_text
+        from seatrial.report.render.terminal import plain_text
 
         return plain_text(self.document())
 
     def _repr_html_(self) -> str:
-        from seatrial.report.page import render_fragment
+        from seatrial.report.render.page import render_fragment
 
         return render_fragment(self.document())

@@ -7,10 +7,10 @@ from pathlib import Path
 from seatrial.api.status import StudyStatus, status
 from seatrial.errors import InputError
 from seatrial.runtime.output import StrPath
-from seatrial.study.command_recipe import CommandRecipe
-from seatrial.study.controller import conduct
-from seatrial.study.file import load_study, with_run_settings
-from seatrial.study.track import Options
+from seatrial.study.launch.command_recipe import CommandRecipe
+from seatrial.study.launch.controller import conduct
+from seatrial.study.launch.open_folder import Options
+from seatrial.study.spec.file import load_study, with_run_settings
 
 
 def run(

@@ -11,11 +11,11 @@ from typing import TYPE_CHECKING, Any
 
 from seatrial.api.result import Result
 from seatrial.errors import InputError
-from seatrial.report.document import Document
+from seatrial.report.render.document import Document
 from seatrial.report.study import status_document
 from seatrial.runtime.output import StrPath
-from seatrial.study.folder import StudyFolder, joint_table, read_variants
-from seatrial.study.records import MISHAPS, PENDING, RUNNING, STATUSES
+from seatrial.study.ledger.folder import StudyFolder, joint_table, read_variants
+from seatrial.study.ledger.records import MISHAPS, PENDING, RUNNING, STATUSES
 
 if TYPE_CHECKING:
     import pandas as pd

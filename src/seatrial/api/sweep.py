@@ -14,13 +14,13 @@ import numpy as np
 from seatrial.api.status import StudyStatus
 from seatrial.errors import InputError
 from seatrial.runtime.output import StrPath
-from seatrial.study.controller import conduct
-from seatrial.study.file import Study, build_study, read_toml, with_run_settings
-from seatrial.study.folder import read_variants
-from seatrial.study.function_recipe import FunctionRecipe
-from seatrial.study.records import ANSWERS, CRASHED
-from seatrial.study.seeds import as_seed
-from seatrial.study.track import Options
+from seatrial.study.launch.controller import conduct
+from seatrial.study.launch.function_recipe import FunctionRecipe
+from seatrial.study.launch.open_folder import Options
+from seatrial.study.ledger.folder import read_variants
+from seatrial.study.ledger.records import ANSWERS, CRASHED
+from seatrial.study.spec.file import Study, build_study, read_toml, with_run_settings
+from seatrial.study.spec.seeds import as_seed
 
 if TYPE_CHECKING:
     import pandas as pd

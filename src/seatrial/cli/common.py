@@ -37,6 +37,6 @@ def show(result: Result, as_json: bool, out: Path | None = None, *, is_saved: bo
     if as_json:
         sys.stdout.write(result.to_json())
     else:
-        from seatrial.report.terminal import print_document
+        from seatrial.report.render.terminal import print_document
 
         print_document(result.document())

@@ -32,7 +32,7 @@ def evv(
     as_json: Json = False,
 ) -> None:
     """Run E3SM's MVKO or MVK test in place of EVV."""
-    from seatrial.api.evv import validate
+    from seatrial.evv.validation import validate
 
     result = validate([*configurations, *(more or ())], rule=rule, rng=seed)
     show(result, as_json, out)

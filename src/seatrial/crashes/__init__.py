@@ -1,1 +1,6 @@
-"""Why does it crash? Committees, skill, sensitivity and advice."""
+"""Why does it crash? This package only computes.
+
+``findings`` is the whole analysis: ``data/`` prepares the runs, ``committees/`` train ``learners/`` on them,
+and ``skill/`` judges the result. Only if there is skill do ``sensitivity/`` name the causes and ``advice/``
+say what to do.
+"""

@@ -8,16 +8,16 @@ from typing import Any
 
 import numpy as np
 
+from seatrial.crashes.advice.safe_box import SafeBox, find_safe_box
 from seatrial.crashes.arrays import Flags, Floats, Indices
-from seatrial.crashes.causes import Causes, Decomposition, find_causes
-from seatrial.crashes.dependence import Dependence, find_dependence
-from seatrial.crashes.folds import setting_ids
-from seatrial.crashes.model import Fitted
-from seatrial.crashes.predictor import Votes
-from seatrial.crashes.rules import Policy, RuleScore, choose_thresholds, score_rules
-from seatrial.crashes.safe_box import SafeBox, find_safe_box
-from seatrial.crashes.skill import Skill, measure_skill, rank_sum_p
-from seatrial.crashes.training import Learned, Method, TooFewRuns, learn
+from seatrial.crashes.committees.model import Fitted
+from seatrial.crashes.committees.predictor import Votes
+from seatrial.crashes.committees.training import Learned, Method, TooFewRuns, learn
+from seatrial.crashes.data.dependence import Dependence, find_dependence
+from seatrial.crashes.data.folds import setting_ids
+from seatrial.crashes.sensitivity.causes import Causes, Decomposition, find_causes
+from seatrial.crashes.skill.assessment import Skill, measure_skill, rank_sum_p
+from seatrial.crashes.skill.rules import Policy, RuleScore, choose_thresholds, score_rules
 from seatrial.errors import InputError
 from seatrial.space.parameters import Space, Value
 

@@ -1,1 +1,6 @@
-"""Is it still the same model? Cell tests, null distributions, FDR and the verdict."""
+"""Is it still the same model? This package only computes.
+
+``comparison`` is the whole test: ``scan/`` reduces blocks of cells to small sums, with ``cell_tests/`` on the
+way; ``verdict/`` turns the sums into one p-value; ``diagnosis/`` says what changed. ``findings`` holds the
+answer. ``planning/`` repeats the test on draws, and measures error growth.
+"""

@@ -11,10 +11,9 @@ from itertools import chain, islice
 import numpy as np
 from numpy.typing import NDArray
 
-from seatrial.equivalence.audit import Audit, alike_groups, blow_ups, wild_members
-from seatrial.equivalence.blocks import block_starts, cut_blocks
-from seatrial.equivalence.change import describe_change
-from seatrial.equivalence.fdr import Tally, adjusted_family
+from seatrial.equivalence.cell_tests.fdr import Tally, adjusted_family
+from seatrial.equivalence.diagnosis.change import describe_change
+from seatrial.equivalence.diagnosis.outliers import outlying_members
 from seatrial.equivalence.findings import (
     BlowUp,
     Detectable,
@@ -24,20 +23,21 @@ from seatrial.equivalence.findings import (
     Outlier,
     Rejections,
 )
-from seatrial.equivalence.labellings import Labellings, check_design
-from seatrial.equivalence.oddities import check_varied, copies, refuse_blow_ups, without_copies
 from seatrial.equivalence.options import Options
-from seatrial.equivalence.outliers import outlying_members
-from seatrial.equivalence.regions import Regions
-from seatrial.equivalence.scan import Scan, Scanner
-from seatrial.equivalence.statistics import GLOBAL_MEAN, ONE_CELL, field_statistics
-from seatrial.equivalence.verdict import (
+from seatrial.equivalence.scan.blocks import block_starts, cut_blocks
+from seatrial.equivalence.scan.member_checks import Audit, alike_groups, blow_ups, wild_members
+from seatrial.equivalence.scan.regions import Regions
+from seatrial.equivalence.scan.scanner import Scan, Scanner
+from seatrial.equivalence.verdict.labellings import Labellings, check_design
+from seatrial.equivalence.verdict.p_values import (
     FieldScores,
     critical_score,
     detectable_deviations,
     score_field,
     step_down,
 )
+from seatrial.equivalence.verdict.statistics import GLOBAL_MEAN, ONE_CELL, field_statistics
+from seatrial.equivalence.verdict.usable_members import check_varied, copies, refuse_blow_ups, without_copies
 from seatrial.errors import InputError
 from seatrial.fields.ensemble import Ensemble, Field
 from seatrial.runtime.cores import Mapper, thread_map

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from seatrial.equivalence.fdr import Tally
+from seatrial.equivalence.cell_tests.fdr import Tally
 from seatrial.equivalence.options import Options
 from seatrial.fields.ensemble import Field
 

@@ -12,12 +12,16 @@ from numpy.typing import NDArray
 from seatrial.errors import InputError, listing
 from seatrial.fields import conventions as known
 from seatrial.fields.boxes import tile_shape, whole
-from seatrial.fields.catalog import mask_by_name
+from seatrial.fields.discovery.inventory import Stream, Survey
 from seatrial.fields.ensemble import Columns, Coordinate, Field, Mask
-from seatrial.fields.floor import floor_of_zeros
 from seatrial.fields.formats.opening import open_container
-from seatrial.fields.grid import GridFinder, GridPool, level_dim, same_values, spread
-from seatrial.fields.matching import (
+from seatrial.fields.grid.finder import GridFinder, GridPool, level_dim, same_values, spread
+from seatrial.fields.grid.floor import floor_of_zeros
+from seatrial.fields.reading.records import FieldRecords
+from seatrial.fields.reading.stored_ensemble import Extent, StoredEnsemble
+from seatrial.fields.selection import Selection, chosen_columns, chosen_levels
+from seatrial.fields.variables.catalog import mask_by_name
+from seatrial.fields.variables.matching import (
     SAME_GRID,
     Side,
     differing_constants,
@@ -25,10 +29,6 @@ from seatrial.fields.matching import (
     refuse_other_axes,
     skipped_integers,
 )
-from seatrial.fields.reader import Extent, StoredEnsemble
-from seatrial.fields.records import FieldRecords
-from seatrial.fields.selection import Selection, chosen_columns, chosen_levels
-from seatrial.fields.survey import Stream, Survey
 
 Depth = NDArray[np.int32]
 

@@ -1,1 +1,5 @@
-"""Results as documents and figures, for the terminal, Markdown and one self-contained page."""
+"""Results as words, tables and figures. Nothing is computed here that a result lacks.
+
+``comparison/``, ``crashes/``, ``study`` and ``demo`` turn findings into a ``Document``, and ``render/`` shows
+it. ``field_figures`` is public: users draw on their own axes with it.
+"""

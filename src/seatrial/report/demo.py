@@ -6,7 +6,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
 from seatrial.errors import listing
-from seatrial.report.document import Block, Document, Picture, Section, Table, Text
+from seatrial.report.render.document import Block, Document, Picture, Section, Table, Text
 
 # Each step's title, its introduction, and the kinds of figure that it shows.
 _STEPS = {

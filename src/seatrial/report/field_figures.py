@@ -9,9 +9,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from seatrial.errors import InputError, listing
-from seatrial.report import panels, style
-from seatrial.report.maps import Raster, rasterise
-from seatrial.report.panels import Unit
+from seatrial.report.comparison.maps import Raster, rasterise
+from seatrial.report.render import panels, style
+from seatrial.report.render.panels import Unit
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes

@@ -9,16 +9,16 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from seatrial.errors import listing
-from seatrial.report.document import Block, Document, Section, Table, Text, Tone
-from seatrial.study.folder import StudyFolder
-from seatrial.study.ledger import Ledger
-from seatrial.study.progress import tally
-from seatrial.study.records import CRASHED, MISHAPS, OVER_LIMIT, PENDING, RUNNING, STATUSES, SUCCEEDED
+from seatrial.report.render.document import Block, Document, Section, Table, Text, Tone
+from seatrial.study.launch.progress import tally
+from seatrial.study.ledger.folder import StudyFolder
+from seatrial.study.ledger.journal import Ledger
+from seatrial.study.ledger.records import CRASHED, MISHAPS, OVER_LIMIT, PENDING, RUNNING, STATUSES, SUCCEEDED
 
 if TYPE_CHECKING:
     from seatrial.space.parameters import Parameter
-    from seatrial.study.file import Study
-    from seatrial.study.plan import Plan
+    from seatrial.study.spec.file import Study
+    from seatrial.study.spec.plan import Plan
 
 _METHODS = {"lhs": "Latin hypercube", "sobol": "Sobol sequence", "table": "from a table"}
 _ROWS_IN_PAGE = 1000
@@ -118,7 +118,7 @@ def _advice(path: Path, variants: Mapping[str, StudyFolder], counts: Counter[str
         words = "To repeat runs that passed a limit, raise run.walltime or run.memory. See also run.crash_on."
         advice.append(Text(words, warning=True))
     if any(counts[status] for status in (*MISHAPS, PENDING, RUNNING)):
-        from seatrial.study.presence import controllers, describe
+        from seatrial.study.ledger.liveness import controllers, describe
 
         locks = controllers(Ledger(path).files)
         resume = "No controller is at work. The same `seatrial run` command resumes the study."

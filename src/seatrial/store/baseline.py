@@ -17,14 +17,14 @@ import numpy as np
 from seatrial import __version__
 from seatrial.errors import InputError
 from seatrial.fields.conventions import BASELINE_FIELD, WET_LEVELS
+from seatrial.fields.discovery.inventory import Entry, Stream, Survey
 from seatrial.fields.ensemble import Coordinate, Rounding
 from seatrial.fields.formats.container import Container
-from seatrial.fields.period import Period
-from seatrial.fields.reader import StoredEnsemble
-from seatrial.fields.records import Batch
+from seatrial.fields.reading.records import Batch
+from seatrial.fields.reading.stored_ensemble import StoredEnsemble
 from seatrial.fields.selection import Selection
-from seatrial.fields.survey import Entry, Stream, Survey
-from seatrial.fields.timeline import COUNTED, Record, Timeline
+from seatrial.fields.time.period import Period
+from seatrial.fields.time.timeline import COUNTED, Record, Timeline
 from seatrial.fields.writer import MEMBER, GridFile
 from seatrial.runtime.cores import thread_map, usable_cores
 

@@ -13,14 +13,14 @@ from typing import Any
 import numpy as np
 
 from seatrial import __version__
-from seatrial.crashes.encoding import Encoding
+from seatrial.crashes.committees.mixed import LEARNERS, MixedCommittee, Stack
+from seatrial.crashes.committees.model import Fitted
+from seatrial.crashes.committees.paper import SvmCommittee
+from seatrial.crashes.committees.predictor import Predictor
+from seatrial.crashes.committees.stacking import Blend
+from seatrial.crashes.data.encoding import Encoding
+from seatrial.crashes.learners.svm import SvmSettings
 from seatrial.crashes.learners.trees import Trees
-from seatrial.crashes.mixed import LEARNERS, MixedCommittee, Stack
-from seatrial.crashes.model import Fitted
-from seatrial.crashes.paper import SvmCommittee
-from seatrial.crashes.predictor import Predictor
-from seatrial.crashes.stacking import Blend
-from seatrial.crashes.svm import SvmSettings
 from seatrial.errors import InputError
 from seatrial.runtime.output import StrPath
 from seatrial.space.parameters import Parameter, Space

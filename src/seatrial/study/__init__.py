@@ -1,1 +1,5 @@
-"""Study files, templates, perturbation, launching and the run ledger."""
+"""Running ensembles.
+
+``spec/`` turns a study file into planned runs. ``launch/`` hands them to this machine or a batch system,
+where a ``worker/`` makes and judges each. ``ledger/`` is the folder in which they all keep what has happened.
+"""

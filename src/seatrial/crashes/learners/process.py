@@ -8,7 +8,7 @@ import numpy as np
 from scipy.linalg import cho_solve, lapack, solve_triangular
 
 from seatrial.crashes.arrays import Flags, Floats, Indices, base_log_odds, sigmoid
-from seatrial.crashes.kernels import gaussian_kernel
+from seatrial.crashes.learners.kernel_matrices import gaussian_kernel
 from seatrial.crashes.learners.logistic import INTERCEPT_PRECISION, fit_logistic, with_intercept
 
 _STEPS = 16

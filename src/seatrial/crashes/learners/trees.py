@@ -8,8 +8,8 @@ from typing import ClassVar, Self
 import numpy as np
 
 from seatrial.crashes.arrays import Flags, Floats, base_log_odds, log_loss, logit, sigmoid
-from seatrial.crashes.folds import assign_folds
-from seatrial.crashes.learners.growing import BINS, grow, walk
+from seatrial.crashes.data.folds import assign_folds
+from seatrial.crashes.learners.tree_loops import BINS, grow, walk
 
 _LARGE = 3000  # runs; from here on, fewer and deeper trees do as well
 _FOREST_TREES = 160

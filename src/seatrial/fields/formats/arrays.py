@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 from seatrial.errors import InputError
 from seatrial.fields.boxes import Box
 from seatrial.fields.formats.container import LIBRARY_LOCK, Container, Variable
-from seatrial.fields.missing import PACKING_STEP
+from seatrial.fields.formats.encoding import PACKING_STEP
 
 if TYPE_CHECKING:
     import xarray

@@ -16,7 +16,7 @@ from numpy.typing import NDArray
 
 from seatrial.errors import InputError
 from seatrial.fields.boxes import Box, boxes_of_span, whole
-from seatrial.fields.missing import Encoding
+from seatrial.fields.formats.encoding import Encoding
 
 # Neither the NetCDF library nor HDF5 may be entered by two threads at once.
 LIBRARY_LOCK = threading.RLock()

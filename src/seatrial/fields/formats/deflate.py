@@ -92,7 +92,7 @@ def _part_of_giant(chunk: Chunk, start: int, count: int) -> NDArray[np.uint8]:
 
 def inflate(chunk: Chunk, start: int, count: int) -> NDArray[Any]:
     """``count`` of a chunk's values, from ``start`` on."""
-    from seatrial.fields.kernels import unshuffle
+    from seatrial.fields.reading.kernels import unshuffle
 
     width = chunk.dtype.itemsize // chunk.planes
     try:

@@ -1,0 +1,52 @@
+"""A trained predictor, with what it must remember of its training runs."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from seatrial.crashes.arrays import Flags, Floats
+from seatrial.crashes.committees.predictor import Predictor
+from seatrial.crashes.committees.training import Learned
+from seatrial.crashes.sensitivity.sobol import rough_totals
+from seatrial.crashes.skill.rules import Policy
+from seatrial.space.parameters import Value
+
+
+@dataclass(frozen=True)
+class Fitted:
+    predictor: Predictor
+    threshold: float  # a run with at least this probability of failure is risky
+    has_skill: bool
+    runs: int
+    failures: int
+    seen: Floats  # the lowest and the highest trained position on each axis
+    constants: Mapping[str, Value]  # columns that never varied
+
+    @classmethod
+    def of(
+        cls, learned: Learned, unit: Floats, failed: Flags, policy: Policy, constants: Mapping[str, Value]
+    ) -> Fitted:
+        return cls(
+            learned.predictor,
+            policy.on_probability(failed, learned.unseen.mean),
+            learned.skill.has_skill,
+            len(failed),
+            int(failed.sum()),
+            np.stack([np.nanmin(unit, axis=0), np.nanmax(unit, axis=0)]),
+            constants,
+        )
+
+    @cached_property
+    def totals(self) -> Floats:
+        """Roughly how much each axis matters."""
+        return rough_totals(lambda unit: self.predictor.risk(unit)[None], len(self.predictor.space))
+
+    def beyond_training(self, unit: Floats) -> Flags:
+        """(run, axis). New samples of the same ranges pass the old extremes a little, which is allowed."""
+        low, high = self.seen
+        margin = np.clip(5 / self.runs, 0.01, 0.05) * (high - low)
+        return (unit < low - margin) | (unit > high + margin)

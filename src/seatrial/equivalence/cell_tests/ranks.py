@@ -1,0 +1,201 @@
+"""KS and Cucconi statistics of many cells at once, from one sort."""
+
+from __future__ import annotations
+
+import math
+from dataclasses import dataclass
+from functools import cache
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from seatrial.equivalence.scan.fetching import fetch
+from seatrial.equivalence.scan.lanes import SORT_WIDTH, label_row, order_rows, tile, walk_ranks
+from seatrial.runtime.jit import kernel
+
+PATTERN_LENGTH = 20
+# Rows of the table of measures.
+_CUCCONI, _TIEDNESS, _SKEWNESS, _TABLES = range(4)
+
+
+@dataclass(frozen=True)
+class RankStatistics:
+    ks: NDArray[np.int32]  # the KS distance times control x test, a whole number
+    cucconi: NDArray[np.float64]
+    tiedness: NDArray[np.float64]  # the share of the ranks' variance that ties take away
+    # The rest is set only where there are ties.
+    skewness: NDArray[np.float64]  # of the two whitened rank scores together
+    tables: NDArray[np.float64]  # at most this many ways to split the tied groups between the sides
+    patterns: NDArray[np.int16]  # the groups' sizes from the top down, where PATTERN_LENGTH holds them
+
+
+@cache
+def _sorting_network(size: int) -> NDArray[np.uint16]:
+    """The comparisons of Batcher's merge exchange (Knuth, vol. 3, algorithm 5.2.2M)."""
+    top = 1 << (size - 1).bit_length() - 1
+    pairs = []
+    p = top
+    while p:
+        q, r, distance = top, 0, p
+        while distance:
+            low = np.arange(size - distance)
+            low = low[low & p == r]
+            pairs.append(np.column_stack([low, low + distance]))
+            distance, q, r = q - p, q >> 1, p
+        p >>= 1
+    return np.concatenate(pairs).astype(np.uint16)
+
+
+def tie_free_cucconi(rank_sum: Any, square_sum: Any, control: int, test: int) -> Any:
+    """(Z_Wilcoxon² + Z_Mood²) / 2, from the test side's sums of 2 x rank - (N + 1) and of its square."""
+    total = control + test
+    wilcoxon = control * test * (total + 1) / 3
+    mood = 4 * control * test * (total + 1) * max(total**2 - 4, 1) / 45
+    return rank_sum**2 / (2 * wilcoxon) + (square_sum - test * (total**2 - 1) / 3) ** 2 / (2 * mood)
+
+
+_tie_free = kernel(tie_free_cucconi)
+
+
+@kernel
+def _measure_ties(keys: NDArray[Any], labels: NDArray[Any], ties: NDArray[Any], work: NDArray[Any]) -> None:
+    """Sums over the members of mid-rank powers 1 to 6, and over the test side of powers 1 and 2."""
+    members = keys.shape[0]
+    for c in range(SORT_WIDTH):
+        ties[0, c] = 0
+    for k in range(1, members):
+        for c in range(SORT_WIDTH):
+            ties[k, c] = max(ties[k - 1, c], np.int32(k * (keys[k, c] != keys[k - 1, c])))
+    work[:] = 0
+    last = ties[members]
+    last[:] = members - 1
+    for k in range(members - 1, -1, -1):
+        above = min(k + 1, members - 1)
+        for c in range(SORT_WIDTH):
+            last[c] = min(last[c], np.int32(k if ties[above, c] != ties[k, c] else members))
+        for c in range(SORT_WIDTH):
+            rank = float(ties[k, c] + last[c] - (members - 1))
+            square = rank * rank
+            work[0, c] += rank * labels[k, c]
+            work[1, c] += square * labels[k, c]
+            work[2, c] += square
+            work[3, c] += square * rank
+            work[4, c] += square * square
+            work[5, c] += square * square * rank
+            work[6, c] += square * square * square
+
+
+@kernel
+def _tied_cucconi(sums: NDArray[Any], c: int, members: int, test: int, out: NDArray[Any], cell: Any) -> None:
+    """Cucconi's statistic with the covariance of the mid-rank scores, given the ties."""
+    variance = sums[2, c] / members
+    deviation = math.sqrt(variance)
+    m3 = sums[3, c] / (members * variance * deviation)
+    m4 = sums[4, c] / (members * variance**2)
+    m5 = sums[5, c] / (members * variance**2 * deviation)
+    m6 = sums[6, c] / (members * variance**3)
+    # With u the standardised rank, v = u² - m3 u - 1 is the part of its square that u does not explain.
+    u = sums[0, c] / deviation
+    v = sums[1, c] / variance - m3 * u - test
+    v_variance = m4 - m3 * m3 - 1
+    statistic, skewness = u * u, m3 * m3
+    if v_variance > 1e-10 * m4:  # two values leave one degree of freedom
+        statistic += v * v / v_variance
+        uvv = m5 - 2 * m3 * m4 + m3**3
+        vvv = m6 - 3 * m3 * m5 + 3 * (m3 * m3 - 1) * m4 + 3 * m3 * m3 - m3**4 + 2
+        skewness += 3 * v_variance + 3 * (uvv / v_variance) ** 2 + vvv * vvv / v_variance**3
+    out[_CUCCONI, cell] = statistic * (members - 1) / (2 * test * (members - test))
+    out[_TIEDNESS, cell] = 1 - 3 * variance / (members * members - 1)
+    out[_SKEWNESS, cell] = math.sqrt(skewness)
+
+
+@kernel
+def _record_pattern(ties: NDArray[Any], c: int, smaller: int, pattern: NDArray[Any]) -> float:
+    """Write the groups' sizes, and bound the number of ways to take ``smaller`` members from them."""
+    members = ties.shape[0] - 1
+    tables, widest, multisets, group, end = 1.0, 1, 1.0, 0, members
+    for slot in range(PATTERN_LENGTH):
+        pattern[slot] = 0
+    while end > 0:
+        start = ties[end - 1, c]
+        choices = min(end - start, smaller) + 1
+        tables *= choices
+        widest = max(widest, choices)
+        if group > 0:
+            multisets *= (group + smaller) / group
+        pattern[group] = end - start
+        group += 1
+        end = start
+    return min(tables / widest, multisets)
+
+
+@kernel
+def _rank_cells(
+    values: NDArray[Any],
+    rows: NDArray[Any],
+    cells: NDArray[Any],
+    control: int,
+    network: NDArray[Any],
+    scratch: tuple[NDArray[Any], ...],
+    results: tuple[NDArray[Any], ...],
+) -> None:
+    keys, labels, walk, ties, work = scratch
+    ks, measures, patterns = results
+    members = rows.size
+    test = members - control
+    for start in range(0, cells.size, SORT_WIDTH):
+        count = min(SORT_WIDTH, cells.size - start)
+        picked = cells[start : start + count]
+        fetch(values, rows, picked, walk[0], keys)
+        for k in range(members):
+            label_row(keys, labels, k, k >= control)
+        for pair in range(network.shape[0]):
+            order_rows(keys, labels, network[pair, 0], network[pair, 1])
+
+        walk_ranks(keys, labels, control, test, walk)
+
+        for c in range(count):
+            cell = np.uint64(start + c)
+            ks[cell] = walk[0, c]
+            squares = 4.0 * walk[2, c] + test * ((members + 1) % 2)
+            measures[_CUCCONI, cell] = _tie_free(float(walk[1, c]), squares, control, test)
+            measures[_TIEDNESS, cell] = 0
+        is_measured = False
+        for c in range(count):
+            cell, groups = np.uint64(start + c), walk[3, c] + 1
+            if groups < members:
+                if not is_measured:
+                    _measure_ties(keys, labels, ties, work)
+                    is_measured = True
+                _tied_cucconi(work, c, members, test, measures, cell)
+                measures[_TABLES, cell] = (
+                    _record_pattern(ties, c, min(control, test), patterns[cell])
+                    if groups <= PATTERN_LENGTH
+                    else np.inf
+                )
+
+
+def rank_statistics(
+    values: NDArray[np.floating[Any]], rows: NDArray[np.intp], cells: NDArray[np.uint32], control: int
+) -> RankStatistics:
+    """Statistics of ``values[rows][:, cells]``, whose first ``control`` rows are the control.
+
+    No cell may be constant.
+    """
+    members = rows.size
+    scratch = (
+        tile(members + 1, SORT_WIDTH, values.dtype)[:members],
+        tile(members, SORT_WIDTH, np.int8),
+        tile(4, SORT_WIDTH, np.int32),
+        tile(members + 1, SORT_WIDTH, np.int32),
+        tile(7, SORT_WIDTH, np.float64),
+    )
+    ks = np.empty(cells.size, np.int32)
+    measures = np.empty((4, cells.size))
+    patterns = np.empty((cells.size, PATTERN_LENGTH), np.int16)
+    network = _sorting_network(members)
+    _rank_cells(values, rows, cells, control, network, scratch, (ks, measures, patterns))
+    return RankStatistics(
+        ks, measures[_CUCCONI], measures[_TIEDNESS], measures[_SKEWNESS], measures[_TABLES], patterns
+    )

@@ -1,0 +1,138 @@
+"""Where a field differs, which way and by how much."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from seatrial.equivalence.findings import Change, ColumnMap, Floats, Profile, Shift
+from seatrial.equivalence.scan.cell_differences import Details
+from seatrial.equivalence.scan.regions import Regions
+from seatrial.equivalence.scan.scores import LOCATION, Sums
+from seatrial.fields.ensemble import Columns, Field
+
+_NAMED = 3
+
+
+def _difference_and_deviation(means: NDArray[Any], control: int) -> tuple[Floats, Floats]:
+    """Along the last axis: test less control, and the standard deviation within the ensembles."""
+    before, after = means[..., :control], means[..., control:]
+    squares = before.var(axis=-1) * control + after.var(axis=-1) * after.shape[-1]
+    return after.mean(axis=-1) - before.mean(axis=-1), np.sqrt(squares / (means.shape[-1] - 2))
+
+
+def _largest(deviations: Floats, differences: Floats) -> list[int]:
+    order = np.lexsort((-np.abs(differences), -np.abs(deviations)))[:_NAMED]
+    return [int(index) for index in order if not np.isnan(deviations[index])]
+
+
+def describe_change(sums: Sums, details: Details, regions: Regions, control: int) -> Change:
+    field = regions.field
+    area, lowest, _ = sums.level_totals
+    with np.errstate(all="ignore"):
+        means = sums.levels.sum(axis=0) / area.sum()
+        difference, deviation = _difference_and_deviation(means, control)
+        by_level, level_deviation = _difference_and_deviation(sums.levels / area[:, None], control)
+        level_shifts = by_level / level_deviation
+        deviations = float(difference / deviation) if sums.has_global_signal else math.nan
+        return Change(
+            global_mean=Shift("global mean", float(difference), deviations),
+            global_deviation=float(deviation),
+            control_means=means[:control],
+            test_means=means[control:],
+            offset=float(lowest.sum() / area.sum()),
+            spread_ratio=_spread_ratio(details, control, means.size - control),
+            levels=[
+                Shift(_level_name(field, level), float(by_level[level]), float(level_shifts[level]))
+                for level in (_largest(level_shifts, by_level) if field.levels > 1 else ())
+            ],
+            regions=list(_worst_regions(sums, details, regions, control)),
+            cells=[
+                Shift(_cell_name(field, int(position)), float(shift), float(deviations))
+                for position, shift, deviations in (details.worst.T if field.size > 1 else ())
+            ],
+            profile=Profile(by_level, level_deviation, details.levels[1] / details.levels[0]),
+            map=_map(details, regions.map_stride) if field.columns.size > 1 else None,
+        )
+
+
+def _map(details: Details, stride: int) -> ColumnMap:
+    cells, rejecting, differences, total = details.columns
+    return ColumnMap(stride, total / differences, rejecting / cells)
+
+
+def _spread_ratio(details: Details, control: int, test: int) -> float:
+    total, cells = details.log_variance_ratio
+    if not cells:
+        return math.nan
+
+    def expected_log_squares(members: int) -> float:  # the digamma function, up to a constant
+        half = (members - 1) / 2
+        return (math.lgamma(half + 1e-4) - math.lgamma(half - 1e-4)) / 2e-4
+
+    return math.exp((total / cells - expected_log_squares(test) + expected_log_squares(control)) / 2)
+
+
+def _worst_regions(sums: Sums, details: Details, regions: Regions, control: int) -> Iterator[Shift]:
+    """At the scale where the change stands out most, allowing for the number of regions there."""
+    if regions.patches == 1:
+        return
+    members = sums.gram.shape[0]
+    scales = [
+        np.divide(*_difference_and_deviation(scores, control))
+        for scores in regions.scales(sums.regions[LOCATION])
+        if len(scores) > regions.bands
+    ]
+
+    def prominence(shifts: Floats) -> float:
+        t_squared = np.fmax.reduce(shifts**2, initial=0) * control * (members - control) / members
+        return (members - 2) / 2 * math.log1p(min(t_squared / (members - 2), 1e4)) - math.log(shifts.size)
+
+    deviations = max(scales, key=prominence)
+    patches = deviations.size // regions.bands
+    merged = regions.patches // patches
+    area, total = details.regions.reshape(2, -1, merged).sum(axis=2)
+    field = regions.field
+    for index in _largest(deviations, total / area):
+        band, patch = divmod(index, patches)
+        name = _patch_name(field.columns, (regions.patch // merged == patch).nonzero()[0])
+        if field.levels > 1:
+            levels = regions.band_levels(band)
+            name += f", levels {levels[0]}-{levels[-1]}" if len(levels) > 1 else f", level {levels[0]}"
+        yield Shift(name, float(total[index] / area[index]), float(deviations[index]))
+
+
+def _level_name(field: Field, level: int) -> str:
+    if field.level_values is None:
+        return f"level {level}"
+    return f"level {level} ({f'{field.level_values[level]:.4g} {field.level_units}'.strip()})"
+
+
+def _globe_position(longitude: float, latitude: float) -> str:
+    east = (longitude + 180) % 360 - 180
+    return f"{abs(latitude):.1f}°{'NS'[latitude < 0]} {abs(east):.1f}°{'EW'[east < 0]}"
+
+
+def _patch_name(columns: Columns, members: NDArray[np.intp]) -> str:
+    if columns.x is None or columns.y is None:
+        indices = np.unravel_index(members, columns.shape)
+        return ", ".join(f"{dim} {i.min()}-{i.max()}" for dim, i in zip(columns.dims, indices, strict=True))
+    x, y = columns.x[members], columns.y[members]
+    if not columns.on_sphere:
+        return f"x {x.min():.4g} to {x.max():.4g}, y {y.min():.4g} to {y.max():.4g}"
+    longitude = float(np.angle(np.nansum(np.exp(1j * np.radians(x))), deg=True))
+    return f"around {_globe_position(longitude, float(np.nansum(y)) / y.size)}"
+
+
+def _cell_name(field: Field, position: int) -> str:
+    indices = dict(zip(field.dims, np.unravel_index(position, field.shape), strict=True))
+    name = ", ".join(f"{dim}={index}" for dim, index in indices.items())
+    columns = field.columns
+    if columns.on_sphere and columns.x is not None and columns.y is not None:
+        column = np.ravel_multi_index([indices[dim] for dim in columns.dims], columns.shape)
+        name += f" ({_globe_position(float(columns.x[column]), float(columns.y[column]))})"
+    return name

@@ -1,0 +1,254 @@
+"""Standardised scores of many cells, reduced to the small sums from which the verdict is made.
+
+Scores are whole numbers, so their sums don't depend on how the cells are split into blocks.
+"""
+
+from __future__ import annotations
+
+import math
+import threading
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from seatrial.equivalence.scan.cell_ranges import Survey
+from seatrial.equivalence.scan.fetching import fetch
+from seatrial.equivalence.scan.lanes import SCORE_WIDTH, add_rows, largest_sum, row_product, tile
+from seatrial.equivalence.scan.levels import level_sums
+from seatrial.equivalence.scan.regions import Places
+from seatrial.equivalence.verdict.labellings import Bundles, Labellings
+from seatrial.runtime.jit import kernel
+
+LOCATION, SPREAD = 0, 1
+# A block's sums of scores must fit an int32.
+MOST_BLOCK_CELLS = 1 << 19
+
+
+@dataclass(frozen=True)
+class Sums:
+    """What a field's cells add up to. The first axis of ``peaks`` and ``regions`` is LOCATION, SPREAD."""
+
+    peaks: NDArray[np.int16]  # for each labelling, the largest magnitude of its group's sum in any cell
+    gram: NDArray[np.int64]  # members x members products of location scores, summed over cells; lower half
+    regions: NDArray[np.signedinteger[Any]]  # regions x members sums of scores
+    levels: NDArray[np.float64]  # levels x members area-weighted sums, less the cells' lowest values
+    level_totals: NDArray[np.float64]  # area-weighted sums a level, of: 1, lowest value, round-off
+    cells: int  # that were scored
+
+    @property
+    def has_global_signal(self) -> bool:
+        """The global mean of a conserved quantity varies by round-off only."""
+        return bool(np.ptp(self.levels.sum(axis=0)) > self.level_totals[2].sum())
+
+    def __add__(self, other: Sums) -> Sums:
+        return Sums(
+            np.maximum(self.peaks, other.peaks),
+            self.gram + other.gram,
+            np.add(self.regions, other.regions, dtype=np.int64),
+            self.levels + other.levels,
+            self.level_totals + other.level_totals,
+            self.cells + other.cells,
+        )
+
+
+def score_scale(labellings: Labellings) -> float:
+    """The score of one standard deviation: the most that overflows no group's sum and no row product."""
+    largest_score = math.isqrt((2**31 - 1) // SCORE_WIDTH) - 1
+    return min(
+        largest_score / math.sqrt(labellings.members),
+        32_000 / math.sqrt(labellings.control * labellings.test),
+    )
+
+
+@kernel
+def _absorb(
+    anomalies: NDArray[Any],
+    moments: NDArray[Any],
+    scale: float,
+    bundles: Bundles,
+    scores: NDArray[Any],
+    peaks: NDArray[Any],
+    gram: NDArray[Any],
+) -> None:
+    """Score a tile of anomalies of order one, add it to the sums, and leave absolute deviations in it.
+
+    An empty ``peaks`` or ``gram`` is not worked out.
+    """
+    members = anomalies.shape[0]
+    mean, factor = moments[0], moments[1]
+    for c in range(SCORE_WIDTH):
+        mean[c] = factor[c] = 0
+    for k in range(members):
+        for c in range(SCORE_WIDTH):
+            mean[c] += anomalies[k, c]
+    for c in range(SCORE_WIDTH):
+        mean[c] /= np.float32(members)
+    for k in range(members):
+        for c in range(SCORE_WIDTH):
+            anomalies[k, c] -= mean[c]
+            factor[c] += anomalies[k, c] * anomalies[k, c]
+    for c in range(SCORE_WIDTH):
+        variance = factor[c] / np.float32(members)
+        factor[c] = np.float32(scale) / np.sqrt(variance) if variance > 1e-9 else np.float32(0)
+    for k in range(members):
+        for c in range(SCORE_WIDTH):
+            scores[k, c] = np.int32(np.rint(anomalies[k, c] * factor[c]))
+            anomalies[k, c] = abs(anomalies[k, c])
+    for k in range(len(gram)):
+        for other in range(k + 1):
+            gram[k, other] += row_product(scores, k, other)
+    for k in range(members if bundles.width and peaks.size else 0):
+        first, known = members + (k // bundles.width << bundles.width), 1 << k % bundles.width
+        for subset in range(first, first + known):
+            add_rows(scores, subset, k, subset + known)
+    picks = bundles.picks
+    for labelling in range(peaks.size):
+        peaks[labelling] = max(peaks[labelling], largest_sum(scores, picks, labelling))
+
+
+@kernel
+def _score_cells(
+    values: NDArray[Any],
+    rows: NDArray[Any],
+    cells: NDArray[Any],
+    fences: NDArray[Any],
+    region: NDArray[Any],
+    scale: float,
+    bundles: Bundles,
+    scratch: tuple[NDArray[Any], ...],
+    sums: tuple[NDArray[Any], ...],
+) -> None:
+    anomalies, moments, scores, paired, turning, fetched = scratch
+    peaks, gram, regions = sums
+    turned, bounds, raw = turning[0], fetched[:3], fetched[3:]
+    members = rows.size
+    for start in range(0, cells.size, SCORE_WIDTH):
+        count = min(SCORE_WIDTH, cells.size - start)
+        picked = cells[start : start + count]
+        for c in range(SCORE_WIDTH):
+            for bound in range(3):
+                bounds[bound, c] = fences[bound, start + c] if c < count else 0
+        fetch(values, rows, picked, paired[0], raw)
+        for k in range(members):
+            for c in range(count, SCORE_WIDTH):
+                raw[k, c] = 0
+            for c in range(SCORE_WIDTH):
+                value = raw[k, c]
+                anomaly = np.float32(
+                    (min(max(value, bounds[0, c]), bounds[1, c]) - bounds[0, c]) / bounds[2, c]
+                )
+                # A missing value is a value of its own, below all the others.
+                anomalies[k, c] = (anomaly if bounds[2, c] > 0 else np.float32(0)) if value == value else -1
+
+        # Both scores go in one word, so that a cell's members are fetched across the rows only once.
+        for kind in (LOCATION, SPREAD):
+            _absorb(
+                anomalies, moments, scale, bundles, scores, peaks[kind], gram[: members * (kind == LOCATION)]
+            )
+            for k in range(members):
+                for c in range(SCORE_WIDTH):
+                    paired[k, c] = np.uint16(paired[k, c] >> 16) | (np.int32(scores[k, c]) << 16)
+        for c in range(count):
+            into, spread_into = regions[LOCATION, region[picked[c]]], regions[SPREAD, region[picked[c]]]
+            for k in range(members):
+                turned[k] = paired[k, c]
+            for k in range(members):
+                into[k] += np.int16(turned[k])
+                spread_into[k] += turned[k] >> 16
+
+
+_per_thread = threading.local()
+
+
+def _scratch(labellings: Labellings) -> tuple[NDArray[Any], ...]:
+    """Kept between calls: fresh pages for the bundles' sums cost more than scoring a small field."""
+    members, (width, sums, _) = labellings.members, labellings.bundled
+    if getattr(_per_thread, "shape", None) != (members, width):
+        _per_thread.shape = (members, width)
+        _per_thread.tiles = (
+            tile(members, SCORE_WIDTH, np.float32),
+            tile(2, SCORE_WIDTH, np.float32),
+            tile(members + sums, SCORE_WIDTH, np.int16),
+            tile(members, SCORE_WIDTH, np.int32),
+            tile(1, members, np.int32),
+        )
+    return _per_thread.tiles
+
+
+def _fences(found: Survey, labellings: Labellings) -> NDArray[Any]:
+    """For each cell of evidence: the bounds it is clipped to, and their distance.
+
+    One wild member would swamp the cell's variance and hide a shift of the others, so each end is
+    held within the range of the inner members. That uses no labels.
+    """
+    low, next_low, next_high, high = found.extremes.take(found.evidence, axis=1)
+    with np.errstate(invalid="ignore", over="ignore"):
+        inner = next_high - next_low
+        may_clip = inner > found.round_off(next_low, next_high)
+        may_clip &= min(labellings.control, labellings.test) > 1
+        bottom = np.where(may_clip, np.maximum(low, next_low - inner), low)
+        top = np.where(may_clip, np.minimum(high, next_high + inner), high)
+        width = top - bottom
+    width[width <= found.round_off(bottom, top)] = 0
+    return np.array([bottom, top, width])
+
+
+def score_cells(
+    values: NDArray[np.floating[Any]],
+    rows: NDArray[np.intp],
+    found: Survey,
+    places: Places,
+    labellings: Labellings,
+) -> Sums:
+    """The sums of one block."""
+    members = rows.size
+    sums = Sums(
+        np.zeros((2, len(labellings)), np.int16),
+        np.zeros((members, members), np.int64),
+        np.zeros((2, places.regions, members), np.int32),
+        *level_sums(values, rows, found, places),
+        found.evidence.size,
+    )
+    _score_cells(
+        values,
+        rows,
+        found.evidence,
+        _fences(found, labellings),
+        places.region,
+        score_scale(labellings),
+        labellings.bundled,
+        (*_scratch(labellings), tile(3 + members + 1, SCORE_WIDTH, values.dtype)),
+        (sums.peaks, sums.gram, sums.regions),
+    )
+    return sums
+
+
+@kernel
+def _anomalies_of(means: NDArray[Any], anomalies: NDArray[Any]) -> None:
+    """Each row of ``means`` becomes a column of order one."""
+    for k in range(means.shape[1]):
+        for c in range(SCORE_WIDTH):
+            anomalies[k, c] = 0
+    for c in range(len(means)):
+        reach = 1e-300
+        for k in range(means.shape[1]):
+            reach = max(reach, abs(means[c, k] - means[c, 0]))
+        for k in range(means.shape[1]):
+            anomalies[k, c] = (means[c, k] - means[c, 0]) / reach
+
+
+def score_means(
+    means: NDArray[Any], labellings: Labellings, *, with_peaks: bool = True, with_gram: bool = True
+) -> tuple[NDArray[np.int16], NDArray[np.int64]]:
+    """The peaks and the Gram matrix of (regions, members) means, scored as cells are."""
+    members = labellings.members
+    means = np.ascontiguousarray(means, np.float64)
+    part, moments, scores, *_ = _scratch(labellings)
+    peaks = np.zeros(len(labellings) * with_peaks, np.int16)
+    gram = np.zeros((members * with_gram, members), np.int64)
+    for start in range(0, len(means), SCORE_WIDTH):
+        _anomalies_of(means[start : start + SCORE_WIDTH], part)
+        _absorb(part, moments, score_scale(labellings), labellings.bundled, scores, peaks, gram)
+    return peaks, gram

@@ -1,0 +1,118 @@
+"""From each field's statistics to one exact p-value, and adjusted ones that name the fields.
+
+Every step treats all labellings alike, so the true one's final rank is uniform when nothing changed.
+"""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from seatrial.equivalence.findings import Floats
+from seatrial.equivalence.verdict.labellings import Labellings
+from seatrial.equivalence.verdict.statistics import OF_SPREAD, Statistics
+
+# How far a fitted tail may lift a labelling above its rank, lest a lumpy statistic take all the top places.
+_MOST_LIFT = 1.5
+# Past this score the plainest statistic is named as the evidence, not the highest.
+_BEYOND_DOUBT = 20
+# Most bugs move a mean, so a statistic of spread gets a quarter of the share of alpha.
+_SPREAD_HANDICAP = math.log(4)
+_NORMAL_80 = 0.8416
+
+
+@dataclass(frozen=True)
+class _Tails:
+    """Statistics, one a row, with an exponential fitted to each one's upper tail."""
+
+    falling: NDArray[np.float32]
+    anchor: int  # the fit takes over above this place
+    scale: NDArray[np.float32]
+
+    @classmethod
+    def fit(cls, falling: NDArray[np.float32]) -> _Tails:
+        labellings = falling.shape[1]
+        depth = min(max(labellings // 20, 6), labellings - 1)
+        # The top two are left out, as a real change puts the true labelling there.
+        skipped = min(2, depth - 1)
+        expected = (1 / np.arange(depth, skipped, -1)).cumsum().mean()
+        excess = falling[:, skipped:depth] - falling[:, depth, None]
+        scale = excess.mean(axis=1, keepdims=True) / expected + 0.01 * falling[:, depth, None] + 1e-9
+        return cls(falling, min(max(labellings // 50, 3), labellings - 1), scale)
+
+    def scores(self) -> Floats:
+        """-log(rank) for each sorted value, continued past the first rank by how far ahead it is.
+
+        Ranks alone tie: with many statistics, nearly every labelling is first in one of them.
+        """
+        falling, anchor = self.falling, self.anchor
+        places = np.arange(1, falling.shape[1] + 1)
+        # Equal values, to within their rounding, all take the last of their places.
+        is_last = np.ones(falling.shape, bool)
+        is_last[:, :-1] = falling[:, :-1] > falling[:, 1:] * np.float32(1 + 1e-6)
+        ranks = np.minimum.accumulate(np.where(is_last, places, places[-1])[:, ::-1], axis=1)[:, ::-1]
+        scores = -np.log(places)[ranks - 1]
+        scores[:, :1] += is_last[:, :1] * ((falling[:, :1] - falling[:, 1:2]) / self.scale - 0.4)
+        fitted = (falling[:, :anchor] - falling[:, anchor, None]) / self.scale - math.log(anchor + 1)
+        top = scores[:, :anchor]
+        scores[:, :anchor] = np.where(ranks[:, :anchor] <= anchor, np.minimum(fitted, top + _MOST_LIFT), top)
+        return scores
+
+    def value_at(self, score: float) -> float:
+        """The value of the first statistic that would earn this score."""
+        if (lead := score + math.log(self.anchor + 1)) > 0:
+            return float(self.falling[0, self.anchor] + lead * self.scale[0, 0])
+        return float(self.falling[0, round(math.exp(-score)) - 1])
+
+
+@dataclass(frozen=True)
+class FieldScores:
+    scores: Floats  # each labelling's highest score over the field's statistics
+    evidence: str  # the statistic that gives the true labelling its score
+
+
+def score_field(statistics: Statistics, labellings: int) -> FieldScores:
+    if not statistics:
+        return FieldScores(np.full(labellings, -math.log(labellings)), "")
+    values = np.array(list(statistics.values()))
+    order = (-values).argsort(axis=1) + labellings * np.arange(len(values))[:, None]
+    scores = np.empty(values.shape)
+    scores.put(order, _Tails.fit(values.take(order)).scores())
+    scores[[name in OF_SPREAD for name in statistics]] -= _SPREAD_HANDICAP
+    return FieldScores(scores.max(axis=0), list(statistics)[scores[:, 0].clip(max=_BEYOND_DOUBT).argmax()])
+
+
+def share_as_extreme(scores: Floats) -> float:
+    return float(np.count_nonzero(scores >= scores[0] - 1e-9) / scores.size)
+
+
+def step_down(fields: Sequence[FieldScores]) -> Floats:
+    """Westfall and Young's adjusted p-values. The smallest is the p-value of the whole comparison."""
+    order = np.argsort([field.scores[0] for field in fields], kind="stable")
+    highest = np.full(fields[0].scores.size, -np.inf)
+    p_values = np.empty(len(fields))
+    for place, index in enumerate(order):
+        highest = np.maximum(highest, fields[index].scores)
+        p_values[place] = share_as_extreme(highest)
+    adjusted = np.empty(len(fields))
+    adjusted[order] = np.maximum.accumulate(p_values[::-1])[::-1]
+    return adjusted
+
+
+def critical_score(scores: Floats, alpha: float) -> float:
+    """The score that the true labelling must beat."""
+    others = np.sort(scores[1:])[::-1]
+    return float(others[min(max(int(alpha * scores.size) - 1, 0), others.size - 1)])
+
+
+def detectable_deviations(statistic: NDArray[np.float32], critical: float, labellings: Labellings) -> float:
+    """The shift, in standard deviations, that takes a statistic past the critical score with 80% power."""
+    freedom = max(labellings.members - 2, 1)
+    value = _Tails.fit(np.sort(statistic)[None, ::-1]).value_at(critical)
+    t = math.sqrt(freedom * math.expm1(min(value, 30)))
+    noncentrality = t * (1 - 1 / (4 * freedom)) + _NORMAL_80 * math.sqrt(1 + t * t / (2 * freedom))
+    return noncentrality * math.sqrt(1 / labellings.control + 1 / labellings.test)

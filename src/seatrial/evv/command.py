@@ -1,0 +1,24 @@
+"""A replacement for ``evv4esm.__main__.main``, which CIME calls for E3SM's MVKO and MVK tests."""
+
+from __future__ import annotations
+
+import argparse
+from collections.abc import Sequence
+from datetime import date
+
+
+def main(argv: Sequence[str] | None = None) -> None:
+    """Write ``index.json`` and ``index.html``. A failed test stands in them; only bad input raises."""
+    parser = argparse.ArgumentParser("seatrial.evv", description=__doc__)
+    parser.add_argument("-e", "--extensions", nargs="+", action="extend", required=True, metavar="CONFIG")
+    parser.add_argument("-o", "--out-dir", "--out", default=f"vv_{date.today()}", metavar="DIR")
+    parser.add_argument("--rule", help="permutation (the default), or evv for EVV's own")
+    parser.add_argument("--seed", type=int, default=0)
+    parser.add_argument("-p", "--pool-size", nargs="?", help="ignored; SEATRIAL_THREADS limits the cores")
+    options = parser.parse_args(None if argv is None else list(map(str, argv)))
+
+    from seatrial.evv.validation import validate
+
+    result = validate(options.extensions, rule=options.rule, rng=options.seed)
+    result.save(options.out_dir)
+    print(result)

@@ -1,0 +1,103 @@
+"""The ensemble that stands behind every kind of input."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from seatrial.fields.boxes import Box, box_shape, boxes_of_span
+from seatrial.fields.ensemble import Columns, Ensemble, Field
+from seatrial.fields.reading.bands import Bands
+from seatrial.fields.reading.records import FieldRecords, Floats
+from seatrial.fields.selection import Selection
+from seatrial.fields.time.period import Period
+from seatrial.fields.time.timeline import Timeline
+
+
+@dataclass(frozen=True, eq=False)
+class Extent:
+    """The positions of a field that count: above the sea floor, and within the levels and the region."""
+
+    floor: NDArray[np.int32] | None  # each column's count of wet levels
+    region: NDArray[np.bool_] | None  # by column
+    levels: NDArray[np.bool_]
+
+    def within(self, field: Field, box: Box) -> NDArray[np.bool_]:
+        """Flat, in the C order of ``box``."""
+        axis = field.level_axis
+        level: NDArray[np.int32] = np.zeros((), np.int32)
+        if axis is not None:
+            level = np.arange(box[axis].start, box[axis].stop, dtype=np.int32)
+            level = level.reshape([-1 if a == axis else 1 for a in range(len(box))])
+        kept = self.levels[level]
+        columns = tuple(slice(None) if a == axis else side for a, side in enumerate(box))
+        shape = [1 if a == axis else length for a, length in enumerate(field.shape)]
+        if self.region is not None:
+            kept = kept & self.region.reshape(shape)[columns]
+        if self.floor is not None:
+            kept = kept & (level < self.floor.reshape(shape)[columns])
+        return np.broadcast_to(kept, box_shape(box)).flatten()
+
+
+@dataclass(eq=False, repr=False, kw_only=True)
+class StoredEnsemble(Ensemble):
+    name: str
+    members: Sequence[str]
+    fields: Mapping[str, Field]
+    attributes: Mapping[str, str]
+    description: str
+    notes: Sequence[str]
+    paths: Sequence[Path]
+    crashed: Mapping[str, str] = field(default_factory=dict)
+    selection: Selection
+    records: Mapping[str, FieldRecords]
+    extents: Mapping[str, Extent | None]
+    periods: Mapping[str, Period]
+    timelines: Mapping[str, Timeline]
+    _bands: Bands = field(default_factory=Bands)
+
+    def __repr__(self) -> str:
+        return f"<ensemble {self.name}: {self.description}>"
+
+    def __getstate__(self) -> dict[str, Any]:
+        """A worker only reads, so the geometry stays behind."""
+        bare = {f.columns: Columns(f.columns.dims, f.columns.shape) for f in self.fields.values()}
+        fields = {name: replace(f, columns=bare[f.columns]) for name, f in self.fields.items()}
+        return {**self.__dict__, "fields": fields, "attributes": {}, "paths": ()}
+
+    def without_members(self, name: str, crashed: Mapping[str, str]) -> StoredEnsemble:
+        """An ensemble of the same fields, of which no run came to its end."""
+        records = {key: replace(records, batches=()) for key, records in self.records.items()}
+        empty: dict[str, Any] = {
+            "members": (),
+            "attributes": {},
+            "notes": (),
+            "paths": (),
+            "records": records,
+        }
+        return replace(self, name=name, crashed=crashed, description="every member crashed", **empty)
+
+    def dtype(self, field: str) -> np.dtype[Any]:
+        return self.records[field].dtype
+
+    def read(self, field: str, start: int, out: Floats) -> None:
+        from seatrial.fields.reading.kernels import blank
+
+        records, extent, kept = self.records[field], self.extents[field], None
+        if extent is not None:
+            boxes = boxes_of_span(records.shape, start, start + out.shape[1])
+            kept = np.concatenate([extent.within(self.fields[field], box) for box in boxes])
+            if not kept.any():
+                out[:] = np.nan
+                return
+        if records.has_cheap_spans:
+            records.read_spans(start, out)
+        else:
+            self._bands.read(records, start, out)
+        if kept is not None and not kept.all():
+            blank(out, kept)

@@ -1,0 +1,62 @@
+"""What the ensemble workflows share: their inputs, as a result remembers and reports them."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+import numpy as np
+
+from seatrial.errors import InputError, listing
+from seatrial.fields.ensemble import Ensemble
+from seatrial.report.render.document import Document, Section, Text
+
+Rng = int | np.random.Generator | None
+
+
+@dataclass(frozen=True)
+class Inputs:
+    described: Mapping[str, str]  # by role, such as "control"
+    notes: Sequence[str]
+    paths: Sequence[Path]
+    seed: int | None
+
+    @classmethod
+    def of(cls, ensembles: Mapping[str, Ensemble], rng: Rng) -> Inputs:
+        return cls(
+            {
+                role: f"{one.name}: {one.description}".removeprefix(f"{role}: " * (not one.paths))
+                for role, one in ensembles.items()
+            },
+            list(dict.fromkeys(note for one in ensembles.values() for note in one.notes)),
+            [path for one in ensembles.values() for path in one.paths],
+            int(rng) if isinstance(rng, int | np.integer) else None,
+        )
+
+    def added_to(self, document: Document) -> Document:
+        """With what was found and used as its last section."""
+        read = [Text(f"{role}: {text}") for role, text in self.described.items()]
+        section = Section("What was read", [*read, *(Text(note, warning=True) for note in self.notes)])
+        inputs = {**self.described, **document.inputs, "seed": str(self.seed)}
+        return replace(document, sections=[*document.sections, section], inputs=inputs)
+
+    def to_dict(self) -> dict[str, object]:
+        return {"seed": self.seed, "inputs": dict(self.described), "notes": list(self.notes)}
+
+
+def refuse_crashed(ensemble: Ensemble) -> None:
+    if ensemble.crashed:
+        crashes = listing(f"{member} ({reason})" for member, reason in ensemble.crashed.items())
+        raise InputError(f"members crashed: {crashes}", "Find the cause, and run them again.", ensemble.name)
+
+
+def differing_attributes(control: Ensemble, test: Ensemble) -> dict[str, tuple[str | None, str | None]]:
+    """Each side's value. A side that has no attributes at all, such as a table, differs in none."""
+    if not (control.attributes and test.attributes):
+        return {}
+    names = sorted(
+        {*control.attributes, *test.attributes}, key=lambda name: (not name.startswith("config_"), name)
+    )
+    pairs = {name: (control.attributes.get(name), test.attributes.get(name)) for name in names}
+    return {name: pair for name, pair in pairs.items() if pair[0] != pair[1]}

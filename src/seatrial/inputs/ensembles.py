@@ -1,0 +1,182 @@
+"""Whatever a user calls an ensemble, opened and checked."""
+
+from __future__ import annotations
+
+import glob
+import os
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from itertools import islice
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, TypeAlias, Union
+
+from seatrial.errors import InputError, listing
+from seatrial.fields.assembly import assemble
+from seatrial.fields.conventions import SUFFIXES
+from seatrial.fields.discovery.file_names import parse_name
+from seatrial.fields.discovery.files import expand, files_in
+from seatrial.fields.discovery.folder import survey_files
+from seatrial.fields.discovery.inventory import Survey, survey_container, survey_runs
+from seatrial.fields.formats.arrays import from_xarray
+from seatrial.fields.formats.container import Container
+from seatrial.fields.formats.opening import is_netcdf, is_zarr, open_container
+from seatrial.fields.reading.stored_ensemble import StoredEnsemble
+from seatrial.fields.selection import Selection
+from seatrial.inputs.member_table import crashed_rows, from_table
+from seatrial.runtime.output import StrPath
+from seatrial.store.baseline import read_baseline
+from seatrial.study.ledger.folder import StudyFolder, is_study_folder, read_study_folder
+from seatrial.study.ledger.records import ANSWERS, CRASHED, SUCCEEDED
+
+if TYPE_CHECKING:
+    import pandas as pd
+    import xarray
+
+Source: TypeAlias = Union[StrPath, Sequence[StrPath], "xarray.Dataset", "xarray.DataArray", "pd.DataFrame"]
+# An input that is found, but not yet read: a baseline among the others may still set the selection.
+_Pending: TypeAlias = Callable[[Selection], Survey]
+
+_FORMS = "Give a folder, a quoted glob, a file with a member dimension, a table or a baseline."
+
+
+def open_ensembles(sources: Sequence[Source], selection: Selection | None = None) -> list[StoredEnsemble]:
+    """Ensembles with the same fields, grids, units and period, and their cells in the same order.
+
+    A study whose runs all crashed comes back with ``crashed`` and no members, unless it is the first.
+    """
+    labels = ["control", *(["test"] if len(sources) == 2 else (f"test {n}" for n in range(1, len(sources))))]
+    return open_stored(sources, selection or Selection(), labels)
+
+
+def open_stored(
+    sources: Sequence[Source], selection: Selection, labels: Sequence[str]
+) -> list[StoredEnsemble]:
+    """``labels`` name the sources that have no path."""
+    found = [_find(source, label, selection) for source, label in zip(sources, labels, strict=True)]
+    for baseline in found:
+        if isinstance(baseline, Survey):
+            selection = _inheriting(selection, baseline)
+    surveys = [item if isinstance(item, Survey) else item(selection) for item in found]
+    if not surveys[0].members:
+        cause = f"every member crashed ({listing(dict.fromkeys(surveys[0].crashed.values()), 2)})"
+        raise InputError(cause, "See `seatrial status`, and rerun the study.", surveys[0].name)
+    ensembles = assemble([survey for survey in surveys if survey.members], selection)
+    for index, survey in enumerate(surveys):
+        if not survey.members:
+            ensembles.insert(index, ensembles[0].without_members(survey.name, survey.crashed))
+    return ensembles
+
+
+def _inheriting(selection: Selection, baseline: Survey) -> Selection:
+    """The choices that a baseline was made with, wherever the user makes none."""
+    made_with = baseline.made_with or Selection()
+    choices = {
+        name: getattr(selection, name) or getattr(made_with, name)
+        for name in ("period", "stream", "levels", "region")
+    }
+    variables = selection.variables or (tuple(baseline.entries) if made_with.variables else None)
+    return replace(selection, variables=variables, **choices)
+
+
+def _whole(container: Container, selection: Selection) -> Survey | _Pending:
+    return read_baseline(container, selection) or (lambda final: survey_container(container, final))
+
+
+def _find(source: Any, label: str, selection: Selection) -> Survey | _Pending:
+    if isinstance(source, str | os.PathLike):
+        return _find_path(os.fspath(source), selection)
+    if hasattr(source, "coords"):
+        return _whole(from_xarray(source, label), selection)
+    if hasattr(source, "columns"):
+        return lambda final: _survey_table(source, label, final)
+    items = list(source) if hasattr(source, "__iter__") and not hasattr(source, "keys") else []
+    if items and all(hasattr(item, "coords") for item in items):
+        return lambda final: survey_runs(
+            label, [from_xarray(item, f"{label}[{n}]") for n, item in enumerate(items)], final
+        )
+    if not items or not all(isinstance(item, str | os.PathLike) for item in items):
+        remedy = "Give a path, a list of paths, an xarray Dataset with a member dimension, or a DataFrame."
+        raise InputError(f"{label} is empty, or no ensemble ({type(source).__name__})", remedy)
+    if len(items) == 1:
+        return _find_path(os.fspath(items[0]), selection)
+    name, files = (
+        f"{os.fspath(items[0])} and {len(items) - 1} more",
+        files_in(Path(p).expanduser() for p in items),
+    )
+    return lambda final: survey_files(name, files, replace(final, allow_missing=True))
+
+
+def _find_path(name: str, selection: Selection) -> Survey | _Pending:
+    path = Path(name).expanduser()
+    if not name or not path.exists():
+        matches = expand(str(path)) if glob.has_magic(name) else []
+        if not matches:
+            raise InputError(
+                "no file matches" if glob.has_magic(name) else "no such file or folder", _FORMS, name
+            )
+        if len(matches) == 1:
+            return _find_path(str(matches[0]), selection)
+        # Whoever writes [1-5] or ? picks members on purpose.
+        is_pick = any(sign in name for sign in "[?")
+        return lambda final: survey_files(
+            name, files_in(matches), replace(final, allow_missing=final.allow_missing or is_pick)
+        )
+    if is_study_folder(path):
+        return lambda final: _survey_study(name, read_study_folder(path), final)
+    if path.is_dir() and not is_zarr(path):
+        files = files_in([path])
+        history = list(islice((file for file in files if parse_name(file, path).is_history), 2))
+        if len(history) == 1 and (saved := read_baseline(open_container(history[0]), selection)):
+            return saved
+        return lambda final: survey_files(name, files, final, path)
+    if path.is_dir() or path.suffix.lower() in SUFFIXES or is_netcdf(path):
+        return _whole(open_container(path), selection)
+    from seatrial.tables.reader import read_table
+
+    return lambda final: _survey_table(read_table(path), name, final, path)
+
+
+def _survey_table(table: pd.DataFrame, name: str, selection: Selection, path: Path | None = None) -> Survey:
+    has_crashed = crashed_rows(table)
+    survey = Survey(name, (), {}, {}, [])
+    if table.empty or not has_crashed.all():
+        survey = survey_container(
+            from_table(table[~has_crashed], name, selection.member_dim, path), selection
+        )
+    survey.crashed = {f"row {row + 1}": "its status says so" for row in has_crashed.nonzero()[0]}
+    return survey
+
+
+def _survey_succeeded(name: str, study: StudyFolder, selection: Selection) -> Survey:
+    done = {run.folder.name: run for run in study.runs if run.status == SUCCEEDED}
+    if not done:
+        return Survey(name, (), {}, {}, [])
+    outputs = [path for run in done.values() for path in run.outputs if path.suffix.lower() in SUFFIXES]
+    files = outputs if outputs and not selection.stream else files_in(run.folder for run in done.values())
+    metrics = list(dict.fromkeys(metric for outcome in study.outcomes for metric in outcome.metrics))
+    if metrics and not outputs and not any(parse_name(file, file.parent).is_history for file in files):
+        table = study.table.loc[study.table["status"] == SUCCEEDED, metrics].set_axis(list(done))
+        return survey_container(from_table(table, name, None), selection)
+    return survey_files(name, files, selection, expected=list(done))
+
+
+def _survey_study(name: str, study: StudyFolder, selection: Selection) -> Survey:
+    crashed = {run.folder.name: run.reason for run in study.runs if run.status == CRASHED}
+    unfinished = listing(
+        f"{run.folder.name} ({run.status})" for run in study.runs if run.status not in ANSWERS
+    )
+    # A crash already decides the matter, whatever the other runs will do.
+    if (
+        unfinished
+        and not crashed
+        and not (selection.allow_missing and any(r.status == SUCCEEDED for r in study.runs))
+    ):
+        remedy = "Finish it with `seatrial run`, or go on without them with --allow-missing."
+        raise InputError(f"the study has unfinished members: {unfinished}", remedy, name)
+    survey = _survey_succeeded(name, study, selection)
+    survey.crashed = crashed
+    if unfinished:
+        survey.notes.append(f"{name}: left out, since they are unfinished: {unfinished}.")
+    if study.manifest.space:
+        survey.notes.append(f"{name}: these runs differ in their parameters, and not by round-off alone.")
+    return survey

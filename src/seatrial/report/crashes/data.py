@@ -1,0 +1,163 @@
+"""A crash analysis as plain data: the content of ``result.json``."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import asdict
+from typing import Any
+
+from seatrial.crashes.findings import Findings, Mode, Trial
+from seatrial.crashes.sensitivity.causes import Causes, Share
+from seatrial.crashes.sensitivity.expansion import Term
+from seatrial.crashes.skill.ranking import Curve
+from seatrial.space.parameters import Parameter
+
+QUANTITIES = {"mean": "probability", "log": "log10 probability", "snr": "probability / spread"}
+_LEAST_EDGE = 0.001
+_CURVE_POINTS = 200
+
+
+def parameter_data(parameter: Parameter) -> dict[str, Any]:
+    fields = ("choices",) if parameter.kind == "categorical" else ("low", "high", "scale")
+    return {name: getattr(parameter, name) for name in ("kind", *fields, "group", "units")}
+
+
+def _trial_data(trial: Trial) -> dict[str, Any]:
+    curve = Curve.of(trial.failed, trial.votes.mean)
+    step = slice(len(curve.thresholds) - 1, None, -1 - len(curve.thresholds) // _CURVE_POINTS)
+    points = {
+        name: getattr(curve, name)[step][::-1]
+        for name in ("thresholds", "recall", "precision", "false_alarm_rate")
+    }
+    return {
+        "runs": len(trial.failed),
+        "failures": int(trial.failed.sum()),
+        **asdict(trial.skill),
+        "rules": {name: asdict(score) for name, score in trial.rules.items()},
+        "curve": {name: values.tolist() for name, values in points.items()},
+    }
+
+
+def leading_terms(causes: Causes, *, plain: bool) -> list[tuple[Term, float]]:
+    """The constant, then the terms by the size of their coefficients."""
+    expansion = causes.expansion
+    terms = (
+        expansion.plain_polynomial()
+        if plain
+        else dict(zip(expansion.terms, expansion.coefficients[0], strict=True))
+    )
+    ordered = sorted(terms.items(), key=lambda item: (bool(item[0]), -abs(item[1])))
+    return [(term, float(coefficient)) for term, coefficient in ordered]
+
+
+def _shares_data(shares: Mapping[str, Share]) -> dict[str, dict[str, Any]]:
+    fields = ("main", "total", "main_interval", "total_interval")
+    return {field: {name: getattr(share, field) for name, share in shares.items()} for field in fields}
+
+
+def network_data(causes: Causes, groups: Mapping[str, str]) -> dict[str, list[dict[str, Any]]]:
+    return {
+        "nodes": [
+            {
+                "name": name,
+                "group": groups[name],
+                "main": share.main,
+                "total": share.total,
+                "driver": name in causes.effects,
+            }
+            for name, share in causes.parameters.items()
+        ],
+        "edges": [
+            {"parameters": list(names), "share": share}
+            for names, share in causes.interactions.items()
+            if share >= _LEAST_EDGE
+        ],
+    }
+
+
+def _sensitivity_data(causes: Causes | None, findings: Findings) -> dict[str, Any]:
+    if causes is None:
+        return {"r2": None, "main": {}, "total": {}, "drivers": []}
+    space = findings.runs.space
+    names = space.names
+    forms = {
+        form: [
+            {"degrees": {names[axis]: degree for axis, degree in term}, "coefficient": coefficient}
+            for term, coefficient in leading_terms(causes, plain=form == "plain")
+        ]
+        for form in ("legendre", "plain")
+    }
+    return {
+        "quantity": QUANTITIES[causes.quantity],
+        "estimator": "sampled" if causes.sampled else "expansion",
+        "r2": causes.r2,
+        **_shares_data(causes.parameters),
+        "drivers": causes.drivers,
+        "direction": {name: effect.direction for name, effect in causes.effects.items()},
+        "interactions": [
+            {"parameters": list(names), "share": share} for names, share in causes.interactions.items()
+        ],
+        "groups": _shares_data(causes.groups),
+        "independent": findings.dependence is None,
+        "network": network_data(causes, {parameter.name: parameter.group for parameter in space}),
+        "effects": {
+            name: {"values": list(e.values), "p_fail": e.p_fail.tolist()}
+            for name, e in causes.effects.items()
+        },
+        "expansion": forms,
+    }
+
+
+def _kept(trial: Trial, kept: Any) -> dict[str, int]:
+    return {"runs": int(kept.sum()), "failures": int(trial.failed[kept].sum())}
+
+
+def advice_data(findings: Findings) -> dict[str, Any]:
+    """The screen and the safe box, each with the training and held-out runs that it keeps."""
+    if findings.causes is None:
+        return {"screening": None, "safe_ranges": None}
+    trials = {"training": findings.folds} | ({"holdout": findings.holdout} if findings.holdout else {})
+    threshold, policy, box = findings.fitted.threshold, findings.plan.policy, findings.box
+    aim = {"cost_ratio": policy.cost} if policy.catch is None else {"catch": policy.catch}
+    screened = {name: _kept(trial, trial.votes.mean < threshold) for name, trial in trials.items()}
+    advice: dict[str, Any] = {"screening": {"threshold": threshold, **aim, **screened}, "safe_ranges": None}
+    if box is not None:
+        inside = {
+            name: _kept(trial, box.contains(findings.runs.unit[trial.rows])) for name, trial in trials.items()
+        }
+        advice["safe_ranges"] = {
+            "risk_limit": box.risk_limit,
+            "risk": box.risk,
+            "share": box.share,
+            "ranges": box.ranges,
+            **inside,
+        }
+    return advice
+
+
+def _mode_data(mode: Mode, findings: Findings) -> dict[str, Any]:
+    if mode.skill is None:
+        return {"failures": mode.failures, "refused": mode.refusal}
+    return {
+        "failures": mode.failures,
+        "skill": asdict(mode.skill),
+        "sensitivity": _sensitivity_data(mode.causes, findings),
+    }
+
+
+def findings_data(findings: Findings) -> dict[str, Any]:
+    runs = findings.runs
+    data = {
+        "runs": int(runs.counted.sum()),
+        "failures": int(runs.failed[runs.counted].sum()),
+        "method": findings.plan.method.name,
+        "skill": _trial_data(findings.folds),
+        **({"holdout": _trial_data(findings.holdout)} if findings.holdout else {}),
+        "sensitivity": _sensitivity_data(findings.causes, findings),
+        "advice": advice_data(findings),
+        "committee": dict(findings.details),
+        "parameters": {parameter.name: parameter_data(parameter) for parameter in runs.space},
+    }
+    if findings.modes:
+        data["modes"] = {name: _mode_data(mode, findings) for name, mode in findings.modes.items()}
+    return data

@@ -1,0 +1,38 @@
+"""Numbers, ranges and terms as the crash reports write them."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from seatrial.crashes.sensitivity.expansion import Term
+from seatrial.errors import listing
+
+RULES = {"mean": "μ", "sum": "μ + σ", "snr": "μ / σ"}
+
+
+def percent(share: float) -> str:
+    if 0 < share < 0.0005:
+        return "<0.1%"
+    return f"{share:.1%}".replace(".0%", "%") if share < 0.0995 else f"{share:.0%}"
+
+
+def number(value: object) -> str:
+    return f"{value:.4g}" if isinstance(value, float) else str(value)
+
+
+def range_text(limits: Mapping[str, Any]) -> str:
+    if limits.get("choices"):
+        return listing(limits["choices"], 12)
+    low, high = limits["low"], limits["high"]
+    if isinstance(low, float) and 0 < high - low < 0.01 * abs(high):
+        return f"{low:.10g} to {high:.10g}"
+    return f"{number(low)} to {number(high)}"
+
+
+def term_name(term: Term, names: Sequence[str], *, plain: bool) -> str:
+    if plain:
+        factors = [names[axis] + ("", "²", "³")[power - 1] for axis, power in term]
+    else:
+        factors = [f"P{'₁₂₃'[degree - 1]}({names[axis]})" for axis, degree in term]
+    return " · ".join(factors) or "constant"

@@ -1,0 +1,123 @@
+"""Figures of the runs in parameter space."""
+
+from __future__ import annotations
+
+from itertools import combinations
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from seatrial.crashes.advice.safe_box import SafeBox
+from seatrial.crashes.arrays import Floats
+from seatrial.crashes.findings import Findings
+from seatrial.crashes.sensitivity.effects import axis_grid, mean_risk
+from seatrial.report.crashes.axes import FAILED, jittered, mark_runs, parameter_axis, top_legend
+from seatrial.report.render.style import GREY, INK, SKY, label, new_axes, new_figure
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+
+def _leading(findings: Findings, most: int) -> list[int]:
+    names = findings.runs.space.names
+    return [
+        names.index(name) for name in list(findings.causes.parameters if findings.causes else names)[:most]
+    ]
+
+
+def _positions(findings: Findings, axis: int) -> Floats:
+    runs = findings.runs
+    return jittered(runs.space.parameters[axis], runs.unit[runs.counted, axis])
+
+
+def projections(findings: Findings) -> Figure:
+    runs, leading = findings.runs, _leading(findings, 4)
+    failed = runs.failed[runs.counted]
+    height = failed + np.random.default_rng(0).uniform(-0.3, 0.3, len(failed))
+    figure = new_figure(height=2.3)
+    for place, axis in enumerate(leading):
+        axes = figure.add_subplot(1, len(leading), place + 1)
+        mark_runs(axes, _positions(findings, axis), height, failed)
+        parameter_axis(axes.xaxis, runs.space.parameters[axis])
+        axes.set_yticks(*(([0, 1], ["succeeded", "failed"]) if place == 0 else ([],)))
+    return figure
+
+
+def pairs(findings: Findings) -> Figure:
+    runs, leading = findings.runs, _leading(findings, 4)
+    side = len(leading) - 1
+    figure = new_figure(2.5 + 2 * side, 2 + 1.6 * side)
+    for column, row in combinations(range(len(leading)), 2):
+        axes = figure.add_subplot(side, side, (row - 1) * side + column + 1)
+        across, up = leading[column], leading[row]
+        mark_runs(axes, _positions(findings, across), _positions(findings, up), runs.failed[runs.counted])
+        parameter_axis(axes.xaxis, runs.space.parameters[across], named=row == side)
+        parameter_axis(axes.yaxis, runs.space.parameters[up], named=column == 0)
+    top_legend(figure, axes)
+    return figure
+
+
+def risk_map(findings: Findings) -> Figure:
+    from matplotlib.colors import LinearSegmentedColormap
+    from matplotlib.patches import Rectangle
+    from matplotlib.ticker import MaxNLocator
+
+    runs, leading = findings.runs, _leading(findings, 2)
+    across, up = (runs.space.parameters[axis] for axis in leading)
+    grids = [axis_grid(across, 25), axis_grid(up, 25)]
+    risk = mean_risk(findings.fitted.predictor, leading, grids, background=64).T
+    figure, axes = new_axes(7, 5)
+    greys = LinearSegmentedColormap.from_list("risk", ["white", "0.45"])  # the runs must show on the darkest
+    shading: Any
+    if across.kind == up.kind == "real":
+        shading = axes.contourf(
+            *grids, risk, levels=MaxNLocator(10, steps=[1, 2, 5, 10]).tick_values(0, risk.max()), cmap=greys
+        )
+    else:
+        shading = axes.pcolormesh(*grids, risk, cmap=greys, vmin=0)
+    figure.colorbar(shading, label="probability of failure").ax.tick_params(labelsize=8)
+    mark_runs(
+        axes, _positions(findings, leading[0]), _positions(findings, leading[1]), runs.failed[runs.counted]
+    )
+    box = findings.box
+    if box is not None and set(leading) & set(box.kept) and "categorical" not in (across.kind, up.kind):
+        (left, right), (bottom, top) = (box.spans(axis)[0] for axis in leading)
+        name = "safe ranges" if set(box.kept) <= set(leading) else "safe ranges (others are narrowed too)"
+        axes.add_patch(
+            Rectangle(
+                (left, bottom), right - left, top - bottom, fill=False, color=INK, ls="--", lw=1.3, label=name
+            )
+        )
+    parameter_axis(axes.xaxis, across, most=6)
+    parameter_axis(axes.yaxis, up, most=6)
+    top_legend(figure, axes)
+    return figure
+
+
+def safe_ranges(findings: Findings, box: SafeBox) -> Figure:
+    runs = findings.runs
+    failures = np.flatnonzero(runs.failed[runs.counted])[:300]
+    inside = box.contains(runs.unit[runs.counted][failures])
+    height = np.random.default_rng(0).uniform(-0.6, 0.6, len(failures))
+    figure = new_figure(height=0.5 + 0.6 * len(box.kept))
+    for place, axis in enumerate(box.kept):
+        axes, parameter = figure.add_subplot(len(box.kept), 1, place + 1), runs.space.parameters[axis]
+        axes.broken_barh([(0, 1)], (-1, 2), color=GREY, alpha=0.15, linewidth=0, label="cut off")
+        axes.broken_barh(
+            [(low, high - low) for low, high in box.spans(axis)],
+            (-1, 2),
+            color=SKY,
+            alpha=0.6,
+            linewidth=0,
+            label="safe",
+        )
+        places = _positions(findings, axis)[failures]
+        axes.plot(places[~inside], height[~inside], label="failure excluded", **FAILED)[0].set_color(GREY)
+        axes.plot(places[inside], height[inside], label="failure within all ranges", **FAILED)
+        parameter_axis(axes.xaxis, parameter, most=10)
+        axes.set(xlabel="", xlim=(-0.01, 1.01))
+        axes.set_yticks([0], [label(parameter.name, 28)], fontsize=9)
+        axes.tick_params(left=False)
+        axes.spines["left"].set_visible(False)
+    top_legend(figure, axes)
+    return figure

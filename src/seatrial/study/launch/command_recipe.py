@@ -1,0 +1,148 @@
+"""Orders for a model that is a command."""
+
+from __future__ import annotations
+
+import logging
+import os
+import sys
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+from seatrial.errors import InputError, listing
+from seatrial.study.launch.recipe import Recipe
+from seatrial.study.spec.file import Study
+from seatrial.study.spec.input_files import Inputs, digest
+from seatrial.study.spec.plan import Plan
+from seatrial.study.spec.schema import EnsembleTable, RunTable
+from seatrial.study.spec.seeds import run_entropy
+from seatrial.study.spec.templates import Template
+
+log = logging.getLogger("seatrial")
+
+_LARGEST_TEMPLATE = 2**24
+_MPI_LAUNCHERS = {"srun", "mpirun", "mpiexec", "aprun"}
+
+
+def _launcher(settings: RunTable, command: Sequence[str]) -> list[str]:
+    if settings.launcher is not None:
+        return settings.launcher
+    if settings.ranks == 1 or _MPI_LAUNCHERS & {Path(argument).name for argument in command}:
+        return []
+    return ["srun"] if settings.scheduler == "slurm" else ["mpiexec", "-n", "{{ ranks }}"]
+
+
+class CommandRecipe(Recipe):
+    def __init__(self, study: Study) -> None:
+        super().__init__(study)
+        tables = study.tables
+        if tables.model is None:
+            raise study.error("there is nothing to run", "Add a [model] table with its command.")
+        self._table = tables.model
+        self._texts: dict[str, Template] = {}
+        self._files: dict[str, Template] = {}
+        self._digests: dict[str, str] = {}
+        self._launcher = _launcher(tables.run, self._table.command)
+        self.model = self._table.model_dump(by_alias=True, exclude_defaults=True)
+        if tables.ensemble and tables.ensemble.file:
+            self.model |= tables.ensemble.model_dump(include={"file", "variables", "amplitude"})
+        self.model |= {f"{n}.settings": t.settings for n, t in tables.parameters.items() if t.settings}
+
+    def _fill(self, text: str, values: dict[str, Any]) -> str:
+        if text not in self._texts:
+            self._texts[text] = Template(text, values, self.study.path)
+        return self._texts[text].fill(values)
+
+    def _fill_file(self, source: str, values: dict[str, Any]) -> str:
+        if source not in self._files:
+            path = self.study.locate(source)
+            if path.is_dir() or path.stat().st_size > _LARGEST_TEMPLATE:
+                raise InputError("a template is a text file of at most 16 MB", "Use copy or link.", path)
+            # Bytes that are not UTF-8, as in an old namelist's comments, pass through unchanged.
+            text = path.read_text(encoding="utf-8-sig", errors="surrogateescape")
+            if "\0" in text:
+                raise InputError("this template is not plain text", "Save it as UTF-8.", path)
+            self._files[source] = Template(text, values, path)
+        return self._files[source].fill(values)
+
+    def _inputs(self, values: dict[str, Any]) -> Inputs:
+        return Inputs(self.study, self._table, lambda text: self._fill(text, values))
+
+    def _fields(self, plan: Plan, run: int, values: dict[str, Any]) -> dict[str, Any]:
+        inputs, locate, ensemble = self._inputs(values), self.study.locate, self.study.tables.ensemble
+        perturb = None
+        if ensemble and inputs.perturbed:
+            [(name, source)] = inputs.perturbed.items()
+            perturb = ensemble.model_dump(include={"variables", "amplitude"})
+            perturb.update(name=name, source=str(locate(source)))
+            perturb.update(entropy=run_entropy(plan.seed(run), plan.variant, run))
+        return {
+            "command": inputs.command,
+            "launcher": [self._fill(argument, values) for argument in self._launcher],
+            "environment": {name: self._fill(text, values) for name, text in self._table.environment.items()},
+            "texts": {name: self._fill_file(source, values) for name, source in inputs.templates.items()},
+            "executable": [n for n, s in inputs.templates.items() if os.access(locate(s), os.X_OK)],
+            "copies": {name: str(locate(source)) for name, source in inputs.copies.items()},
+            "links": {name: str(locate(source)) for name, source in inputs.links.items()},
+            "stdin": inputs.stdin,
+            "perturb": perturb,
+            "timeout": self._table.timeout,
+            "outputs": inputs.outputs,
+            "error_patterns": self._table.error_patterns,
+        }
+
+    def check(self, plans: Sequence[Plan]) -> None:
+        perturbed: set[str] = set()
+        for plan in plans:
+            values = self.values(plan, 1, Path())
+            inputs = self._inputs(values)
+            inputs.check()
+            self._fields(plan, 1, values)
+            perturbed |= set(inputs.perturbed.values())
+        used = {name for text in (*self._texts.values(), *self._files.values()) for name in text.uses}
+        used |= {name for name, table in self.study.tables.parameters.items() if used & set(table.settings)}
+        unused = [name for name in plans[0].columns if name != "study" and name not in used]
+        wasted = [name for name in unused if len({v for plan in plans for v in plan.columns[name]}) > 1]
+        if ensemble := self.study.tables.ensemble:
+            self._check_ensemble(ensemble, perturbed, used, wasted)
+        elif wasted:
+            log.warning(f"Neither the command nor a template uses {listing(wasted)}.")
+
+    def _check_ensemble(
+        self, ensemble: EnsembleTable, files: set[str], used: set[str], wasted: list[str]
+    ) -> None:
+        if wasted and "variant" not in used:  # the comparison would pass without having tested anything
+            cause = f"the variants differ in {listing(wasted)}, but the model is never told"
+            raise self.study.error(cause, f"Use {{{{ {wasted[0]} }}}} in the command or a template.")
+        if not files and not used & {"seed", "member", "run"}:
+            log.warning("Nothing perturbs the members: set ensemble.file, or give the model {{ seed }}.")
+        for source in files:
+            from seatrial.study.worker.perturbation import Perturbation
+
+            Perturbation(self.study.locate(source), tuple(ensemble.variables), ensemble.amplitude).check()
+
+    def digests(self, plan: Plan, out: Path) -> dict[str, str]:
+        copied: set[str] = set()
+        named: set[str] = set()
+        for run in self._runs_that_may_differ_in_files(plan):
+            inputs = self._inputs(self.values(plan, run, out))
+            inputs.check()
+            copied.update(inputs.copied_sources())
+            named.update(inputs.programs, inputs.links.values())
+        for source in copied:
+            if out.resolve().is_relative_to(self.study.locate(source).resolve()):
+                raise self.study.error(f"{source} holds the output folder, so it cannot be copied into it")
+        # Our own Python counts no more than one on the PATH does.
+        sources = copied | {s for s in named - {sys.executable} if self.study.locate(s).is_file()}
+        for source in sources - set(self._digests):
+            self._digests[source] = digest(self.study.locate(source))
+        return {source: self._digests[source] for source in sorted(sources)}
+
+    def _runs_that_may_differ_in_files(self, plan: Plan) -> list[int]:
+        """One run for each combination of choices and integers. Real numbers name no file."""
+        used = {name for text in self._texts.values() for name in text.uses}
+        if used & {"run", "member"}:
+            return list(range(1, plan.runs + 1))
+        reals = {parameter.name for parameter in plan.space if parameter.kind == "real"}
+        columns = [column for name, column in plan.columns.items() if name not in reals]
+        return list({row: run for run, row in enumerate(zip(*columns, strict=True), 1)}.values())

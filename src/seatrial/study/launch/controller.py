@@ -1,0 +1,310 @@
+"""Hands out a study's runs, records what comes back, and knows when to stop."""
+
+from __future__ import annotations
+
+import logging
+import re
+import signal
+import threading
+import time
+from collections import Counter, deque
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import ExitStack, contextmanager, suppress
+from dataclasses import replace
+from pathlib import Path
+
+from seatrial.errors import InputError
+from seatrial.runtime.cores import usable_cores
+from seatrial.study.launch.backend import Backend, Flight
+from seatrial.study.launch.local import LocalBackend
+from seatrial.study.launch.open_folder import Options, Track
+from seatrial.study.launch.progress import Report, progress
+from seatrial.study.launch.recipe import Recipe
+from seatrial.study.ledger.folder import is_study_folder, write_tables
+from seatrial.study.ledger.journal import MANIFEST, TABLE, Ledger, Manifest
+from seatrial.study.ledger.liveness import locked
+from seatrial.study.ledger.records import (
+    ANSWERS,
+    DISK_FULL,
+    LOST,
+    MISHAPS,
+    PENDING,
+    RUNNING,
+    SUCCEEDED,
+    Outcome,
+)
+from seatrial.study.spec.plan import Plan, plan_runs
+
+log = logging.getLogger("seatrial")
+
+_TICK_SECONDS = 0.1
+_GRACE_SECONDS = 1.0  # after Ctrl-C, for runs that are about to end anyway
+_CANCEL_SECONDS = 20.0
+
+
+def conduct(recipe: Recipe, out: Path, options: Options) -> None:
+    """Make the runs that ``out`` still lacks. Raises where some of them could not be made."""
+    plans = plan_runs(recipe.study)
+    recipe.check(plans)
+    recipe.limits()
+    out = out.absolute()
+    variants = [plan.variant for plan in plans if plan.variant]
+    folders = [out, *(out / variant for variant in variants)]
+    for folder in folders:
+        _check_folder(folder, has_variants=folder == out and bool(variants))
+    with ExitStack() as stack:
+        controller = Controller(recipe, out, options)
+        stack.callback(controller.close)
+        for folder in folders:
+            Ledger(folder).files.mkdir(parents=True, exist_ok=True)
+            controller.locks.append(stack.enter_context(locked(Ledger(folder).files)))
+        controller.open(plans)
+        if variants:
+            Ledger(out).save(Manifest(variants=variants))
+        controller.run()
+
+
+def _check_folder(folder: Path, *, has_variants: bool) -> None:
+    if is_study_folder(folder):
+        if bool(Ledger(folder).manifest().variants) != has_variants:
+            cause = f"this folder holds another study, {'without' if has_variants else 'with'} variants"
+            raise InputError(cause, "Choose another --out.", folder)
+    elif folder.is_file():
+        raise InputError("this is a file, not a folder", "Choose another --out.", folder)
+    elif taken := [name for name in (MANIFEST, TABLE, "runs") if (folder / name).exists()]:
+        cause = f"this is no study folder, and the study would replace its {taken[0]}"
+        raise InputError(cause, "Choose another --out.", folder)
+
+
+@contextmanager
+def _deferring_signals(on_signal: Callable[[], None]) -> Iterator[None]:
+    """Ctrl-C and SIGTERM only set a flag, so that they never land between two steps of the ledger."""
+    numbers = (signal.SIGINT, signal.SIGTERM) if threading.current_thread() is threading.main_thread() else ()
+    before = {number: signal.signal(number, lambda *_: on_signal()) for number in numbers}
+    try:
+        yield
+    finally:
+        for number, handler in before.items():
+            signal.signal(number, handler)
+
+
+class Controller:
+    def __init__(self, recipe: Recipe, out: Path, options: Options) -> None:
+        self.locks: list[Path] = []
+        self._recipe, self._out, self._options = recipe, out, options
+        self._settings = recipe.study.tables.run
+        self._backends: dict[str, Backend] = {}
+        self._backend(self._settings.scheduler)
+        self._tracks: list[Track] = []
+        self._flights: dict[Flight, Track] = {}
+        self._cancelled: set[Flight] = set()
+        self._due: deque[tuple[Track, int]] = deque()
+        self._attempts: Counter[tuple[Track, int]] = Counter()
+        self._problems: list[InputError] = []
+        self._interrupted = False
+        self._tabled: list[int] = []
+        self._next_table = self._next_report = 0.0
+
+    def _backend(self, scheduler: str) -> Backend:
+        if scheduler not in self._backends:
+            settings = self._settings
+            if scheduler == "local":
+                fitting = usable_cores() // (settings.ranks * (settings.cores_per_rank or 1))
+                self._backends[scheduler] = LocalBackend(settings.jobs or max(fitting, 1))
+            else:
+                from seatrial.study.launch.batch import BatchBackend
+
+                self._backends[scheduler] = BatchBackend(scheduler, settings, Ledger(self._out).files)
+        return self._backends[scheduler]
+
+    def close(self) -> None:
+        for backend in self._backends.values():
+            backend.close()
+
+    def open(self, plans: Sequence[Plan]) -> None:
+        """Take over from an earlier controller, and bring the folders in line with the study."""
+        self._tracks = [Track.open(self._out / plan.variant, plan) for plan in plans]
+        for track in self._tracks:
+            for order in track.ledger.orders():
+                recorded = track.outcomes.get(order.run)
+                if recorded and recorded.token == order.token:
+                    track.ledger.withdraw(order)
+                    continue
+                flight = Flight(track.ledger, order)
+                self._backend(order.scheduler).adopt(flight)
+                self._flights[flight] = track
+                track.flying.add(order.run)
+        self._collect(0)
+        if self._flights:
+            log.info(f"Picked up {len(self._flights)} runs that are still under way.")
+        revisions = [track.revise(self._recipe, self._options) for track in self._tracks]
+        for track, revision in zip(self._tracks, revisions, strict=True):
+            track.apply(revision, self._options)
+        limits = self._recipe.limits()
+        due = [(t, run) for t in self._tracks for run in range(1, t.plan.runs + 1) if t.is_due(run, limits)]
+        # Variants advance together, so that a study that is cut short can still be compared.
+        due.sort(key=lambda entry: entry[1])
+        self._due = deque(due[: 0 if self._options.reread else self._options.limit])
+        for track in self._tracks:
+            if not self._options.reread and not track.has(*MISHAPS):
+                self._halt_if_hopeless(track)
+
+    def run(self) -> None:
+        total = sum(track.plan.runs for track in self._tracks)
+        with _deferring_signals(lambda: setattr(self, "_interrupted", True)), progress(total) as report:
+            try:
+                while (self._due or self._flights) and not (self._interrupted or self._options.reread):
+                    self._dispatch()
+                    self._show(report)
+                    for flight, track in self._collect(_TICK_SECONDS):
+                        self._react(flight, track)
+                if self._interrupted:
+                    self._wind_down()
+            except Exception:
+                with suppress(OSError):
+                    self._write_tables()
+                raise
+            self._write_tables()
+        if self._interrupted:
+            raise KeyboardInterrupt
+        if self._problems:
+            raise self._problems[0]
+        self._raise_for_mishaps()
+
+    def _dispatch(self) -> None:
+        backend = self._backend(self._settings.scheduler)
+        while self._due and len(self._flights) < backend.capacity and not self._interrupted:
+            track, run = self._due[0]
+            flight = Flight(track.ledger, self._recipe.order(track.plan, run, track.ledger.run_folder(run)))
+            if not backend.start(flight):
+                return
+            self._due.popleft()
+            self._flights[flight] = track
+            self._attempts[track, run] += 1
+            track.flying.add(run)
+            if flight.outcome:  # refused, as the next ones would be
+                return
+
+    def _collect(self, seconds: float) -> list[tuple[Flight, Track]]:
+        """Record the flights that have ended."""
+        schedulers = {flight.order.scheduler for flight in self._flights}
+        ended = []
+        for scheduler in schedulers:
+            for flight in self._backends[scheduler].wait(seconds / len(schedulers)):
+                assert flight.outcome is not None
+                track, order = self._flights.pop(flight), flight.order
+                outcome = replace(flight.outcome, token=order.token)
+                if order.metrics != track.manifest.metrics and outcome.status in ANSWERS:
+                    outcome = track.reread(outcome, order.metrics, track.manifest.metrics)
+                if not (flight in self._cancelled and outcome.status == LOST):  # then it is simply pending
+                    track.record([outcome])
+                track.ledger.withdraw(order)
+                track.flying.discard(order.run)
+                ended.append((flight, track))
+        return ended
+
+    def _react(self, flight: Flight, track: Track) -> None:
+        outcome, run = flight.outcome, flight.order.run
+        assert outcome is not None
+        if outcome.reason == DISK_FULL:
+            remedy = "Free some space; then the same command resumes the study."
+            self._problems.insert(0, InputError(DISK_FULL, remedy, self._out))
+            self._due.clear()
+        if track.manifest.halted or any(problem.cause == DISK_FULL for problem in self._problems):
+            return
+        if outcome.status in MISHAPS and self._attempts[track, run] <= self._settings.retries:
+            self._due.appendleft((track, run))
+        elif run <= self._settings.stop_after:
+            self._halt_if_hopeless(track)
+
+    def _halt_if_hopeless(self, track: Track) -> None:
+        """The first runs by number, not the first to end: crashes end sooner than successes do."""
+        first = range(1, self._settings.stop_after + 1)
+        if not first or self._options.keep_going:
+            return
+        outcomes = [track.outcomes[run] for run in first if run in track.outcomes and run not in track.flying]
+        if (
+            len(outcomes) < len(first)
+            or len({(o.status, o.cause) for o in outcomes}) > 1
+            or track.has(SUCCEEDED)
+        ):
+            return
+        waiting = [run for owner, run in self._due if owner is track]
+        if not (waiting or track.flying) or any(run in first for run in waiting):
+            return
+        track.halt()
+        self._due = deque(entry for entry in self._due if entry[0] is not track)
+        self._cancel([flight for flight, owner in self._flights.items() if owner is track])
+        self._problems.append(_hopeless(track, outcomes))
+
+    def _cancel(self, flights: list[Flight]) -> None:
+        self._cancelled.update(flights)
+        for scheduler, backend in self._backends.items():
+            backend.cancel([flight for flight in flights if flight.order.scheduler == scheduler])
+
+    def _wind_down(self) -> None:
+        """End the local runs. Batch jobs stay in the queue."""
+
+        def local() -> list[Flight]:
+            return [flight for flight in self._flights if flight.order.scheduler == "local"]
+
+        for seconds in (_GRACE_SECONDS, _CANCEL_SECONDS):
+            deadline = time.monotonic() + seconds
+            while local() and time.monotonic() < deadline:
+                self._collect(_TICK_SECONDS)
+            self._cancel(local())
+        if self._flights:
+            log.info(f"These jobs stay in the queue: {' '.join(f.order.job for f in self._flights)}")
+
+    def _show(self, report: Report) -> None:
+        """Each view is refreshed often, but never for more than a small share of the time."""
+        if (started := time.monotonic()) >= self._next_report:
+            if not all(lock.exists() for lock in self.locks):
+                remedy = "Run the same command again when no other seatrial uses the folder."
+                raise InputError("this study's lock has been taken or removed", remedy, self._out)
+            report(sum(map(_counts, self._tracks), Counter()))
+            self._next_report = started + max(2 * _TICK_SECONDS, 100 * (time.monotonic() - started))
+        if (started := time.monotonic()) >= self._next_table and self._progress() != self._tabled:
+            spent = time.process_time()
+            self._write_tables()
+            is_first = not self._next_table  # that one has imported pandas
+            self._next_table = time.monotonic() + max(
+                1, 0 if is_first else 50 * (time.process_time() - spent)
+            )
+
+    def _progress(self) -> list[int]:
+        return [self._attempts.total(), len(self._flights)]
+
+    def _write_tables(self) -> None:
+        self._tabled = self._progress()
+        write_tables(self._out, {track.plan.variant: track.snapshot() for track in self._tracks})
+
+    def _raise_for_mishaps(self) -> None:
+        failed = [(t, o) for t, run in self._attempts if (o := t.outcomes.get(run)) and o.status in MISHAPS]
+        if failed:
+            track, outcome = failed[0]
+            cause = f"{len(failed)} runs could not be made. Run {outcome.run}: {outcome.reason}"
+            remedy = "They do not count as crashes. The same command tries them again."
+            raise InputError(cause, remedy, track.ledger.folder)
+
+
+def _counts(track: Track) -> Counter[str]:
+    counts = Counter(o.status for run, o in track.outcomes.items() if run not in track.flying)
+    counts[RUNNING] = len(track.flying)
+    counts[PENDING] = track.plan.runs - counts.total()
+    return counts
+
+
+def _hopeless(track: Track, outcomes: list[Outcome]) -> InputError:
+    example = outcomes[0]
+    cause = f"stopped, because the first {len(outcomes)} runs all died alike ({example.reason})"
+    remedy = "Mend the cause, and run the same command again."
+    if re.search("No such file|not found|[Cc]annot open", example.tail):
+        remedy += (
+            " Each run has a folder of its own: list the files that it needs in model.copy or model.link."
+        )
+    if example.status not in MISHAPS:
+        remedy += (
+            f" The logs are in {track.ledger.run_folder(example.run)}. If this is expected, add --keep-going."
+        )
+    return InputError(cause, remedy, track.ledger.folder)

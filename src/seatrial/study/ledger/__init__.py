@@ -1,0 +1,5 @@
+"""What has happened in a study folder.
+
+``records`` are the orders and outcomes, and ``journal`` the files that keep them. ``folder`` reads them for
+the analyses, and ``liveness`` says whether the process behind a run or a lock still lives.
+"""

@@ -1,0 +1,168 @@
+"""A study folder as the analyses and ``status`` read it."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from seatrial.errors import InputError, listing
+from seatrial.runtime.output import StrPath
+from seatrial.study.ledger.journal import FORMAT, MANIFEST, TABLE, Ledger, Manifest
+from seatrial.study.ledger.records import ANSWERS, CRASHED, PENDING, RUNNING, SUCCEEDED, Outcome
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+    from seatrial.space.parameters import Space
+
+
+@dataclass(frozen=True)
+class Run:
+    number: int
+    status: str  # "succeeded", "crashed", or another word for a run that says nothing about the model
+    reason: str
+    folder: Path
+    outputs: tuple[Path, ...]  # the files that matched the study's ``outputs``
+
+
+@dataclass(frozen=True, eq=False)
+class StudyFolder:
+    """The ledger at one moment. ``runs.csv`` is a copy of ``table``, which can lag behind it."""
+
+    path: Path
+    manifest: Manifest
+    outcomes: Sequence[Outcome]  # one for each run, in order
+
+    @cached_property
+    def runs(self) -> list[Run]:
+        ledger = Ledger(self.path)
+        runs = []
+        for outcome in self.outcomes:
+            folder = ledger.run_folder(outcome.run)
+            outputs = tuple(folder / name for name in outcome.outputs)
+            runs.append(Run(outcome.run, outcome.status, outcome.reason, folder, outputs))
+        return runs
+
+    @cached_property
+    def counts(self) -> Counter[str]:
+        return Counter(outcome.status for outcome in self.outcomes)
+
+    def failures(self) -> list[list[Outcome]]:
+        """The runs that ended badly, in groups whose reasons differ only in numbers; the largest first."""
+        groups: dict[tuple[str, str], list[Outcome]] = {}
+        for outcome in self.outcomes:
+            if outcome.status not in (SUCCEEDED, RUNNING, PENDING):
+                groups.setdefault((outcome.status, outcome.kind), []).append(outcome)
+        return sorted(groups.values(), key=len, reverse=True)
+
+    def values(self, run: int) -> dict[str, Any]:
+        plan = Ledger(self.path).plan(self.manifest.runs)
+        return {name: column[run - 1] for name, column in plan.items() if name != "study"}
+
+    @cached_property
+    def space(self) -> Space:
+        """The parameters that the design varies; none in a perturbed ensemble."""
+        from seatrial.space.parameters import Parameter, Space
+
+        fields = [{**entry, "choices": tuple(entry["choices"])} for entry in self.manifest.space]
+        return Space(tuple(Parameter(**entry) for entry in fields))
+
+    @cached_property
+    def table(self) -> pd.DataFrame:
+        """``run``, ``study`` where there are several, the parameters, ``status``, ``reason``, the metrics."""
+        import pandas as pd
+
+        columns: dict[str, Any] = {"run": range(1, len(self.outcomes) + 1)}
+        columns |= Ledger(self.path).plan(self.manifest.runs)
+        if len(self.manifest.designs) == 1:
+            del columns["study"]
+        columns["status"] = [outcome.status for outcome in self.outcomes]
+        columns["reason"] = [outcome.reason for outcome in self.outcomes]
+        found = dict.fromkeys(name for outcome in self.outcomes for name in outcome.metrics)
+        for name in {**self.manifest.metrics, **found}:
+            columns[name] = pd.Series([outcome.metrics.get(name) for outcome in self.outcomes], dtype=float)
+        return pd.DataFrame(columns)
+
+
+def is_study_folder(path: object) -> bool:
+    try:
+        with Path(path, MANIFEST).open("rb") as manifest:  # type: ignore[arg-type]
+            return f'"format": "{FORMAT}"'.encode() in manifest.read()
+    except (OSError, TypeError, ValueError):
+        return False
+
+
+def read_study_folder(path: StrPath) -> StudyFolder:
+    """One design or one ensemble. A folder of several variants is refused, with their names."""
+    folders = read_variants(path)
+    if "" not in folders:
+        paths = listing(folder.path for folder in folders.values())
+        raise InputError("this folder holds the variants of an ensemble", f"Name one of {paths}.", path)
+    return folders[""]
+
+
+def read_variants(path: StrPath) -> dict[str, StudyFolder]:
+    """The folder's variants by name; a study without variants has the name ""."""
+    if not is_study_folder(path):
+        cause = f"this is no study folder (it has no {MANIFEST})" if Path(path).exists() else "no such folder"
+        raise InputError(cause, "Give the --out folder of `seatrial run`.", path)
+    names = Ledger(Path(path)).manifest().variants or [""]
+    return {name: _read(Ledger(Path(path, name))) for name in names}
+
+
+def _read(ledger: Ledger) -> StudyFolder:
+    manifest = ledger.manifest()
+    # In the order in which a run moves through the files, so that a live controller hides none.
+    in_flight = [(order, ledger.reported(order)) for order in ledger.orders()]
+    outcomes = ledger.outcomes()
+    for order, reported in in_flight:
+        recorded = outcomes.get(order.run)
+        if recorded and (recorded.token == order.token or recorded.status in ANSWERS):
+            continue
+        # A batch job's failure is not yet a crash: the scheduler may have caused it.
+        if reported and (order.scheduler == "local" or reported.status == SUCCEEDED):
+            outcomes[order.run] = reported
+        elif order.scheduler != "local":
+            outcomes[order.run] = Outcome(order.run, RUNNING, f"with {order.scheduler}: job {order.job}")
+        elif _is_at_work(order.worker, ledger.claim(order)):
+            outcomes[order.run] = Outcome(order.run, RUNNING)
+    return snapshot(ledger.folder, manifest, outcomes)
+
+
+def _is_at_work(worker: str, claim: Path) -> bool:
+    from seatrial.study.ledger.liveness import is_alive
+
+    return is_alive(worker, claim)
+
+
+def snapshot(path: Path, manifest: Manifest, known: Mapping[int, Outcome]) -> StudyFolder:
+    outcomes = [known.get(run) or Outcome(run, PENDING) for run in range(1, manifest.runs + 1)]
+    counted = [replace(o, status=CRASHED) if o.status in manifest.crash_on else o for o in outcomes]
+    return StudyFolder(path, manifest, counted)
+
+
+def joint_table(folders: Mapping[str, StudyFolder]) -> pd.DataFrame:
+    import pandas as pd
+
+    if "" in folders:
+        return folders[""].table
+    tables = {name: folder.table for name, folder in folders.items()}
+    return pd.concat(tables, names=["variant"]).reset_index("variant").reset_index(drop=True)
+
+
+def write_tables(path: Path, folders: Mapping[str, StudyFolder]) -> None:
+    """Bring ``runs.csv`` up to date, in the study's folder and in each variant's."""
+    from seatrial.tables.writer import write_csv
+
+    tables = {folder.path: folder.table for folder in folders.values()} | {path: joint_table(folders)}
+    for where, table in tables.items():
+        partial = where / f".{TABLE}.partial"
+        try:
+            write_csv(table, partial)
+            partial.replace(where / TABLE)
+        finally:
+            partial.unlink(missing_ok=True)

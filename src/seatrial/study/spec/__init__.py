@@ -1,0 +1,5 @@
+"""What a study asks for.
+
+``file`` reads it and checks it against ``schema``. ``plan`` gives each run its values, from a design, an
+``imported`` table or ``seeds``. ``templates`` and ``input_files`` say what a run's folder gets.
+"""

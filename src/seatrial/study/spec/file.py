@@ -1,0 +1,156 @@
+"""Reading a study file."""
+
+from __future__ import annotations
+
+import os
+import re
+import tomllib
+from collections import Counter
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from functools import cached_property
+from pathlib import Path
+from typing import Any, TypeVar
+
+from pydantic import ValidationError
+
+from seatrial.errors import InputError, listing
+from seatrial.runtime.output import StrPath
+from seatrial.space.parameters import Parameter, Space, Value, default_scale
+from seatrial.study.spec.schema import ParametersFile, ParameterTable, RunTable, StudyFile, Table
+from seatrial.study.spec.seeds import as_seed
+
+Checked = TypeVar("Checked", bound=Table)
+
+RESERVED_COLUMNS = ("run", "study", "variant", "status", "reason")
+MAX_FILE_BYTES = 5_000_000
+
+
+@dataclass(frozen=True)
+class Study:
+    tables: StudyFile
+    space: Space  # the parameters that have a range or choices
+    defaults: Mapping[str, Value]
+    path: Path | None  # None for a study that was described in Python
+
+    @cached_property
+    def home(self) -> Path:
+        """The folder from which the study's relative paths start."""
+        return Path.cwd() if self.path is None else self.path.absolute().parent
+
+    def locate(self, name: str) -> Path:
+        return self.home / os.path.expanduser(name)  # noqa: PTH111 (leaves an unknown ~name as it is)
+
+    def error(self, cause: str, remedy: str = "") -> InputError:
+        return InputError(cause, remedy, self.path)
+
+
+def load_study(path: StrPath, *, seed: int | None = None) -> Study:
+    return build_study(read_toml(path), Path(path), seed=seed)
+
+
+def load_space(path: StrPath) -> Space:
+    """The parameters of a study file that have a range or choices. Its other tables are not looked at."""
+    given = {"parameters": read_toml(path).get("parameters", {})}
+    space = _space(checked(ParametersFile, given, path).parameters, path)
+    if not space:
+        raise InputError("no parameter has a range", "Add [parameters.NAME] with low and high.", path)
+    return space
+
+
+def build_study(content: Mapping[str, Any], path: Path | None, *, seed: int | None = None) -> Study:
+    """``seed`` replaces the file's own; several designs take it and the numbers after it."""
+    tables = checked(StudyFile, dict(content), path)
+    if seed is not None:
+        seed = as_seed(seed)
+        designs = [table.model_copy(update={"seed": seed + i}) for i, table in enumerate(tables.design)]
+        ensemble = tables.ensemble and tables.ensemble.model_copy(update={"seed": seed})
+        tables = tables.model_copy(update={"design": designs, "ensemble": ensemble})
+    _check_names(tables, path)
+    defaults = {name: typed(table, table.default) for name, table in tables.parameters.items()}
+    known = {name: value for name, value in defaults.items() if value is not None}
+    return Study(tables, _space(tables.parameters, path), known, path)
+
+
+def with_run_settings(study: Study, **settings: Any) -> Study:
+    """The study with other values in ``[run]``; None keeps the file's."""
+    given = {key: value for key, value in settings.items() if value is not None}
+    checked(RunTable, given, None)
+    run = study.tables.run.model_copy(update=given)
+    return replace(study, tables=study.tables.model_copy(update={"run": run}))
+
+
+def typed(table: ParameterTable, value: Any) -> Any:
+    """A number as the parameter's own type, so that a namelist gets ``3`` or ``3.0`` as it expects."""
+    if type(value) not in (int, float):
+        return value
+    if table.type == "integer" and value % 1 == 0:
+        return int(value)
+    is_real = table.type == "real" or table.low is not None or isinstance(table.default, float)
+    return float(value) if is_real else value
+
+
+def read_toml(path: StrPath) -> dict[str, Any]:
+    file = Path(path)
+    if not file.is_file():
+        cause = "this is a folder, not a study file" if file.is_dir() else "no such file"
+        raise InputError(cause, "Give a study file in TOML.", path)
+    if file.stat().st_size > MAX_FILE_BYTES:
+        raise InputError("this is too large for a study file (over 5 MB)", "Give the TOML file.", path)
+    try:
+        text = file.read_text(encoding="utf-8-sig")
+    except UnicodeDecodeError:
+        raise InputError("this is not UTF-8 text, which TOML requires", "Save it as UTF-8.", path) from None
+    try:
+        return tomllib.loads(text)
+    except tomllib.TOMLDecodeError as error:
+        number = re.search(r"line (\d+)", str(error))
+        line = text.split("\n")[int(number[1]) - 1] if number else text.strip().rpartition("\n")[2]
+        remedy = "Write numbers as 0.5 or 5e-1, and text in straight quotes: 'single' keeps backslashes."
+        raise InputError(f"this is not valid TOML: {error} in {line!a:.100}", remedy, path) from None
+
+
+def checked(schema: type[Checked], given: dict[str, Any], path: StrPath | None) -> Checked:
+    try:
+        return schema.model_validate(given)
+    except ValidationError as errors:
+        error = errors.errors()[0]
+    where = ".".join(part for part in error["loc"] if isinstance(part, str) and "[" not in part)
+    if error["type"] == "missing":
+        problem = "is missing"
+    elif error["type"] == "value_error":
+        problem = str(error["ctx"]["error"])
+    else:
+        problem = f"should{error['msg'].partition('should')[2]}, not {error['input']!r:.60}"
+    cause, _, remedy = problem.partition(". ")
+    raise InputError(f"{where or 'the study'} {cause}", remedy, path)
+
+
+def _check_names(tables: StudyFile, path: Path | None) -> None:
+    settings = [s for name, table in tables.parameters.items() for s in table.settings if s != name]
+    names = [*tables.parameters, *settings, *tables.metrics]
+    if taken := [name for name in names if name in RESERVED_COLUMNS]:
+        raise InputError(
+            f"runs.csv has a column of its own called {taken[0]!r}", "Choose another name.", path
+        )
+    if repeated := [name for name, count in Counter(names).items() if count > 1]:
+        cause = f"{listing(repeated)} names more than one parameter, setting or metric"
+        raise InputError(cause, "Give each a name of its own.", path)
+
+
+def _parameter(name: str, table: ParameterTable) -> Parameter:
+    default = typed(table, table.default)
+    if table.low is None or table.high is None:
+        choices = tuple(table.choices or ())
+        return Parameter(name, "categorical", choices=choices, default=default, group=table.group)
+    scale = table.scale or default_scale(table.low, table.high)
+    return Parameter(
+        name, table.type or "real", table.low, table.high, scale, (), default, table.group, table.units
+    )
+
+
+def _space(tables: Mapping[str, ParameterTable], path: StrPath | None) -> Space:
+    try:
+        return Space(tuple(_parameter(name, t) for name, t in tables.items() if not t.is_constant))
+    except InputError as error:
+        raise InputError(error.cause, error.remedy, path) from None

@@ -1,0 +1,117 @@
+"""Which files a run's command means, and which its folder gets.
+
+A command runs in a folder of its own, but whoever writes "./ocean.exe" or "model.py" means the file beside
+the study file. Programs are therefore given by their full path. Other files are copied, since the model
+may write to them.
+"""
+
+from __future__ import annotations
+
+import hashlib
+import os
+import shutil
+from collections.abc import Callable
+from fnmatch import fnmatch
+from pathlib import Path, PurePath
+
+from seatrial.errors import InputError, listing
+from seatrial.study.ledger.records import STDERR, STDOUT
+from seatrial.study.spec.file import Study
+from seatrial.study.spec.schema import ModelTable
+
+_PROGRAM_SUFFIXES = set(".exe .py .sh .bash .csh .ksh .zsh .pl .jl .r .rb .m .js .jar .ncl .awk".split())  # noqa: SIM905
+_TEMPLATE_SUFFIXES = {".j2", ".jinja", ".template", ".tmpl"}
+_LARGEST_HASHED = 2**28
+
+
+class Inputs:
+    """One run's command and files. The dictionaries go from a name in its folder to the source."""
+
+    def __init__(self, study: Study, model: ModelTable, fill: Callable[[str], str]) -> None:
+        self._study, self._fill = study, fill
+        ensemble = study.tables.ensemble
+        self.outputs = [fill(output) for output in model.outputs]
+        self.templates = self._by_name(model.templates)
+        self.copies = self._by_name(model.copies)
+        self.links = self._by_name(model.links)
+        self.perturbed = self._by_name([ensemble.file] if ensemble and ensemble.file else [])
+        self.programs: list[str] = []
+        program, *arguments = map(fill, model.command)
+        self.command = [self._find_program(program)]
+        for argument in arguments:
+            option, equals, value = argument.rpartition("=")
+            self.command.append(option + equals + self._find_argument(value))
+        self.stdin = model.stdin and self._find_argument(fill(model.stdin))
+
+    def _by_name(self, files: dict[str, str] | list[str]) -> dict[str, str]:
+        if isinstance(files, dict):
+            return {self._fill(name): self._fill(source) for name, source in files.items()}
+        sources = [PurePath(self._fill(source)) for source in files]
+        placed = {s.stem if s.suffix in _TEMPLATE_SUFFIXES else s.name: str(s) for s in sources}
+        if len(placed) < len(sources):
+            remedy = 'Name them in a table: { "name" = "source" }.'
+            raise self._study.error(f"two of {listing(files)} have the same name", remedy)
+        return placed
+
+    def _placed(self) -> list[str]:
+        return [*self.templates, *self.copies, *self.links, *self.perturbed]
+
+    def _is_placed(self, name: str) -> bool:
+        return any(PurePath(name).is_relative_to(placed) for placed in self._placed())
+
+    def _is_written(self, name: str) -> bool:
+        written = [*self.outputs, STDOUT, STDERR, *(m.file for m in self._study.tables.metrics.values())]
+        return any(fnmatch(os.path.normpath(name), os.path.normpath(pattern)) for pattern in written)
+
+    def _find_program(self, name: str) -> str:
+        if self._is_placed(name):
+            return name if "/" in name else f"./{name}"
+        if "/" not in name and (not self._study.locate(name).is_file() or shutil.which(name)):
+            return name
+        self.programs.append(name)
+        return str(self._study.locate(name))
+
+    def _find_argument(self, name: str) -> str:
+        # os.path, since an argument can be any text: too long for a name, say.
+        if not name or not os.path.exists(os.path.join(self._study.home, name)):  # noqa: PTH110, PTH118
+            return name
+        if self._is_placed(name) or self._is_written(name):
+            return name
+        path = self._study.home / name
+        is_program = path.suffix.lower() in _PROGRAM_SUFFIXES or (
+            not path.suffix and os.access(path, os.X_OK)
+        )
+        if is_program and path.is_file():
+            self.programs.append(name)
+            return str(path)
+        if PurePath(name).is_absolute() or ".." in PurePath(name).parts:
+            return name if PurePath(name).is_absolute() else str(path)
+        if path.is_file():
+            self.copies[name] = name
+        return name
+
+    def copied_sources(self) -> list[str]:
+        return [*self.templates.values(), *self.copies.values(), *self.perturbed.values()]
+
+    def check(self) -> None:
+        names = [os.path.normpath(name) for name in self._placed()]
+        for name in names:
+            if name.split("/")[0] in ("", ".", "..") or names.count(name) > 1 or name in (STDOUT, STDERR):
+                remedy = "Give each file a name of its own inside the run's folder."
+                raise self._study.error(f"cannot put a file at {name!r}", remedy)
+        if linked := [name for name in self.links if name in self.outputs]:
+            raise self._study.error(f"the output {linked[0]} is a link to an input", "Use copy for it.")
+        for path in map(self._study.locate, [*self.copied_sources(), *self.links.values()]):
+            if not path.exists():
+                raise InputError("no such file", "Paths in a study start from its file's folder.", path)
+
+
+def digest(path: Path) -> str:
+    """Changes with the content. A very large file is known by its size and time instead."""
+    if path.is_dir():
+        children = sorted(child for child in path.iterdir() if child.name != "__pycache__")
+        return hashlib.sha256(ascii([(child.name, digest(child)) for child in children]).encode()).hexdigest()
+    if (stat := path.stat()).st_size > _LARGEST_HASHED:
+        return f"{stat.st_size} bytes, changed at {stat.st_mtime:.0f}"
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()

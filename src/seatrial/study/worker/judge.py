@@ -1,0 +1,192 @@
+"""Did a run that has ended succeed, crash, or never get its chance?"""
+
+from __future__ import annotations
+
+import glob
+import mmap
+import os
+import re
+import signal
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from seatrial.study.ledger.records import (
+    CRASHED,
+    DISK_FULL,
+    LOST,
+    NOT_LAUNCHED,
+    OUT_OF_MEMORY,
+    STDERR,
+    STDOUT,
+    SUCCEEDED,
+    Order,
+    Outcome,
+)
+
+_TAIL_BYTES = 1500
+_LINE_LENGTH = 200
+_LEAST_FREE_BYTES = 2**16
+
+DISK_FULL_WORDS = re.compile("No space left on device|Disk quota exceeded")
+# With exit status 126 or 127, a shell, env or the dynamic loader says that the model never started.
+_NOT_STARTED = re.compile(
+    "not found|No such file|Permission denied|bad interpreter|cannot execute|loading shared libraries"
+)
+# What srun and its kin say where the fault is not the model's.
+_BY_LAUNCHER = {
+    NOT_LAUNCHED: re.compile(
+        r"srun: error: (Unable to (create|allocate|confirm)|(Task|Application) launch .*failed).*"
+        r"|slurmstepd.*execve\(\).*|.*(mpirun|mpiexec|prterun) was unable to (launch|find).*"
+        r"|.*There are not enough slots available.*"
+    ),
+    LOST: re.compile(r"srun: error: Node failure.*|.*CANCELLED AT .* DUE TO (NODE FAILURE|PREEMPTION).*"),
+    OUT_OF_MEMORY: re.compile(r"slurmstepd.*oom[-_]kill event.*|srun: error: .*Out Of Memory.*"),
+}
+
+_NETCDF_SUFFIXES = {".nc", ".nc4", ".cdf", ".zarr"}
+_CANDIDATE = re.compile(rb"[nNiI][aAnN][nNfF]")  # many times faster to scan for than the next
+_NOT_FINITE = re.compile(rb"(?<![\w./])(?<![A-Za-z]-)(?:nan|inf|infinity)(?![\w./-])", re.IGNORECASE)
+_WORD_BEFORE = re.compile(rb"(?i)(?<![\w.])(?!nan|inf)[a-z]+ $")
+_WORD_AFTER = re.compile(rb"(?i) (?!nan|inf)[a-z]")
+
+
+def judge(order: Order, exit_status: int | None) -> Outcome:
+    """``exit_status`` is None for a run that was ended at its timeout."""
+    folder = Path(order.folder)
+    matches = {pattern: _matches(folder, pattern) for pattern in order.outputs}
+    outputs = list(dict.fromkeys(name for names in matches.values() for name in names))
+    reason = _bad_ending(order, exit_status) or _error_line(order) or _bad_output(folder, matches)
+    if reason is None:
+        return Outcome(order.run, SUCCEEDED, outputs=outputs)
+    stdout, stderr = _tail(folder / STDOUT), _tail(folder / STDERR)
+    tail = "\n".join(filter(None, (stdout, stderr)))
+    if exit_status and (last_line := _error_line(order) or (stderr or stdout).rpartition("\n")[2]):
+        reason += f": {last_line.removeprefix('error line: ').strip()[:_LINE_LENGTH]}"
+    status = CRASHED
+    if DISK_FULL_WORDS.search(tail) or _is_full(folder):
+        status, reason = LOST, DISK_FULL
+    elif exit_status in (126, 127) and _NOT_STARTED.search(stderr.rpartition("\n")[2]):
+        status = NOT_LAUNCHED
+    elif exit_status:
+        for other, pattern in _BY_LAUNCHER.items():
+            if said := pattern.search(stderr):
+                status, reason = other, f"the launcher failed: {said[0][:_LINE_LENGTH]}"
+    # The same run gives the same reason in any folder.
+    return Outcome(order.run, status, reason.replace(f"{folder}/", ""), tail=tail, outputs=outputs)
+
+
+def signal_name(number: int) -> str:
+    return signal.Signals(number).name if number in set(signal.Signals) else str(number)
+
+
+def _bad_ending(order: Order, exit_status: int | None) -> str | None:
+    if exit_status is None:
+        return f"timeout after {order.timeout:g} s"
+    if exit_status < 0:
+        return f"killed by signal {-exit_status} ({signal_name(-exit_status)})"
+    if exit_status and order.call is not None:
+        return "exception" if exit_status == 1 else f"exit status {exit_status}"
+    return f"exit status {exit_status}" if exit_status else None
+
+
+def _is_full(folder: Path) -> bool:
+    """Many models die of a full disk without a word, or cannot write the word."""
+    disk = os.statvfs(folder if folder.exists() else folder.parent)
+    return disk.f_blocks > 0 and disk.f_bavail * disk.f_frsize < _LEAST_FREE_BYTES
+
+
+@contextmanager
+def mapped(path: Path) -> Iterator[bytes | mmap.mmap]:
+    """A file's bytes for regular expressions, however large it is. A missing file has none."""
+    if not path.is_file() or not path.stat().st_size:
+        yield b""
+        return
+    with path.open("rb") as file, mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as content:
+        yield content
+
+
+def _tail(path: Path) -> str:
+    with mapped(path) as content:
+        return content[-_TAIL_BYTES:].decode(errors="replace").strip()
+
+
+def _line_at(content: bytes | mmap.mmap, position: int) -> str:
+    start = max(content.rfind(b"\n", 0, position) + 1, position - _LINE_LENGTH // 2)
+    return content[start : start + _LINE_LENGTH].partition(b"\n")[0].decode(errors="replace").strip()
+
+
+def _readings(pattern: str) -> list[re.Pattern[bytes]]:
+    """A pattern matches as plain text, and as a regular expression where it can be meant as one."""
+    readings = {re.escape(pattern.encode())}
+    # As an expression, "[ERROR]" would match every line that has an E in it.
+    if re.search(r"[\\.^$*+?{\[|(]", pattern) and not re.search(
+        r"(?<!\\)\[ *[A-Za-z][A-Za-z ]{2,}\]", pattern
+    ):
+        try:
+            if not re.search(pattern.encode(), b""):
+                readings.add(pattern.encode())
+        except re.error:
+            pass
+    return [re.compile(reading, re.MULTILINE) for reading in sorted(readings)]
+
+
+def _error_line(order: Order) -> str | None:
+    for stream in (STDERR, STDOUT) if order.error_patterns else ():
+        with mapped(Path(order.folder, stream)) as content:
+            readings = (reading for pattern in order.error_patterns for reading in _readings(pattern))
+            if starts := [found.start() for reading in readings if (found := reading.search(content))]:
+                return f"error line: {_line_at(content, min(starts))}"
+    return None
+
+
+def _matches(folder: Path, pattern: str) -> list[str]:
+    return [pattern] if (folder / pattern).exists() else sorted(glob.glob(pattern, root_dir=folder))  # noqa: PTH207
+
+
+def _bad_output(folder: Path, matches: dict[str, list[str]]) -> str | None:
+    for pattern, names in matches.items():
+        if not names:
+            return f"missing output: {pattern}"
+    for name in (name for names in matches.values() for name in names):
+        path = folder / name
+        for file in sorted(path.rglob("*.nc")) if path.is_dir() and path.suffix != ".zarr" else [path]:
+            if found := _blow_up(file):
+                return f"blow-up in {os.path.relpath(file, folder)}: {found}"
+    return None
+
+
+def _blow_up(path: Path) -> str | None:
+    with mapped(path) as content:
+        start = content[:4096]
+        if path.suffix in _NETCDF_SUFFIXES or start[:4] in (b"CDF\x01", b"CDF\x02", b"CDF\x05", b"\x89HDF"):
+            from seatrial.fields.health import find_blow_up
+
+            return find_blow_up(path)
+        if path.suffix in (".npy", ".npz"):
+            return _blow_up_in_arrays(path)
+        return None if b"\0" in start else _blow_up_in_text(content)
+
+
+def _blow_up_in_arrays(path: Path) -> str | None:
+    import zipfile
+
+    import numpy as np
+
+    try:
+        loaded = np.load(path, mmap_mode="r")
+        for array in [loaded] if isinstance(loaded, np.ndarray) else loaded.values():
+            if array.dtype.kind in "fc" and not np.isfinite(array).all():
+                return "it holds NaN or Inf"
+    except (ValueError, EOFError, zipfile.BadZipFile) as error:
+        return None if "bject" in str(error) else "it is cut short or damaged"  # pickled objects stay unread
+    return None
+
+
+def _blow_up_in_text(content: bytes | mmap.mmap) -> str | None:
+    """NaN or Inf where a number belongs; between two words, as in "no NaN found", it is prose."""
+    for found in filter(None, (_NOT_FINITE.match(content, c.start()) for c in _CANDIDATE.finditer(content))):
+        start, end = found.span()
+        if not (_WORD_BEFORE.search(content[max(start - 40, 0) : start]) and _WORD_AFTER.match(content, end)):
+            return _line_at(content, start)
+    return None

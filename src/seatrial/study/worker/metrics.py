@@ -1,0 +1,52 @@
+"""Named numbers from a run's output."""
+
+from __future__ import annotations
+
+import json
+import math
+import re
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+from seatrial.study.worker.judge import mapped
+
+# Fortran writes 1.5D+03, and drops the letter from an exponent of three digits.
+_FORTRAN_EXPONENT = re.compile(r"(?<=[\d.])(?:[dD]|(?=[-+]\d{3}$))")
+
+
+def read_metrics(folder: Path, metrics: Mapping[str, Mapping[str, Any]]) -> dict[str, float | None]:
+    """None stands for a number that is not there, or not finite."""
+    found: dict[str, float | None] = {}
+    for name, metric in metrics.items():
+        try:
+            value = _read(folder, metric)
+        except (OSError, ValueError, LookupError, TypeError, RuntimeError, OverflowError):
+            value = math.nan
+        found[name] = value if math.isfinite(value) else None
+    return found
+
+
+def _read(folder: Path, metric: Mapping[str, Any]) -> float:
+    from seatrial.study.worker.reductions import reduce_variable, reduced  # without metrics, no NumPy
+
+    path = folder / metric["file"]
+    if not path.exists():
+        path = max(folder.glob(metric["file"]))  # of dated files, the latest
+    if "variable" in metric:
+        return reduce_variable(path, metric["variable"], metric.get("reduce", "mean"))
+    values = _from_json(path, metric["key"]) if "key" in metric else _from_text(path, metric["pattern"])
+    return reduced(values, metric.get("reduce", "last"))
+
+
+def _from_text(path: Path, pattern: str) -> list[float]:
+    with mapped(path) as content:
+        texts = re.findall(pattern.encode(), content, re.MULTILINE)
+    return [float(_FORTRAN_EXPONENT.sub("e", text.decode().strip().rstrip(",;"))) for text in texts]
+
+
+def _from_json(path: Path, key: str) -> list[float]:
+    value = json.loads(path.read_bytes())
+    for part in [key] if key in value else key.split("."):
+        value = value[int(part)] if isinstance(value, list) else value[part]
+    return [float(item) for item in (value if isinstance(value, list) else [value])]
