@@ -33,7 +33,7 @@ from benchmarks.mpas_ensembles import (
     write_pair,
 )
 from seatrial.equivalence.cell_tests.results import CellResults, rank_tests
-from seatrial.equivalence.scan.cell_ranges import survey
+from seatrial.equivalence.scan.cell_ranges import measure_ranges
 
 MEMBERS = 30
 SMALL_CELLS = 200
@@ -74,7 +74,9 @@ def _per_cell() -> Row:
 
     def both_tests() -> Iterator[dict[str, CellResults]]:
         """A block at a time, as a comparison takes them."""
-        return (rank_tests(block, rows, survey(block, rows, block.dtype), MEMBERS) for block in blocks)
+        return (
+            rank_tests(block, rows, measure_ranges(block, rows, block.dtype), MEMBERS) for block in blocks
+        )
 
     distances = np.concatenate([tests["ks"].statistic for tests in both_tests()])
     # A rare tie between float32 values misleads the plain walk.

@@ -6,12 +6,12 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from seatrial.api.compare import Comparison
-    from seatrial.inputs.ensembles import Source
+    from seatrial.inputs.ensembles import EnsembleLike
 
 __all__ = ["assert_same_climate"]
 
 
-def assert_same_climate(control: Source, test: Source, **options: Any) -> Comparison:
+def assert_same_climate(control: EnsembleLike, test: EnsembleLike, **options: Any) -> Comparison:
     """Fail, saying what changed and where, unless ``seatrial.compare`` passes the two ensembles.
 
     ``options`` are those of ``compare``; ``out`` keeps the report whatever the verdict. Input that

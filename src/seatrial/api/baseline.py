@@ -11,7 +11,7 @@ from seatrial.api.result import Result
 from seatrial.errors import InputError, listing
 from seatrial.fields.reading.stored_ensemble import StoredEnsemble
 from seatrial.fields.selection import Names, Selection
-from seatrial.inputs.ensembles import Source, open_stored
+from seatrial.inputs.ensembles import EnsembleLike, open_stored
 from seatrial.report.render.document import Document, Section, Table, Text
 from seatrial.runtime.output import StrPath
 from seatrial.store.baseline import FILE_NAME, VERSION, write_baseline
@@ -73,7 +73,9 @@ class Baseline(Result):
         write_baseline(folder / FILE_NAME, self._ensemble)
 
 
-def baseline(control: Source, out: StrPath, *, variables: Names | None = None, **selection: Any) -> Baseline:
+def baseline(
+    control: EnsembleLike, out: StrPath, *, variables: Names | None = None, **selection: Any
+) -> Baseline:
     """Write each member's time means to ``out/baseline.nc``, which then compares as the files would.
 
     ``selection`` takes the fields of ``Selection``. Comparisons with the baseline inherit these choices.

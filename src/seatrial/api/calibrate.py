@@ -10,12 +10,13 @@ import numpy as np
 
 from seatrial.api.result import Result
 from seatrial.equivalence.findings import Calibration
-from seatrial.equivalence.options import Options
+from seatrial.equivalence.options import VerdictOptions
 from seatrial.equivalence.planning.calibration import false_alarms
 from seatrial.fields.selection import Names, Selection
-from seatrial.inputs.account import Inputs, Rng
-from seatrial.inputs.ensembles import Source
+from seatrial.inputs.account import InputAccount, Rng
+from seatrial.inputs.ensembles import EnsembleLike
 from seatrial.inputs.pools import open_pools
+from seatrial.report.comparison.account import with_account
 from seatrial.report.render.document import Document
 from seatrial.runtime.cluster import mapper_for
 from seatrial.runtime.output import StrPath
@@ -26,7 +27,7 @@ class FalseAlarms(Result):
     """Each rule's false alarms over random splits of one pool."""
 
     calibration: Calibration
-    inputs: Inputs
+    inputs: InputAccount
 
     @property
     def rate(self) -> float:
@@ -54,14 +55,14 @@ class FalseAlarms(Result):
     def document(self) -> Document:
         from seatrial.report.comparison.trials import calibration_document
 
-        return self.inputs.added_to(calibration_document(self.calibration))
+        return with_account(calibration_document(self.calibration), self.inputs)
 
     def _input_paths(self) -> Iterable[StrPath]:
         return self.inputs.paths
 
 
 def calibrate(
-    control: Source,
+    control: EnsembleLike,
     *,
     members: int | None = None,
     trials: int = 500,
@@ -76,8 +77,8 @@ def calibrate(
 
     ``members`` a side defaults to 30, or half of a smaller pool. The rest is as for ``compare``.
     """
-    options = Options(alpha=alpha, permutations=permutations)
+    options = VerdictOptions(alpha=alpha, permutations=permutations)
     chosen = Selection(variables=variables, **selection)
     with open_pools([control], chosen, scheduler) as (pool,), mapper_for(scheduler) as mapper:
         found = false_alarms(pool, members, trials, options, np.random.default_rng(rng), mapper)
-    return FalseAlarms(found, Inputs.of({"control": pool}, rng))
+    return FalseAlarms(found, InputAccount.of({"control": pool}, rng))

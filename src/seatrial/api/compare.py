@@ -11,13 +11,14 @@ import numpy as np
 
 from seatrial.api.result import Result
 from seatrial.equivalence.comparison import CellSink, compare_ensembles
-from seatrial.equivalence.findings import BlowUp, FieldFindings, Findings
-from seatrial.equivalence.options import CellTest, Correction, Options, Rule
+from seatrial.equivalence.findings import BlowUp, ComparisonFindings, FieldFindings
+from seatrial.equivalence.options import CellTest, Correction, Rule, VerdictOptions
 from seatrial.errors import InputError
 from seatrial.fields.ensemble import Ensemble
 from seatrial.fields.selection import Names, Selection
-from seatrial.inputs.account import Inputs, Rng, differing_attributes, refuse_crashed
-from seatrial.inputs.ensembles import Source, open_ensembles
+from seatrial.inputs.account import InputAccount, Rng, differing_attributes, refuse_crashed
+from seatrial.inputs.ensembles import EnsembleLike, open_ensembles
+from seatrial.report.comparison.account import with_account
 from seatrial.report.render.document import Document
 from seatrial.runtime.cluster import mapper_for
 from seatrial.runtime.output import StrPath, staged
@@ -29,8 +30,8 @@ CELLS_FILE = "cells.nc"
 class Comparison(Result):
     """The verdict, and what changed in each field."""
 
-    findings: Findings
-    inputs: Inputs
+    findings: ComparisonFindings
+    inputs: InputAccount
     attributes: Mapping[str, tuple[str | None, str | None]]  # those that differ: control, test
     _write_cells: Callable[[Path], object] | None = None
 
@@ -78,7 +79,7 @@ class Comparison(Result):
     def document(self) -> Document:
         from seatrial.report.comparison.verdict import comparison_document
 
-        return self.inputs.added_to(comparison_document(self.findings, self.attributes))
+        return with_account(comparison_document(self.findings, self.attributes), self.inputs)
 
     def to_junit(self) -> str:
         """JUnit XML, with one test for the verdict and one a field."""
@@ -133,8 +134,8 @@ def _field_dict(found: FieldFindings) -> dict[str, Any]:
 
 
 def compare(
-    control: Source,
-    test: Source,
+    control: EnsembleLike,
+    test: EnsembleLike,
     *,
     variables: Names | None = None,
     alpha: float = 0.05,
@@ -154,12 +155,12 @@ def compare(
     ``member_dim`` and ``allow_missing``. ``out`` saves the result in the same pass over the data,
     where a later ``save`` reads it again. ``scheduler`` is a Dask client or its scheduler's address.
     """
-    options = Options(alpha=alpha, permutations=permutations, rule=rule, cell_test=cell_test, fdr=fdr)
+    options = VerdictOptions(alpha=alpha, permutations=permutations, rule=rule, cell_test=cell_test, fdr=fdr)
     before, after = open_ensembles([control, test], Selection(variables=variables, **selection))
     refuse_crashed(before)
     seed = rng if isinstance(rng, int) else int(np.random.default_rng(rng).integers(2**32))
 
-    def analyse(cells: Path | None) -> Findings:
+    def analyse(cells: Path | None) -> ComparisonFindings:
         if cells is None:
             return _findings(before, after, options, seed, scheduler, None)
         from seatrial.fields.writer import GridFile
@@ -171,7 +172,7 @@ def compare(
 
             return _findings(before, after, options, seed, scheduler, sink)
 
-    inputs = Inputs.of({"control": before, "test": after}, seed)
+    inputs = InputAccount.of({"control": before, "test": after}, seed)
     attributes = differing_attributes(before, after)
     if out is None:
         return Comparison(analyse(None), inputs, attributes, analyse)
@@ -182,8 +183,13 @@ def compare(
 
 
 def _findings(
-    control: Ensemble, test: Ensemble, options: Options, seed: int, scheduler: Any, sink: CellSink | None
-) -> Findings:
+    control: Ensemble,
+    test: Ensemble,
+    options: VerdictOptions,
+    seed: int,
+    scheduler: Any,
+    sink: CellSink | None,
+) -> ComparisonFindings:
     crashes = [BlowUp(member, "", f"crashed ({reason})") for member, reason in test.crashed.items()]
     with mapper_for(scheduler) as mapper:
         try:
@@ -194,7 +200,7 @@ def _findings(
             # The crashes are an answer even where the surviving members are too few for one.
             if not crashes or error.path == control.name:
                 raise
-            found = Findings(False, 0.0, options, 0, control.members, test.members, [], np.zeros(1))
+            found = ComparisonFindings(False, 0.0, options, 0, control.members, test.members, [], np.zeros(1))
     if not crashes:
         return found
     return replace(found, passed=False, p_value=0.0, identical=False, blow_ups=[*crashes, *found.blow_ups])

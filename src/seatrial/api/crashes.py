@@ -18,7 +18,7 @@ from seatrial.crashes.advice.next_runs import Aim, require_design
 from seatrial.crashes.advice.safe_box import SafeBox
 from seatrial.crashes.committees.training import Method, MethodName
 from seatrial.crashes.data.roles import Roles
-from seatrial.crashes.findings import Findings, Plan, investigate
+from seatrial.crashes.findings import AnalysisPlan, CrashFindings, investigate
 from seatrial.crashes.learners.svm import Kernel
 from seatrial.crashes.sensitivity.causes import Decomposition, Estimator, Quantity
 from seatrial.crashes.skill.assessment import Skill
@@ -51,7 +51,7 @@ NEXT_RUNS_FILE = "next_runs.csv"
 class CrashAnalysis(Result):
     """How well crashes can be predicted, which parameters cause them, and which ranges are safe."""
 
-    findings: Findings
+    findings: CrashFindings
     model: CrashModel
     next_runs: pd.DataFrame | None
     _prepared: Prepared
@@ -144,7 +144,7 @@ def analyze_crashes(
     ``failed`` is a condition such as ``"status == crashed"``, a list of them (one for each failure mode), or
     a flag for each run; a study folder needs none. The keywords mirror the options of ``seatrial crashes``.
     """
-    plan = Plan(
+    plan = AnalysisPlan(
         Method(method, kernel, penalty, gamma, tune),
         Policy(cost_ratio, catch),
         Decomposition(quantity or ("log" if method == "paper" else "mean"), order, indices),

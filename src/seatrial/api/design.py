@@ -13,7 +13,7 @@ from seatrial.report.render.document import Document
 from seatrial.report.study import design_document
 from seatrial.runtime.output import StrPath
 from seatrial.study.spec.file import Study, load_study
-from seatrial.study.spec.plan import Plan, plan_runs
+from seatrial.study.spec.plan import RunPlan, plan_runs
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -22,7 +22,7 @@ if TYPE_CHECKING:
 @dataclass(frozen=True, repr=False, eq=False)
 class Design(Result):
     study: Study
-    plans: Sequence[Plan]
+    plans: Sequence[RunPlan]
 
     @cached_property
     def columns(self) -> dict[str, list[Any]]:

@@ -17,7 +17,7 @@ from seatrial.fields.reading.series import Window, pairs, windows
 from seatrial.fields.reading.stored_ensemble import StoredEnsemble
 from seatrial.fields.selection import Names, Selection
 from seatrial.fields.time.calendars import DAY
-from seatrial.inputs.ensembles import Source, open_stored
+from seatrial.inputs.ensembles import EnsembleLike, open_stored
 from seatrial.report.comparison.growth import growth_document
 from seatrial.report.render.document import Document
 from seatrial.runtime.cores import thread_map
@@ -162,7 +162,7 @@ class _Measurement:
 
 
 def _measurement(
-    source: Source, label: str, reference: Source | int | None, selection: Selection
+    source: EnsembleLike, label: str, reference: EnsembleLike | int | None, selection: Selection
 ) -> _Measurement:
     is_text = isinstance(reference, str | int)
     if reference is None or is_text:
@@ -190,9 +190,9 @@ def _measurement(
 
 
 def growth(
-    *ensembles: Source,
+    *ensembles: EnsembleLike,
     variables: Names | None = None,
-    reference: Source | int | None = None,
+    reference: EnsembleLike | int | None = None,
     **selection: Any,
 ) -> Growth:
     """Each member's L1 distance from a reference run over time, and whether and when it levels off.

@@ -12,14 +12,15 @@ import numpy as np
 
 from seatrial.api.result import Result
 from seatrial.equivalence.findings import PowerCurve
-from seatrial.equivalence.options import Options
+from seatrial.equivalence.options import VerdictOptions
 from seatrial.equivalence.planning.power import PowerPlan, power_curve
 from seatrial.errors import InputError
 from seatrial.fields.ensemble import Ensemble
 from seatrial.fields.selection import Names, Selection
-from seatrial.inputs.account import Inputs, Rng, differing_attributes
-from seatrial.inputs.ensembles import Source
+from seatrial.inputs.account import InputAccount, Rng, differing_attributes
+from seatrial.inputs.ensembles import EnsembleLike
 from seatrial.inputs.pools import open_pools
+from seatrial.report.comparison.account import with_account
 from seatrial.report.render.document import Document
 from seatrial.runtime.cluster import mapper_for
 from seatrial.runtime.output import StrPath
@@ -31,7 +32,7 @@ class Power(Result):
 
     curves: Sequence[PowerCurve]
     plan: PowerPlan
-    inputs: Inputs
+    inputs: InputAccount
 
     def to_dict(self) -> dict[str, Any]:
         return {
@@ -57,15 +58,15 @@ class Power(Result):
     def document(self) -> Document:
         from seatrial.report.comparison.trials import power_document
 
-        return self.inputs.added_to(power_document(self.curves, self.plan))
+        return with_account(power_document(self.curves, self.plan), self.inputs)
 
     def _input_paths(self) -> Iterable[StrPath]:
         return self.inputs.paths
 
 
 def power(
-    control: Source,
-    *tests: Source | Sequence[Source] | Mapping[str, Source],
+    control: EnsembleLike,
+    *tests: EnsembleLike | Sequence[EnsembleLike] | Mapping[str, EnsembleLike],
     members: int | Sequence[int] | None = None,
     control_members: int | None = None,
     labels: Sequence[str] | None = None,
@@ -93,7 +94,7 @@ def power(
             "power needs one or more test ensembles, each with its own label", "Give one label each, or none."
         )
     counts = [members] if isinstance(members, int) else members
-    plan = PowerPlan(counts, control_members, trials, Options(alpha=alpha, permutations=permutations))
+    plan = PowerPlan(counts, control_members, trials, VerdictOptions(alpha=alpha, permutations=permutations))
     pools = open_pools([control, *sources], Selection(variables=variables, **selection), scheduler)
     with pools as (pool, *changed), mapper_for(scheduler) as mapper:
         named = dict(zip(labels or _labels(pool, changed), changed, strict=True))
@@ -102,7 +103,9 @@ def power(
             power_curve(pool, test, label, plan, generator, mapper)
             for (label, test), generator in zip(named.items(), generators, strict=True)
         ]
-    return Power(curves, plan, Inputs.of({"control": pool} | {f"test {k}": v for k, v in named.items()}, rng))
+    return Power(
+        curves, plan, InputAccount.of({"control": pool} | {f"test {k}": v for k, v in named.items()}, rng)
+    )
 
 
 def _labels(control: Ensemble, tests: Sequence[Ensemble]) -> list[str]:

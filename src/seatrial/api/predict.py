@@ -14,7 +14,7 @@ from threadpoolctl import threadpool_limits
 
 from seatrial.api.result import Result
 from seatrial.crashes.advice.next_runs import Aim, boundary_design, require_design, screened_design
-from seatrial.crashes.advice.repair import Change, describe_changes, smallest_changes
+from seatrial.crashes.advice.repair import Repair, describe_changes, smallest_changes
 from seatrial.crashes.advice.safe_box import SafeBox, find_safe_box
 from seatrial.crashes.arrays import Flags, Floats
 from seatrial.crashes.committees.model import Fitted
@@ -90,7 +90,7 @@ class CrashModel:
 
     def smallest_changes(
         self, runs: pd.DataFrame, *, risk: float | None = None, rng: Rng = 0
-    ) -> list[Change | None]:
+    ) -> list[Repair | None]:
         """For each run, the least change found that brings it under ``risk``; None if there is none.
 
         ``risk`` defaults to the threshold. A run that is under it already gets an empty change.
@@ -185,7 +185,7 @@ class Prediction(Result):
 
     table: pd.DataFrame
     model: CrashModel
-    changes: dict[int, Change | None]
+    changes: dict[int, Repair | None]
     inputs: dict[str, str]
     paths: Sequence[Path] = ()
 

@@ -9,7 +9,7 @@ from seatrial.errors import InputError
 from seatrial.runtime.output import StrPath
 from seatrial.study.launch.command_recipe import CommandRecipe
 from seatrial.study.launch.controller import conduct
-from seatrial.study.launch.open_folder import Options
+from seatrial.study.launch.open_folder import RunOptions
 from seatrial.study.spec.file import load_study, with_run_settings
 
 
@@ -36,5 +36,5 @@ def run(
     if limit is not None and limit < 0:
         raise InputError(f"the limit is {limit}", "Give the number of runs to start.")
     loaded = with_run_settings(load_study(study, seed=rng), scheduler=scheduler, jobs=jobs)
-    conduct(CommandRecipe(loaded), Path(out), Options(limit, keep_going, keep_results, reread))
+    conduct(CommandRecipe(loaded), Path(out), RunOptions(limit, keep_going, keep_results, reread))
     return status(out)

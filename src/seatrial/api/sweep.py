@@ -16,7 +16,7 @@ from seatrial.errors import InputError
 from seatrial.runtime.output import StrPath
 from seatrial.study.launch.controller import conduct
 from seatrial.study.launch.function_recipe import FunctionRecipe
-from seatrial.study.launch.open_folder import Options
+from seatrial.study.launch.open_folder import RunOptions
 from seatrial.study.ledger.folder import read_variants
 from seatrial.study.ledger.records import ANSWERS, CRASHED
 from seatrial.study.spec.file import Study, build_study, read_toml, with_run_settings
@@ -75,7 +75,7 @@ def sweep(
     timeout = timeout or (study.tables.model.timeout if study.tables.model else None)
     with tempfile.TemporaryDirectory(prefix="seatrial-") as scratch:
         folder = Path(scratch, "sweep") if out is None else Path(out)
-        options = Options(keep_going=keep_going, keep_results=keep_results)
+        options = RunOptions(keep_going=keep_going, keep_results=keep_results)
         conduct(FunctionRecipe(study, function, timeout, Path(scratch)), folder, options)
         result = Sweep(folder, read_variants(folder))
         result.table  # noqa: B018 (read now, while the folder exists)

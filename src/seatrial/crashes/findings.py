@@ -40,7 +40,7 @@ class Runs:
 
 
 @dataclass(frozen=True)
-class Plan:
+class AnalysisPlan:
     method: Method = field(default_factory=Method)
     policy: Policy = field(default_factory=Policy)
     decomposition: Decomposition = field(default_factory=Decomposition)
@@ -77,9 +77,9 @@ class Mode:
 
 
 @dataclass(frozen=True)
-class Findings:
+class CrashFindings:
     runs: Runs
-    plan: Plan
+    plan: AnalysisPlan
     fitted: Fitted
     details: Mapping[str, Any]
     folds: Trial
@@ -95,11 +95,11 @@ class Findings:
         return self.holdout or self.folds
 
 
-def _learn(runs: Runs, failed: Flags, plan: Plan, rng: np.random.Generator) -> Learned:
+def _learn(runs: Runs, failed: Flags, plan: AnalysisPlan, rng: np.random.Generator) -> Learned:
     return learn(runs.space, runs.unit[runs.trains], failed[runs.trains], plan.method, rng, nested=True)
 
 
-def _mode(runs: Runs, failed: Flags, plan: Plan, rng: np.random.Generator) -> Mode:
+def _mode(runs: Runs, failed: Flags, plan: AnalysisPlan, rng: np.random.Generator) -> Mode:
     failures = int(failed[runs.counted].sum())
     try:
         learned = _learn(runs, failed, plan, rng)
@@ -109,7 +109,7 @@ def _mode(runs: Runs, failed: Flags, plan: Plan, rng: np.random.Generator) -> Mo
     return Mode(failures, learned.skill, causes)
 
 
-def investigate(runs: Runs, plan: Plan, rng: np.random.Generator) -> Findings:
+def investigate(runs: Runs, plan: AnalysisPlan, rng: np.random.Generator) -> CrashFindings:
     learned = _learn(runs, runs.failed, plan, rng)
     predictor, unit, failed = learned.predictor, runs.unit[runs.trains], runs.failed[runs.trains]
     fitted = Fitted.of(learned, unit, failed, plan.policy, runs.constants)
@@ -134,6 +134,6 @@ def investigate(runs: Runs, plan: Plan, rng: np.random.Generator) -> Findings:
         )
         box = find_safe_box(predictor, totals, plan.risk, rng)
     modes = {name: _mode(runs, mode, plan, rng) for name, mode in runs.modes.items()}
-    return Findings(
+    return CrashFindings(
         runs, plan, fitted, learned.details, folds, holdout, causes, find_dependence(unit), box, modes
     )

@@ -16,16 +16,16 @@ from seatrial.equivalence.diagnosis.change import describe_change
 from seatrial.equivalence.diagnosis.outliers import outlying_members
 from seatrial.equivalence.findings import (
     BlowUp,
+    ComparisonFindings,
     Detectable,
     FieldFindings,
-    Findings,
     Floats,
     Outlier,
     Rejections,
 )
-from seatrial.equivalence.options import Options
+from seatrial.equivalence.options import VerdictOptions
 from seatrial.equivalence.scan.blocks import block_starts, cut_blocks
-from seatrial.equivalence.scan.member_checks import Audit, alike_groups, blow_ups, wild_members
+from seatrial.equivalence.scan.member_checks import MemberChecks, alike_groups, blow_ups, wild_members
 from seatrial.equivalence.scan.regions import Regions
 from seatrial.equivalence.scan.scanner import Scan, Scanner
 from seatrial.equivalence.verdict.labellings import Labellings, check_design
@@ -52,7 +52,7 @@ class _Assessed:
 
     findings: FieldFindings
     scores: FieldScores
-    audit: Audit
+    checks: MemberChecks
     outliers: list[Outlier]
     benchmarks: dict[str, NDArray[np.float32]]  # the statistics that detectable shifts are given for
 
@@ -60,12 +60,12 @@ class _Assessed:
 def compare_ensembles(
     control: Ensemble,
     test: Ensemble,
-    options: Options,
+    options: VerdictOptions,
     rng: np.random.Generator,
     *,
     mapper: Mapper = thread_map,
     sink: CellSink | None = None,
-) -> Findings:
+) -> ComparisonFindings:
     size = len(control.members)
     check_design(size, len(test.members), options)
     labellings = Labellings.draw(size, len(test.members), options.permutations, rng)
@@ -73,12 +73,12 @@ def compare_ensembles(
     fields = [_assess(scan, regions, scanner) for regions, scan in _scan_fields(scanner, mapper, sink)]
 
     members = [*control.members, *test.members]
-    groups = alike_groups([field.audit for field in fields])
+    groups = alike_groups([field.checks for field in fields])
     identical = all(2 * sum(index < size for index in group) == len(group) for group in groups)
     blown = [
         entry
         for field in fields
-        for entry in blow_ups(field.audit, field.findings.field, members, size).items()
+        for entry in blow_ups(field.checks, field.findings.field, members, size).items()
     ]
     failures = [] if identical else [blow_up for index, blow_up in blown if index >= size]
     if not any(field.findings.cells for field in fields) and not blown:
@@ -99,7 +99,7 @@ def compare_ensembles(
 
     scores = np.max([field.scores.scores for field in fields], axis=0)
     concluded = _conclude(fields, scores, failures, labellings, options)
-    return Findings(
+    return ComparisonFindings(
         passed=not any(field.at_fault for field in concluded),
         p_value=concluded[0].p_value,
         options=options,
@@ -151,15 +151,15 @@ def _assess(scan: Scan, regions: Regions, scanner: Scanner) -> _Assessed:
         at_fault=False,
         evidence=scores.evidence if field.size > 1 else scores.evidence.removesuffix(" of single cells"),
         tests={name: _rejections(tally, options) for name, tally in scan.tallies.items()},
-        change=describe_change(scan.sums, scan.details, regions, labellings.control),
+        change=describe_change(scan.sums, scan.differences, regions, labellings.control),
         detectable=None,
     )
     benchmarks = {name: statistics[name].copy() for name in (ONE_CELL, GLOBAL_MEAN) if name in statistics}
-    return _Assessed(findings, scores, scan.audit, list(_outliers(scan, field, scanner)), benchmarks)
+    return _Assessed(findings, scores, scan.checks, list(_outliers(scan, field, scanner)), benchmarks)
 
 
 def _outliers(scan: Scan, field: Field, scanner: Scanner) -> Iterator[Outlier]:
-    wild, sums, first = wild_members(scan.audit), scan.sums, 0
+    wild, sums, first = wild_members(scan.checks), scan.sums, 0
     for side, ensemble in (("control", scanner.control), ("test", scanner.test)):
         rows = slice(first, first + len(ensemble.members))
         found = {index - first: far for index, far in wild.items() if rows.start <= index < rows.stop}
@@ -168,12 +168,12 @@ def _outliers(scan: Scan, field: Field, scanner: Scanner) -> Iterator[Outlier]:
         first = rows.stop
 
 
-def _rejections(tally: Tally, options: Options) -> Rejections:
+def _rejections(tally: Tally, options: VerdictOptions) -> Rejections:
     surviving = tally.rejected_fdr(options.alpha, options.fdr)
     return Rejections(tally.rejected(options.alpha), surviving, tally.smallest_adjusted(options.fdr), tally)
 
 
-def _with_numbers_as_one_family(fields: list[FieldFindings], options: Options) -> list[FieldFindings]:
+def _with_numbers_as_one_family(fields: list[FieldFindings], options: VerdictOptions) -> list[FieldFindings]:
     numbers = [found for found in fields if found.field.size == 1]
     tests = {found.field.name: dict(found.tests) for found in fields}
     for name in fields[0].tests:
@@ -196,7 +196,11 @@ def _check_evidence(fields: list[_Assessed], control: Ensemble) -> None:
 
 
 def _conclude(
-    fields: list[_Assessed], scores: Floats, failures: list[BlowUp], labellings: Labellings, options: Options
+    fields: list[_Assessed],
+    scores: Floats,
+    failures: list[BlowUp],
+    labellings: Labellings,
+    options: VerdictOptions,
 ) -> list[FieldFindings]:
     """The fields with their p-values, worst first."""
     p_values = step_down([field.scores for field in fields])

@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from seatrial.equivalence.cell_tests.fdr import Tally
-from seatrial.equivalence.options import Options
+from seatrial.equivalence.options import VerdictOptions
 from seatrial.fields.ensemble import Field
 
 Floats = NDArray[np.float64]
@@ -53,7 +53,7 @@ class ColumnMap:
 
 
 @dataclass(frozen=True)
-class Change:
+class FieldChange:
     """Where a field differs, which way and by how much."""
 
     global_mean: Shift
@@ -89,7 +89,7 @@ class FieldFindings:
     at_fault: bool
     evidence: str  # the statistic that stands out most, in words
     tests: Mapping[str, Rejections]  # "ks", "cucconi" and, on request, "permutation"
-    change: Change
+    change: FieldChange
     detectable: Detectable | None
 
 
@@ -109,10 +109,10 @@ class Outlier:
 
 
 @dataclass(frozen=True)
-class Findings:
+class ComparisonFindings:
     passed: bool
     p_value: float
-    options: Options
+    options: VerdictOptions
     permutations: int
     control_members: Sequence[str]
     test_members: Sequence[str]
@@ -142,7 +142,7 @@ class Calibration:
     "ks_by" (EVV's).
     """
 
-    options: Options
+    options: VerdictOptions
     pool: int
     members: int
     trials: int

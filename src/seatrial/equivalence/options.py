@@ -16,7 +16,7 @@ MOST_PERMUTATIONS = 99_999
 
 
 @dataclass(frozen=True, kw_only=True)
-class Options:
+class VerdictOptions:
     alpha: float = 0.05
     permutations: int = 999
     rule: Rule = "permutation"

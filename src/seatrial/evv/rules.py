@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from seatrial.equivalence.cell_tests.fdr import Tally
-from seatrial.equivalence.findings import Findings
+from seatrial.equivalence.findings import ComparisonFindings
 from seatrial.errors import InputError
 from seatrial.evv.configuration import EvvTest
 from seatrial.evv.index import Count
@@ -19,7 +19,7 @@ from seatrial.evv.index import Count
 _COLUMNS = "ncol"
 
 
-def by_cells(findings: Findings, test: EvvTest) -> list[Count]:
+def by_cells(findings: ComparisonFindings, test: EvvTest) -> list[Count]:
     """MVKO: KS in each position and Benjamini-Yekutieli in each field, the sea floor counting as p = 1."""
     counts = []
     for found in findings.fields:

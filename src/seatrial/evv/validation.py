@@ -21,7 +21,7 @@ from seatrial.runtime.output import StrPath, json_text
 
 
 @dataclass(frozen=True)
-class Outcome:
+class EvvOutcome:
     summary: Summary
     comparison: Comparison
     counts: Sequence[Count] | None  # under EVV's rule
@@ -41,7 +41,7 @@ class Outcome:
 class Validation(Result):
     """The outcome of each configured test."""
 
-    tests: Mapping[str, Outcome]
+    tests: Mapping[str, EvvOutcome]
     configurations: Sequence[StrPath]
 
     @property
@@ -87,7 +87,7 @@ def _present(test: EvvTest, control: Path, changed: Path) -> tuple[list[str], li
     return shared, [name for name in test.variables if name in before ^ after]
 
 
-def _run(test: EvvTest, rng: int) -> Outcome:
+def _run(test: EvvTest, rng: int) -> EvvOutcome:
     control, changed = test.histories()
     variables, one_sided = _present(test, control[0][0], changed[0][0])
     files = [[path for paths in case for path in paths] for case in (control, changed)]
@@ -105,13 +105,13 @@ def _run(test: EvvTest, rng: int) -> Outcome:
     if test.rule == "permutation" or findings.blow_ups:
         rejecting = len({*comparison.at_fault, *(blow_up.field for blow_up in findings.blow_ups)})
         passed = comparison.passed or (not findings.blow_ups and 0 < rejecting <= allowed)
-        return Outcome(Summary(passed, len(variables), rejecting, critical), comparison, None)
+        return EvvOutcome(Summary(passed, len(variables), rejecting, critical), comparison, None)
     if test.is_ocean:
         counts = evv_rule.by_cells(findings, test)
     else:
         counts = evv_rule.by_global_means(control, changed, variables, test)
     rejecting = sum(count.rejects for count in counts)
-    return Outcome(Summary(rejecting <= allowed, len(counts), rejecting, critical), comparison, counts)
+    return EvvOutcome(Summary(rejecting <= allowed, len(counts), rejecting, critical), comparison, counts)
 
 
 def validate(configurations: Sequence[StrPath], *, rule: str | None = None, rng: int = 0) -> Validation:

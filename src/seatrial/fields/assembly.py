@@ -1,4 +1,4 @@
-"""Surveys of several ensembles, joined into ensembles with the same fields on the same grids."""
+"""Inventories of several ensembles, joined into ensembles with the same fields on the same grids."""
 
 from __future__ import annotations
 
@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from seatrial.errors import InputError, listing
 from seatrial.fields import conventions as known
 from seatrial.fields.boxes import tile_shape, whole
-from seatrial.fields.discovery.inventory import Stream, Survey
+from seatrial.fields.discovery.inventory import Inventory, Stream
 from seatrial.fields.ensemble import Columns, Coordinate, Field, Mask
 from seatrial.fields.formats.opening import open_container
 from seatrial.fields.grid.finder import GridFinder, GridPool, level_dim, same_values, spread
@@ -34,8 +34,8 @@ Depth = NDArray[np.int32]
 
 
 def _other_grid(what: str, side: Side, first: Side) -> InputError:
-    cause = f"the grids differ: {what} here is not the same as in {first.survey.name}"
-    return InputError(cause, SAME_GRID, side.survey.name)
+    cause = f"the grids differ: {what} here is not the same as in {first.inventory.name}"
+    return InputError(cause, SAME_GRID, side.inventory.name)
 
 
 def _difference(one: Columns, other: Columns) -> str | None:
@@ -69,7 +69,7 @@ class _Geometry:
     def _finder(self, side: Side) -> GridFinder:
         stream = side.entry.stream
         if stream not in self.finders:
-            self.finders[stream] = GridFinder(stream.sample, self.mesh, side.survey.neighbours, self._pool)
+            self.finders[stream] = GridFinder(stream.sample, self.mesh, side.inventory.neighbours, self._pool)
         return self.finders[stream]
 
     def columns(self, sides: Sequence[Side], axis: int | None) -> Columns:
@@ -191,37 +191,43 @@ class _Extents:
 
 
 def _selected(
-    fields: dict[str, Field], extents: _Extents, selection: Selection, survey: Survey
+    fields: dict[str, Field], extents: _Extents, selection: Selection, inventory: Inventory
 ) -> dict[str, Field]:
     """The fields that have something within the user's levels and region."""
     if region := selection.text("region"):
         placed = {key: extents.inside(field.columns) for key, field in fields.items()}
         if all(inside is None for inside in placed.values()):
             remedy = "Give their coordinates with --mesh, or use x= and y= on a plane."
-            raise InputError(f"the fields have no coordinates for the region {region}", remedy, survey.name)
+            raise InputError(
+                f"the fields have no coordinates for the region {region}", remedy, inventory.name
+            )
         if lost := [key for key, inside in placed.items() if inside is None]:
-            survey.notes.append(
+            inventory.notes.append(
                 f"Left out, for lack of coordinates to place them in the region: {listing(lost)}."
             )
         fields = {key: fields[key] for key, inside in placed.items() if inside is not None and inside.any()}
         if not fields:
-            raise InputError(f"no cell lies in the region {region}", "Choose another --region.", survey.name)
+            raise InputError(
+                f"no cell lies in the region {region}", "Choose another --region.", inventory.name
+            )
     if levels := selection.text("levels"):
         layered = {key: field for key, field in fields.items() if field.level_axis is not None}
         empty = [key for key, field in layered.items() if not chosen_levels(levels, field).any()]
         if layered and len(empty) == len(layered):
             most = max(field.levels for field in layered.values())
             remedy = f"The indices run from 0 to {most - 1}."
-            raise InputError(f"no field has the levels {levels}", remedy, survey.name)
+            raise InputError(f"no field has the levels {levels}", remedy, inventory.name)
         if empty:
-            survey.notes.append(f"Left out, for lack of the levels {levels}: {listing(empty)}.")
+            inventory.notes.append(f"Left out, for lack of the levels {levels}: {listing(empty)}.")
         fields = {key: field for key, field in fields.items() if key not in empty}
     return fields
 
 
-def _description(survey: Survey, streams: Sequence[Stream], meshes: Sequence[str], extents: _Extents) -> str:
-    count = len(survey.members)
-    files = f" ({len(survey.paths):,} files)" if len(survey.paths) > 1 else ""
+def _description(
+    inventory: Inventory, streams: Sequence[Stream], meshes: Sequence[str], extents: _Extents
+) -> str:
+    count = len(inventory.members)
+    files = f" ({len(inventory.paths):,} files)" if len(inventory.paths) > 1 else ""
     parts = [
         f"{count} member{'s' * (count > 1)} from {listing(dict.fromkeys(s.label for s in streams))}{files}"
     ]
@@ -234,26 +240,30 @@ def _description(survey: Survey, streams: Sequence[Stream], meshes: Sequence[str
     return "; ".join(parts)
 
 
-def _unused_streams(survey: Survey, meshes: Sequence[Path]) -> list[str]:
-    labels = [label for path, label in survey.unused.items() if path.absolute() not in meshes]
-    return [f"{survey.name}: not used: {listing(labels)}. --stream chooses among streams."] if labels else []
+def _unused_streams(inventory: Inventory, meshes: Sequence[Path]) -> list[str]:
+    labels = [label for path, label in inventory.unused.items() if path.absolute() not in meshes]
+    return (
+        [f"{inventory.name}: not used: {listing(labels)}. --stream chooses among streams."] if labels else []
+    )
 
 
-def assemble(surveys: Sequence[Survey], selection: Selection) -> list[StoredEnsemble]:
-    matched = match_fields(surveys, selection.variable_names)
+def assemble(inventories: Sequence[Inventory], selection: Selection) -> list[StoredEnsemble]:
+    matched = match_fields(inventories, selection.variable_names)
     records = {key: [side.records() for side in sides] for key, sides in matched.items()}
     if not selection.variables:
-        surveys[0].notes += differing_constants(surveys, matched) + skipped_integers(surveys[0], matched)
+        inventories[0].notes += differing_constants(inventories, matched) + skipped_integers(
+            inventories[0], matched
+        )
     geometry = _Geometry(selection)
     fields = {key: _field(key, sides, records[key][0], geometry) for key, sides in matched.items()}
     if geometry.mesh and not any(geometry.mesh in finder.used for finder in geometry.finders.values()):
         cause = "this mesh has no coordinates, areas or sea floor on the fields' dimensions"
         raise InputError(cause, "Give the mesh or a restart file of these runs.", geometry.mesh.label)
-    limits = _Extents([selection, *(survey.made_with for survey in surveys if survey.made_with)])
-    fields = _selected(fields, limits, selection, surveys[0])
+    limits = _Extents([selection, *(inventory.made_with for inventory in inventories if inventory.made_with)])
+    fields = _selected(fields, limits, selection, inventories[0])
     extents = {key: limits.of(f, geometry.floor(matched[key], f.level_axis)) for key, f in fields.items()}
     ensembles = []
-    for index, survey in enumerate(surveys):
+    for index, inventory in enumerate(inventories):
         sides = {key: matched[key][index] for key in fields}
         streams = list(dict.fromkeys(side.entry.stream for side in sides.values()))
         for stream in streams:
@@ -262,17 +272,17 @@ def assemble(surveys: Sequence[Survey], selection: Selection) -> list[StoredEnse
             )
         meshes = [m.path for s in streams for m in geometry.finders[s].used if m.path]
         ensemble = StoredEnsemble(
-            name=survey.name,
-            members=survey.members,
+            name=inventory.name,
+            members=inventory.members,
             fields={
                 key: replace(fields[key], stored_dtype=side.stored_dtype, rounding=side.rounding)
                 for key, side in sides.items()
             },
-            attributes=survey.attributes,
-            description=_description(survey, streams, list(dict.fromkeys(m.name for m in meshes)), limits),
-            notes=[*survey.notes, *_unused_streams(survey, meshes)],
-            paths=[*survey.paths, *meshes],
-            crashed=survey.crashed,
+            attributes=inventory.attributes,
+            description=_description(inventory, streams, list(dict.fromkeys(m.name for m in meshes)), limits),
+            notes=[*inventory.notes, *_unused_streams(inventory, meshes)],
+            paths=[*inventory.paths, *meshes],
+            crashed=inventory.crashed,
             selection=selection,
             records={
                 k: replace(records[k][index], skips_gaps=f.mask == "varying") for k, f in fields.items()

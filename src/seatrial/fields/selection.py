@@ -14,7 +14,7 @@ from seatrial.errors import InputError, listing
 from seatrial.fields.ensemble import Columns, Field
 
 Names = str | Iterable[str]
-Period = str | int | Sequence[str | float | None]
+PeriodLike = str | int | Sequence[str | float | None]
 Levels = str | int | slice | Iterable[int]
 Region = str | Sequence[float] | Mapping[str, Sequence[float]]
 
@@ -36,7 +36,7 @@ class Selection:
     """Every choice is optional, and takes text as on the command line or a natural Python value."""
 
     variables: Names | None = None  # "ssh" also finds timeMonthly_avg_ssh; * and ? are wildcards
-    period: Period | None = None  # 2, "0002-06", "0002-06:0002-08", (2, 5), "all", "last"
+    period: PeriodLike | None = None  # 2, "0002-06", "0002-06:0002-08", (2, 5), "all", "last"
     stream: Names | None = None  # part of the file names, such as "h1"
     levels: Levels | None = None  # 0, "0:9", [0, 5], "surface", or by coordinate "z=0:700"
     region: Region | None = None  # "tropics", "lat=-30:30,lon=120:280", (west, east, south, north)
@@ -73,7 +73,7 @@ def _span(ends: Iterable[object]) -> str:
     return ":".join("" if end is None else str(end) for end in ends)
 
 
-def _period_text(period: Period | None) -> str | None:
+def _period_text(period: PeriodLike | None) -> str | None:
     if isinstance(period, slice):
         return _span((period.start, period.stop))
     if isinstance(period, tuple | list):

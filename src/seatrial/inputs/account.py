@@ -3,27 +3,26 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
 
 from seatrial.errors import InputError, listing
 from seatrial.fields.ensemble import Ensemble
-from seatrial.report.render.document import Document, Section, Text
 
 Rng = int | np.random.Generator | None
 
 
 @dataclass(frozen=True)
-class Inputs:
+class InputAccount:
     described: Mapping[str, str]  # by role, such as "control"
     notes: Sequence[str]
     paths: Sequence[Path]
     seed: int | None
 
     @classmethod
-    def of(cls, ensembles: Mapping[str, Ensemble], rng: Rng) -> Inputs:
+    def of(cls, ensembles: Mapping[str, Ensemble], rng: Rng) -> InputAccount:
         return cls(
             {
                 role: f"{one.name}: {one.description}".removeprefix(f"{role}: " * (not one.paths))
@@ -33,13 +32,6 @@ class Inputs:
             [path for one in ensembles.values() for path in one.paths],
             int(rng) if isinstance(rng, int | np.integer) else None,
         )
-
-    def added_to(self, document: Document) -> Document:
-        """With what was found and used as its last section."""
-        read = [Text(f"{role}: {text}") for role, text in self.described.items()]
-        section = Section("What was read", [*read, *(Text(note, warning=True) for note in self.notes)])
-        inputs = {**self.described, **document.inputs, "seed": str(self.seed)}
-        return replace(document, sections=[*document.sections, section], inputs=inputs)
 
     def to_dict(self) -> dict[str, object]:
         return {"seed": self.seed, "inputs": dict(self.described), "notes": list(self.notes)}

@@ -15,8 +15,8 @@ from seatrial.fields.assembly import assemble
 from seatrial.fields.conventions import SUFFIXES
 from seatrial.fields.discovery.file_names import parse_name
 from seatrial.fields.discovery.files import expand, files_in
-from seatrial.fields.discovery.folder import survey_files
-from seatrial.fields.discovery.inventory import Survey, survey_container, survey_runs
+from seatrial.fields.discovery.folder import files_inventory
+from seatrial.fields.discovery.inventory import Inventory, container_inventory, datasets_inventory
 from seatrial.fields.formats.arrays import from_xarray
 from seatrial.fields.formats.container import Container
 from seatrial.fields.formats.opening import is_netcdf, is_zarr, open_container
@@ -32,14 +32,18 @@ if TYPE_CHECKING:
     import pandas as pd
     import xarray
 
-Source: TypeAlias = Union[StrPath, Sequence[StrPath], "xarray.Dataset", "xarray.DataArray", "pd.DataFrame"]
+EnsembleLike: TypeAlias = Union[
+    StrPath, Sequence[StrPath], "xarray.Dataset", "xarray.DataArray", "pd.DataFrame"
+]
 # An input that is found, but not yet read: a baseline among the others may still set the selection.
-_Pending: TypeAlias = Callable[[Selection], Survey]
+_Pending: TypeAlias = Callable[[Selection], Inventory]
 
 _FORMS = "Give a folder, a quoted glob, a file with a member dimension, a table or a baseline."
 
 
-def open_ensembles(sources: Sequence[Source], selection: Selection | None = None) -> list[StoredEnsemble]:
+def open_ensembles(
+    sources: Sequence[EnsembleLike], selection: Selection | None = None
+) -> list[StoredEnsemble]:
     """Ensembles with the same fields, grids, units and period, and their cells in the same order.
 
     A study whose runs all crashed comes back with ``crashed`` and no members, unless it is the first.
@@ -49,25 +53,25 @@ def open_ensembles(sources: Sequence[Source], selection: Selection | None = None
 
 
 def open_stored(
-    sources: Sequence[Source], selection: Selection, labels: Sequence[str]
+    sources: Sequence[EnsembleLike], selection: Selection, labels: Sequence[str]
 ) -> list[StoredEnsemble]:
     """``labels`` name the sources that have no path."""
     found = [_find(source, label, selection) for source, label in zip(sources, labels, strict=True)]
     for baseline in found:
-        if isinstance(baseline, Survey):
+        if isinstance(baseline, Inventory):
             selection = _inheriting(selection, baseline)
-    surveys = [item if isinstance(item, Survey) else item(selection) for item in found]
-    if not surveys[0].members:
-        cause = f"every member crashed ({listing(dict.fromkeys(surveys[0].crashed.values()), 2)})"
-        raise InputError(cause, "See `seatrial status`, and rerun the study.", surveys[0].name)
-    ensembles = assemble([survey for survey in surveys if survey.members], selection)
-    for index, survey in enumerate(surveys):
-        if not survey.members:
-            ensembles.insert(index, ensembles[0].without_members(survey.name, survey.crashed))
+    inventories = [item if isinstance(item, Inventory) else item(selection) for item in found]
+    if not inventories[0].members:
+        cause = f"every member crashed ({listing(dict.fromkeys(inventories[0].crashed.values()), 2)})"
+        raise InputError(cause, "See `seatrial status`, and rerun the study.", inventories[0].name)
+    ensembles = assemble([inventory for inventory in inventories if inventory.members], selection)
+    for index, inventory in enumerate(inventories):
+        if not inventory.members:
+            ensembles.insert(index, ensembles[0].without_members(inventory.name, inventory.crashed))
     return ensembles
 
 
-def _inheriting(selection: Selection, baseline: Survey) -> Selection:
+def _inheriting(selection: Selection, baseline: Inventory) -> Selection:
     """The choices that a baseline was made with, wherever the user makes none."""
     made_with = baseline.made_with or Selection()
     choices = {
@@ -78,20 +82,20 @@ def _inheriting(selection: Selection, baseline: Survey) -> Selection:
     return replace(selection, variables=variables, **choices)
 
 
-def _whole(container: Container, selection: Selection) -> Survey | _Pending:
-    return read_baseline(container, selection) or (lambda final: survey_container(container, final))
+def _whole(container: Container, selection: Selection) -> Inventory | _Pending:
+    return read_baseline(container, selection) or (lambda final: container_inventory(container, final))
 
 
-def _find(source: Any, label: str, selection: Selection) -> Survey | _Pending:
+def _find(source: Any, label: str, selection: Selection) -> Inventory | _Pending:
     if isinstance(source, str | os.PathLike):
         return _find_path(os.fspath(source), selection)
     if hasattr(source, "coords"):
         return _whole(from_xarray(source, label), selection)
     if hasattr(source, "columns"):
-        return lambda final: _survey_table(source, label, final)
+        return lambda final: _table_inventory(source, label, final)
     items = list(source) if hasattr(source, "__iter__") and not hasattr(source, "keys") else []
     if items and all(hasattr(item, "coords") for item in items):
-        return lambda final: survey_runs(
+        return lambda final: datasets_inventory(
             label, [from_xarray(item, f"{label}[{n}]") for n, item in enumerate(items)], final
         )
     if not items or not all(isinstance(item, str | os.PathLike) for item in items):
@@ -103,10 +107,10 @@ def _find(source: Any, label: str, selection: Selection) -> Survey | _Pending:
         f"{os.fspath(items[0])} and {len(items) - 1} more",
         files_in(Path(p).expanduser() for p in items),
     )
-    return lambda final: survey_files(name, files, replace(final, allow_missing=True))
+    return lambda final: files_inventory(name, files, replace(final, allow_missing=True))
 
 
-def _find_path(name: str, selection: Selection) -> Survey | _Pending:
+def _find_path(name: str, selection: Selection) -> Inventory | _Pending:
     path = Path(name).expanduser()
     if not name or not path.exists():
         matches = expand(str(path)) if glob.has_magic(name) else []
@@ -118,49 +122,51 @@ def _find_path(name: str, selection: Selection) -> Survey | _Pending:
             return _find_path(str(matches[0]), selection)
         # Whoever writes [1-5] or ? picks members on purpose.
         is_pick = any(sign in name for sign in "[?")
-        return lambda final: survey_files(
+        return lambda final: files_inventory(
             name, files_in(matches), replace(final, allow_missing=final.allow_missing or is_pick)
         )
     if is_study_folder(path):
-        return lambda final: _survey_study(name, read_study_folder(path), final)
+        return lambda final: _study_inventory(name, read_study_folder(path), final)
     if path.is_dir() and not is_zarr(path):
         files = files_in([path])
         history = list(islice((file for file in files if parse_name(file, path).is_history), 2))
         if len(history) == 1 and (saved := read_baseline(open_container(history[0]), selection)):
             return saved
-        return lambda final: survey_files(name, files, final, path)
+        return lambda final: files_inventory(name, files, final, path)
     if path.is_dir() or path.suffix.lower() in SUFFIXES or is_netcdf(path):
         return _whole(open_container(path), selection)
     from seatrial.tables.reader import read_table
 
-    return lambda final: _survey_table(read_table(path), name, final, path)
+    return lambda final: _table_inventory(read_table(path), name, final, path)
 
 
-def _survey_table(table: pd.DataFrame, name: str, selection: Selection, path: Path | None = None) -> Survey:
+def _table_inventory(
+    table: pd.DataFrame, name: str, selection: Selection, path: Path | None = None
+) -> Inventory:
     has_crashed = crashed_rows(table)
-    survey = Survey(name, (), {}, {}, [])
+    inventory = Inventory(name, (), {}, {}, [])
     if table.empty or not has_crashed.all():
-        survey = survey_container(
+        inventory = container_inventory(
             from_table(table[~has_crashed], name, selection.member_dim, path), selection
         )
-    survey.crashed = {f"row {row + 1}": "its status says so" for row in has_crashed.nonzero()[0]}
-    return survey
+    inventory.crashed = {f"row {row + 1}": "its status says so" for row in has_crashed.nonzero()[0]}
+    return inventory
 
 
-def _survey_succeeded(name: str, study: StudyFolder, selection: Selection) -> Survey:
+def _succeeded_inventory(name: str, study: StudyFolder, selection: Selection) -> Inventory:
     done = {run.folder.name: run for run in study.runs if run.status == SUCCEEDED}
     if not done:
-        return Survey(name, (), {}, {}, [])
+        return Inventory(name, (), {}, {}, [])
     outputs = [path for run in done.values() for path in run.outputs if path.suffix.lower() in SUFFIXES]
     files = outputs if outputs and not selection.stream else files_in(run.folder for run in done.values())
     metrics = list(dict.fromkeys(metric for outcome in study.outcomes for metric in outcome.metrics))
     if metrics and not outputs and not any(parse_name(file, file.parent).is_history for file in files):
         table = study.table.loc[study.table["status"] == SUCCEEDED, metrics].set_axis(list(done))
-        return survey_container(from_table(table, name, None), selection)
-    return survey_files(name, files, selection, expected=list(done))
+        return container_inventory(from_table(table, name, None), selection)
+    return files_inventory(name, files, selection, expected=list(done))
 
 
-def _survey_study(name: str, study: StudyFolder, selection: Selection) -> Survey:
+def _study_inventory(name: str, study: StudyFolder, selection: Selection) -> Inventory:
     crashed = {run.folder.name: run.reason for run in study.runs if run.status == CRASHED}
     unfinished = listing(
         f"{run.folder.name} ({run.status})" for run in study.runs if run.status not in ANSWERS
@@ -173,10 +179,10 @@ def _survey_study(name: str, study: StudyFolder, selection: Selection) -> Survey
     ):
         remedy = "Finish it with `seatrial run`, or go on without them with --allow-missing."
         raise InputError(f"the study has unfinished members: {unfinished}", remedy, name)
-    survey = _survey_succeeded(name, study, selection)
-    survey.crashed = crashed
+    inventory = _succeeded_inventory(name, study, selection)
+    inventory.crashed = crashed
     if unfinished:
-        survey.notes.append(f"{name}: left out, since they are unfinished: {unfinished}.")
+        inventory.notes.append(f"{name}: left out, since they are unfinished: {unfinished}.")
     if study.manifest.space:
-        survey.notes.append(f"{name}: these runs differ in their parameters, and not by round-off alone.")
-    return survey
+        inventory.notes.append(f"{name}: these runs differ in their parameters, and not by round-off alone.")
+    return inventory

@@ -14,7 +14,7 @@ from seatrial.equivalence.scan.blocks import BLOCK_BYTES
 from seatrial.fields.reading.stored_ensemble import StoredEnsemble
 from seatrial.fields.selection import Selection
 from seatrial.inputs.account import refuse_crashed
-from seatrial.inputs.ensembles import Source, open_ensembles
+from seatrial.inputs.ensembles import EnsembleLike, open_ensembles
 from seatrial.store.baseline import write_baseline
 
 _SMALL_BYTES = BLOCK_BYTES  # a field of one block stays in memory between draws
@@ -22,7 +22,7 @@ _SMALL_BYTES = BLOCK_BYTES  # a field of one block stays in memory between draws
 
 @contextmanager
 def open_pools(
-    sources: Sequence[Source], selection: Selection, scheduler: Any
+    sources: Sequence[EnsembleLike], selection: Selection, scheduler: Any
 ) -> Iterator[list[StoredEnsemble]]:
     """Monthly or compressed files are read once, into scratch baselines that serve the draws."""
     pools = open_ensembles(sources, selection)

@@ -24,7 +24,7 @@ from seatrial.runtime.output import StrPath
 from seatrial.space.parameters import Space
 from seatrial.study.ledger.records import ANSWERS, CRASHED
 from seatrial.tables.cells import fold
-from seatrial.tables.conditions import Selection, select
+from seatrial.tables.conditions import Condition, select
 from seatrial.tables.parameters import unit_positions
 from seatrial.tables.reader import check_size, read_table, with_clean_names
 
@@ -35,7 +35,7 @@ _log = logging.getLogger("seatrial")
 
 
 @dataclass(frozen=True)
-class Source:
+class TableOfRuns:
     table: pd.DataFrame
     path: Path | None = None
     space: Space | None = None
@@ -50,7 +50,7 @@ class Source:
 
 @dataclass(frozen=True)
 class Prepared:
-    source: Source
+    source: TableOfRuns
     runs: Runs
     held_out: Flags
     declared: bool  # whether the ranges and scales were given, and not inferred
@@ -78,16 +78,16 @@ def blaming(path: Path | None) -> Iterator[None]:
         raise InputError(error.cause, error.remedy, path) from None
 
 
-def open_source(table: TableLike) -> Source:
+def open_source(table: TableLike) -> TableOfRuns:
     if isinstance(table, pd.DataFrame):
         check_size(*table.shape)
-        return Source(with_clean_names(table))
+        return TableOfRuns(with_clean_names(table))
     if Path(table).is_dir():
         from seatrial.study.ledger.folder import read_study_folder
 
         folder = read_study_folder(table)
-        return Source(folder.table, Path(table), folder.space)
-    return Source(read_table(table), Path(table))
+        return TableOfRuns(folder.table, Path(table), folder.space)
+    return TableOfRuns(read_table(table), Path(table))
 
 
 def open_space(space: Space | StrPath | None) -> Space | None:
@@ -109,7 +109,7 @@ def conditions_in(failed: Failure | None) -> list[str]:
     return [item for item in failed if isinstance(item, str)] if isinstance(failed, list | tuple) else []
 
 
-def _given_flags(table: pd.DataFrame, failed: Failure) -> Selection:
+def _given_flags(table: pd.DataFrame, failed: Failure) -> Condition:
     if np.ndim(failed) != 1 or np.size(failed) != len(table):
         raise InputError(
             f"failed has the shape {np.shape(failed)}, but there are {len(table)} runs",
@@ -127,10 +127,10 @@ def _given_flags(table: pd.DataFrame, failed: Failure) -> Selection:
     met = flags.astype(object).where(~unknown, False).to_numpy(bool)
     # The column that the flags were taken from is no cause of them.
     own = flags.name if flags.name in table.columns and table[flags.name].nunique() <= 2 else ""
-    return Selection("failed", str(own), met, unknown)
+    return Condition("failed", str(own), met, unknown)
 
 
-def _selections(source: Source, failed: Failure | None) -> list[Selection]:
+def _selections(source: TableOfRuns, failed: Failure | None) -> list[Condition]:
     table = source.table
     if conditions := conditions_in(failed):
         return [select(table, text, "--failed") for text in dict.fromkeys(conditions)]
@@ -143,10 +143,10 @@ def _selections(source: Source, failed: Failure | None) -> list[Selection]:
             f"The columns are {listing(table.columns, 40)}.",
         )
     crashed = table["status"].isin([CRASHED]).to_numpy()
-    return [Selection(f"status == {CRASHED}", "status", crashed, np.zeros(len(table), bool))]
+    return [Condition(f"status == {CRASHED}", "status", crashed, np.zeros(len(table), bool))]
 
 
-def _known(source: Source, selections: Sequence[Selection], failed: Flags, notes: list[str]) -> Flags:
+def _known(source: TableOfRuns, selections: Sequence[Condition], failed: Flags, notes: list[str]) -> Flags:
     known = np.ones(len(failed), bool)
     if source.is_study:
         status = source.table["status"]
@@ -170,7 +170,7 @@ def _known(source: Source, selections: Sequence[Selection], failed: Flags, notes
     return known
 
 
-def _other_words(table: pd.DataFrame, selections: Sequence[Selection], succeeded: Flags) -> Iterator[str]:
+def _other_words(table: pd.DataFrame, selections: Sequence[Condition], succeeded: Flags) -> Iterator[str]:
     """A status may be a failure under another name."""
     for column in dict.fromkeys(selection.column for selection in selections if selection.column):
         if not pd.api.types.is_numeric_dtype(table[column]):
@@ -180,7 +180,7 @@ def _other_words(table: pd.DataFrame, selections: Sequence[Selection], succeeded
                 yield f"Counted as successes: {column} {words}. Repeat --failed for any that is a failure."
 
 
-def _holdout(table: pd.DataFrame, condition: str, known: Flags) -> Selection:
+def _holdout(table: pd.DataFrame, condition: str, known: Flags) -> Condition:
     selection = select(table, condition, "--holdout")
     if not selection.met.any() or selection.met[known].all():
         rows = "every run with an outcome" if selection.met.any() else "no row"
@@ -190,7 +190,9 @@ def _holdout(table: pd.DataFrame, condition: str, known: Flags) -> Selection:
     return selection
 
 
-def prepare(source: Source, failed: Failure | None, roles: Roles, holdout: str | None = None) -> Prepared:
+def prepare(
+    source: TableOfRuns, failed: Failure | None, roles: Roles, holdout: str | None = None
+) -> Prepared:
     """Only the training runs decide the columns, their ranges and their scales."""
     table, notes = source.table, list[str]()
     roles = replace(roles, space=source.space if roles.space is None else roles.space)

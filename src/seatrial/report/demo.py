@@ -6,7 +6,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
 from seatrial.errors import listing
-from seatrial.report.render.document import Block, Document, Picture, Section, Table, Text
+from seatrial.report.render.document import Document, Element, Picture, Section, Table, Text
 
 # Each step's title, its introduction, and the kinds of figure that it shows.
 _STEPS = {
@@ -35,7 +35,7 @@ _STEPS = {
 
 def _section(step: str, document: Document) -> Section:
     title, introduction, kinds = _STEPS[step]
-    blocks: list[Block] = [Text(introduction), Text(document.answer)]
+    blocks: list[Element] = [Text(introduction), Text(document.answer)]
     if step != "growth":
         every = (block for section in document.sections for block in section.blocks)
         blocks += [replace(block, brief_rows=6) for block in every if isinstance(block, Table)][:1]

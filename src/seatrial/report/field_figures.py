@@ -19,7 +19,7 @@ if TYPE_CHECKING:
     from matplotlib.figure import Figure
     from matplotlib.image import AxesImage
 
-    from seatrial.equivalence.findings import ColumnMap, FieldFindings, Findings
+    from seatrial.equivalence.findings import ColumnMap, ComparisonFindings, FieldFindings
     from seatrial.fields.ensemble import Field
 
 _UPWARD_AXES = ("height", "alt")
@@ -27,7 +27,7 @@ _MAP_WIDTH = 3.6  # inches
 _BELOW_MAP = 1.15
 
 
-def _found(findings: Findings, name: str) -> FieldFindings:
+def _found(findings: ComparisonFindings, name: str) -> FieldFindings:
     fields = {found.field.name: found for found in findings.fields}
     if name not in fields:
         raise InputError(f"no compared field is called {name!r}", f"Choose from {listing(fields)}.")
@@ -88,7 +88,7 @@ def _along_columns(found: FieldFindings, mapped: ColumnMap, unit: Unit) -> Figur
     return figure
 
 
-def maps(findings: Findings, name: str) -> Figure:
+def maps(findings: ComparisonFindings, name: str) -> Figure:
     """The difference of the ensemble means, and the cells that KS rejects before FDR."""
     found = _found(findings, name)
     mapped = found.change.map
@@ -129,7 +129,7 @@ def _level_axis(axes: Axes, field: Field) -> None:
     axes.yaxis.set_inverted(bool(grows_downward == (values[-1] > values[0])))
 
 
-def profile(findings: Findings, name: str) -> Figure:
+def profile(findings: ComparisonFindings, name: str) -> Figure:
     """By level: the difference of the means beside what chance gives, and the share of rejecting cells."""
     from scipy.special import stdtrit
 
@@ -157,7 +157,7 @@ def profile(findings: Findings, name: str) -> Figure:
     return figure
 
 
-def global_means(findings: Findings, name: str) -> Figure:
+def global_means(findings: ComparisonFindings, name: str) -> Figure:
     """Histograms and a Q-Q plot of the members' global means."""
     found = _found(findings, name)
     sides = [means[np.isfinite(means)] for means in (found.change.control_means, found.change.test_means)]

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from seatrial.errors import listing
-from seatrial.report.render.document import Block, Document, Section, Table, Text, Tone
+from seatrial.report.render.document import Document, Element, Section, Table, Text, Tone
 from seatrial.study.launch.progress import tally
 from seatrial.study.ledger.folder import StudyFolder
 from seatrial.study.ledger.journal import Ledger
@@ -18,7 +18,7 @@ from seatrial.study.ledger.records import CRASHED, MISHAPS, OVER_LIMIT, PENDING,
 if TYPE_CHECKING:
     from seatrial.space.parameters import Parameter
     from seatrial.study.spec.file import Study
-    from seatrial.study.spec.plan import Plan
+    from seatrial.study.spec.plan import RunPlan
 
 _METHODS = {"lhs": "Latin hypercube", "sobol": "Sobol sequence", "table": "from a table"}
 _ROWS_IN_PAGE = 1000
@@ -38,7 +38,7 @@ def _parameter_row(parameter: Parameter) -> list[str]:
     return [parameter.name, span, scale, _cell(parameter.default), parameter.group]
 
 
-def design_document(study: Study, plans: Sequence[Plan], columns: Mapping[str, list[Any]]) -> Document:
+def design_document(study: Study, plans: Sequence[RunPlan], columns: Mapping[str, list[Any]]) -> Document:
     runs, first = len(columns["run"]), plans[0]
     if study.tables.ensemble is not None:
         answer = f"{runs:,} members" + (f" in {len(plans)} variants." if first.variant else ".")
@@ -75,7 +75,7 @@ def members_document(
 
 def status_document(path: Path, variants: Mapping[str, StudyFolder], run: int | None) -> Document:
     counts = sum((folder.counts for folder in variants.values()), Counter[str]())
-    blocks: list[Block] = []
+    blocks: list[Element] = []
     if "" not in variants:
         shown = [status for status in STATUSES if counts[status]]
         rows = [[name, *(str(folder.counts[s]) for s in shown)] for name, folder in variants.items()]
@@ -132,5 +132,8 @@ def _run_section(variant: str, folder: StudyFolder, run: int) -> Section:
     facts["folder"] = str(Ledger(folder.path).run_folder(run))
     pairs = [*facts.items(), *folder.values(run).items(), *outcome.metrics.items()]
     rows = [[name, str(value)] for name, value in pairs if value not in ("", None)]
-    blocks: list[Block] = [Table(["", ""], rows, brief_rows=len(rows)), *map(Text, outcome.tail.splitlines())]
+    blocks: list[Element] = [
+        Table(["", ""], rows, brief_rows=len(rows)),
+        *map(Text, outcome.tail.splitlines()),
+    ]
     return Section(f"Run {run} {variant}".strip(), blocks)

@@ -17,7 +17,7 @@ import numpy as np
 from seatrial import __version__
 from seatrial.errors import InputError
 from seatrial.fields.conventions import BASELINE_FIELD, WET_LEVELS
-from seatrial.fields.discovery.inventory import Entry, Stream, Survey
+from seatrial.fields.discovery.inventory import Entry, Inventory, Stream
 from seatrial.fields.ensemble import Coordinate, Rounding
 from seatrial.fields.formats.container import Container
 from seatrial.fields.reading.records import Batch
@@ -99,7 +99,7 @@ def write_baseline(path: Path, ensemble: StoredEnsemble) -> None:
             pass
 
 
-def _survey(container: Container, contents: dict[str, Any]) -> Survey:
+def _inventory(container: Container, contents: dict[str, Any]) -> Inventory:
     members, records = tuple(contents["members"]), (Record(container, 0),)
     batch, timeline = (
         Batch(records, len(members), MEMBER, None),
@@ -127,7 +127,7 @@ def _survey(container: Container, contents: dict[str, Any]) -> Survey:
             )
     paths = [container.path] if container.path else []
     made_with = Selection(**contents["selection"])
-    return Survey(
+    return Inventory(
         container.label,
         members,
         entries,
@@ -138,7 +138,7 @@ def _survey(container: Container, contents: dict[str, Any]) -> Survey:
     )
 
 
-def read_baseline(container: Container, selection: Selection) -> Survey | None:
+def read_baseline(container: Container, selection: Selection) -> Inventory | None:
     """None if the file is no baseline."""
     attributes = container.attributes()
     if attributes.get("seatrial_format") != FORMAT:
@@ -147,16 +147,16 @@ def read_baseline(container: Container, selection: Selection) -> Survey | None:
         if (version := int(attributes["seatrial_format_version"])) > VERSION:
             cause = f"this baseline has format version {version}, and this seatrial reads up to {VERSION}"
             raise InputError(cause, "Upgrade seatrial.", container.label)
-        survey = _survey(container, json.loads(attributes["seatrial_contents"]))
+        inventory = _inventory(container, json.loads(attributes["seatrial_contents"]))
     except InputError:
         raise
     except (KeyError, TypeError, ValueError) as error:
         cause = f"this baseline is damaged or was edited ({error})"
         raise InputError(cause, "Make it again with `seatrial baseline`.", container.label) from error
-    for period in {entry.stream.period for entry in survey.entries.values()}:
+    for period in {entry.stream.period for entry in inventory.entries.values()}:
         if selection.period and not period.is_called(selection.text("period")):
             cause = f"this baseline holds the mean of {period.label}, not of the period {selection.period}"
             raise InputError(
                 cause, "Leave out --period, or make a baseline for that period.", container.label
             )
-    return survey
+    return inventory

@@ -32,7 +32,7 @@ _FLAG_WORDS |= {"false": 0.0, "f": 0.0, ".false.": 0.0, "no": 0.0, "n": 0.0, "0"
 
 
 @dataclass(frozen=True)
-class Selection:
+class Condition:
     """The rows that meet a condition, and those whose empty cell leaves it open."""
 
     text: str
@@ -41,7 +41,7 @@ class Selection:
     unknown: NDArray[np.bool_]
 
 
-def select(table: pd.DataFrame, condition: str, option: str) -> Selection:
+def select(table: pd.DataFrame, condition: str, option: str) -> Condition:
     """``option`` names the condition's source in messages."""
     text = condition.strip()
     if (flag := find_column(table, text)) is not None:
@@ -55,11 +55,11 @@ def select(table: pd.DataFrame, condition: str, option: str) -> Selection:
     if symbol.startswith("is"):
         if pd.api.types.is_float_dtype(cells):
             missing = ~np.isfinite(cells.to_numpy(float, na_value=np.nan))
-        return Selection(text, column, ~missing if "not" in symbol else missing, np.zeros(len(cells), bool))
+        return Condition(text, column, ~missing if "not" in symbol else missing, np.zeros(len(cells), bool))
     met = _compare(cells, symbol, _unquoted(match["value"]), f"{option} {text!r}") & ~missing
     if _OPERATORS[symbol] is operator.eq and _blank_means_no(cells, met, missing):
         missing = np.zeros(len(cells), bool)
-    return Selection(text, column, met, missing)
+    return Condition(text, column, met, missing)
 
 
 def _blank_means_no(cells: pd.Series, met: NDArray[np.bool_], missing: NDArray[np.bool_]) -> bool:
@@ -72,14 +72,14 @@ def _unquoted(text: str) -> str:
     return text[1:-1] if len(text) > 1 and text[0] == text[-1] and text[0] in "\"'`" else text
 
 
-def _flag(cells: pd.Series, text: str, option: str) -> Selection:
+def _flag(cells: pd.Series, text: str, option: str) -> Condition:
     numeric = pd.api.types.is_numeric_dtype(cells)
     values = (
         cells.astype(float) if numeric else cells.astype(object).map(lambda cell: _FLAG_WORDS.get(fold(cell)))
     )
     if not values[cells.notna()].isin([0, 1]).all():
         raise InputError(f"{option} {text!r} names a column that is no true/false flag", _FORMS)
-    return Selection(text, str(cells.name), (values == 1).to_numpy(bool), cells.isna().to_numpy())
+    return Condition(text, str(cells.name), (values == 1).to_numpy(bool), cells.isna().to_numpy())
 
 
 def _compare(cells: pd.Series, symbol: str, value: str, asked: str) -> NDArray[np.bool_]:

@@ -13,7 +13,7 @@ from scipy import stats
 from seatrial.equivalence.cell_tests.cucconi import cucconi_null, exact_tail, saddlepoint_tail
 from seatrial.equivalence.cell_tests.fdr import Tally
 from seatrial.equivalence.cell_tests.results import permutation_test, rank_tests
-from seatrial.equivalence.scan.cell_ranges import survey
+from seatrial.equivalence.scan.cell_ranges import measure_ranges
 from seatrial.equivalence.verdict.labellings import Labellings
 
 
@@ -21,7 +21,7 @@ def cell_results(values, control):
     """(statistic, p) by test, for (member, cell) values."""
     values = np.ascontiguousarray(values)
     rows = np.arange(len(values))
-    found = survey(values, rows, values.dtype)
+    found = measure_ranges(values, rows, values.dtype)
     return {name: one.on_grid(found) for name, one in rank_tests(values, rows, found, control).items()}
 
 
@@ -123,7 +123,7 @@ def test_large_samples_give_uniform_p_values():
 
 def test_the_permutation_test_agrees_with_scipy():
     values = np.random.default_rng(0).normal(size=(10, 6)) + np.arange(10)[:, None] / 5
-    found = survey(values, np.arange(10), values.dtype)
+    found = measure_ranges(values, np.arange(10), values.dtype)
     ours = permutation_test(values, found, Labellings.draw(6, 4, 999, np.random.default_rng(0))).p_values
     expected = stats.permutation_test(
         (values[:6], values[6:]), lambda a, b, axis: abs(a.mean(axis) - b.mean(axis)), alternative="greater"

@@ -5,7 +5,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from seatrial.equivalence.scan.cell_ranges import survey
+from seatrial.equivalence.scan.cell_ranges import measure_ranges
 from seatrial.equivalence.scan.fetching import fetch
 from seatrial.equivalence.scan.lanes import tile
 from seatrial.equivalence.scan.regions import Regions
@@ -38,7 +38,7 @@ def test_sums_match_numpy(control, test, shape, level_axis):
     places = Regions.of(field, members).locate(start, 900)
     labellings = Labellings.draw(control, test, 199, rng)
     rows = np.arange(members)
-    sums = score_cells(values, rows, survey(values, rows, values.dtype), places, labellings)
+    sums = score_cells(values, rows, measure_ranges(values, rows, values.dtype), places, labellings)
 
     scale = score_scale(labellings)
     location = (values - values.mean(axis=0)) / values.std(axis=0)
@@ -80,7 +80,7 @@ def test_step_down_follows_its_definition():
 
 
 @given(st.integers(1, 300), st.floats(0.05, 1), st.sampled_from(["f4", "f8"]), st.integers(0, 99))
-def test_cells_are_fetched_and_surveyed_as_numpy_would(width, share, dtype, seed):
+def test_cells_are_fetched_and_measured_as_numpy_would(width, share, dtype, seed):
     rng = np.random.default_rng(seed)
     values, rows = rng.integers(9, size=(7, width)).astype(dtype), rng.permutation(7)[:5]
     picked = np.flatnonzero(np.append(rng.random(width - 1) < share, True))[:64].astype(np.uint32)
@@ -88,6 +88,6 @@ def test_cells_are_fetched_and_surveyed_as_numpy_would(width, share, dtype, seed
     fetch(values, rows, picked, np.empty(64, np.int32), into)
     np.testing.assert_array_equal(into[:5, : picked.size], values[rows][:, picked])
 
-    found = survey(values, rows, values.dtype)
+    found = measure_ranges(values, rows, values.dtype)
     np.testing.assert_array_equal(found.extremes, np.sort(values[rows], axis=0)[[0, 1, -2, -1]])
     np.testing.assert_array_equal(found.varying, np.flatnonzero(np.ptp(values[rows], axis=0)))

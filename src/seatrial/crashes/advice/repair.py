@@ -21,7 +21,7 @@ _RUNS_AT_ONCE = 100
 
 
 @dataclass(frozen=True)
-class Change:
+class Repair:
     """The parameters that move, in the user's units, and the probability of failure afterwards."""
 
     old: Mapping[str, Value]
@@ -41,16 +41,16 @@ def _short(value: Value) -> str:
 
 def describe_changes(
     predictor: Predictor, values: pd.DataFrame, before: Floats, after: Floats
-) -> list[Change | None]:
+) -> list[Repair | None]:
     """``values`` has the runs as the user gave them, in the order of the axes."""
     space, names = predictor.space, predictor.space.names
     new = space.columns_from_unit(np.nan_to_num(after))
     sizes, risks = change_size(space, before, after).tolist(), predictor.risk(after).tolist()
-    changes: list[Change | None] = []
+    changes: list[Repair | None] = []
     for run, old in enumerate(values.to_numpy(object)):
         axes = np.flatnonzero(np.abs(after[run] - before[run]) > 1e-9)
         moved = {names[axis]: new[names[axis]].item(run) for axis in axes}
-        change = Change({names[axis]: old[axis] for axis in axes}, moved, sizes[run], risks[run])
+        change = Repair({names[axis]: old[axis] for axis in axes}, moved, sizes[run], risks[run])
         changes.append(None if np.isnan(after[run]).all() else change)
     return changes
 

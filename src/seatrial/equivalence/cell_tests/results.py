@@ -13,7 +13,7 @@ from seatrial.equivalence.cell_tests.ks import ks_p_values
 from seatrial.equivalence.cell_tests.ranks import rank_statistics
 from seatrial.equivalence.cell_tests.ties import cucconi_p_values
 from seatrial.equivalence.findings import Floats
-from seatrial.equivalence.scan.cell_ranges import Survey
+from seatrial.equivalence.scan.cell_ranges import CellRanges
 from seatrial.equivalence.verdict.labellings import Labellings
 
 _CHUNK = 1 << 18  # labellings x cells
@@ -26,10 +26,10 @@ class CellResults:
     statistic: Floats
     p_values: Floats
 
-    def tally(self, found: Survey, alpha: float) -> Tally:
+    def tally(self, found: CellRanges, alpha: float) -> Tally:
         return Tally.of(self.p_values, alpha, found.cells - found.varying.size)
 
-    def on_grid(self, found: Survey) -> tuple[Floats, Floats]:
+    def on_grid(self, found: CellRanges) -> tuple[Floats, Floats]:
         """The statistic and the p-value at every position, NaN where there is no cell."""
         statistic = np.where(found.present > 0, 0.0, np.nan)
         p_values = statistic + 1
@@ -38,7 +38,7 @@ class CellResults:
 
 
 def rank_tests(
-    values: NDArray[np.floating[Any]], rows: NDArray[np.intp], found: Survey, control: int
+    values: NDArray[np.floating[Any]], rows: NDArray[np.intp], found: CellRanges, control: int
 ) -> dict[str, CellResults]:
     test = rows.size - control
     ranks = rank_statistics(values, rows, found.varying, control)
@@ -48,7 +48,9 @@ def rank_tests(
     }
 
 
-def permutation_test(values: NDArray[np.floating[Any]], found: Survey, labellings: Labellings) -> CellResults:
+def permutation_test(
+    values: NDArray[np.floating[Any]], found: CellRanges, labellings: Labellings
+) -> CellResults:
     """The difference of means in each cell, over the pooled range, against the verdict's labellings."""
     statistic, p_values = np.empty((2, found.varying.size))
     width = max(_CHUNK // len(labellings), 16)

@@ -9,8 +9,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from seatrial.equivalence.findings import Change, ColumnMap, Floats, Profile, Shift
-from seatrial.equivalence.scan.cell_differences import Details
+from seatrial.equivalence.findings import ColumnMap, FieldChange, Floats, Profile, Shift
+from seatrial.equivalence.scan.cell_differences import CellDifferences
 from seatrial.equivalence.scan.regions import Regions
 from seatrial.equivalence.scan.scores import LOCATION, Sums
 from seatrial.fields.ensemble import Columns, Field
@@ -30,7 +30,7 @@ def _largest(deviations: Floats, differences: Floats) -> list[int]:
     return [int(index) for index in order if not np.isnan(deviations[index])]
 
 
-def describe_change(sums: Sums, details: Details, regions: Regions, control: int) -> Change:
+def describe_change(sums: Sums, by_cell: CellDifferences, regions: Regions, control: int) -> FieldChange:
     field = regions.field
     area, lowest, _ = sums.level_totals
     with np.errstate(all="ignore"):
@@ -39,34 +39,34 @@ def describe_change(sums: Sums, details: Details, regions: Regions, control: int
         by_level, level_deviation = _difference_and_deviation(sums.levels / area[:, None], control)
         level_shifts = by_level / level_deviation
         deviations = float(difference / deviation) if sums.has_global_signal else math.nan
-        return Change(
+        return FieldChange(
             global_mean=Shift("global mean", float(difference), deviations),
             global_deviation=float(deviation),
             control_means=means[:control],
             test_means=means[control:],
             offset=float(lowest.sum() / area.sum()),
-            spread_ratio=_spread_ratio(details, control, means.size - control),
+            spread_ratio=_spread_ratio(by_cell, control, means.size - control),
             levels=[
                 Shift(_level_name(field, level), float(by_level[level]), float(level_shifts[level]))
                 for level in (_largest(level_shifts, by_level) if field.levels > 1 else ())
             ],
-            regions=list(_worst_regions(sums, details, regions, control)),
+            regions=list(_worst_regions(sums, by_cell, regions, control)),
             cells=[
                 Shift(_cell_name(field, int(position)), float(shift), float(deviations))
-                for position, shift, deviations in (details.worst.T if field.size > 1 else ())
+                for position, shift, deviations in (by_cell.worst.T if field.size > 1 else ())
             ],
-            profile=Profile(by_level, level_deviation, details.levels[1] / details.levels[0]),
-            map=_map(details, regions.map_stride) if field.columns.size > 1 else None,
+            profile=Profile(by_level, level_deviation, by_cell.levels[1] / by_cell.levels[0]),
+            map=_map(by_cell, regions.map_stride) if field.columns.size > 1 else None,
         )
 
 
-def _map(details: Details, stride: int) -> ColumnMap:
-    cells, rejecting, differences, total = details.columns
-    return ColumnMap(stride, total / differences, rejecting / cells)
+def _map(by_cell: CellDifferences, stride: int) -> ColumnMap:
+    cells, rejecting, whole, total = by_cell.columns
+    return ColumnMap(stride, total / whole, rejecting / cells)
 
 
-def _spread_ratio(details: Details, control: int, test: int) -> float:
-    total, cells = details.log_variance_ratio
+def _spread_ratio(by_cell: CellDifferences, control: int, test: int) -> float:
+    total, cells = by_cell.log_variance_ratio
     if not cells:
         return math.nan
 
@@ -77,7 +77,7 @@ def _spread_ratio(details: Details, control: int, test: int) -> float:
     return math.exp((total / cells - expected_log_squares(test) + expected_log_squares(control)) / 2)
 
 
-def _worst_regions(sums: Sums, details: Details, regions: Regions, control: int) -> Iterator[Shift]:
+def _worst_regions(sums: Sums, by_cell: CellDifferences, regions: Regions, control: int) -> Iterator[Shift]:
     """At the scale where the change stands out most, allowing for the number of regions there."""
     if regions.patches == 1:
         return
@@ -95,7 +95,7 @@ def _worst_regions(sums: Sums, details: Details, regions: Regions, control: int)
     deviations = max(scales, key=prominence)
     patches = deviations.size // regions.bands
     merged = regions.patches // patches
-    area, total = details.regions.reshape(2, -1, merged).sum(axis=2)
+    area, total = by_cell.regions.reshape(2, -1, merged).sum(axis=2)
     field = regions.field
     for index in _largest(deviations, total / area):
         band, patch = divmod(index, patches)

@@ -6,7 +6,7 @@ import numpy as np
 
 from seatrial.equivalence.comparison import compare_ensembles
 from seatrial.equivalence.findings import Calibration
-from seatrial.equivalence.options import MOST_MEMBERS, Options
+from seatrial.equivalence.options import MOST_MEMBERS, VerdictOptions
 from seatrial.equivalence.planning.trials import check_trials, draw_members, run_trials
 from seatrial.equivalence.verdict.labellings import check_design
 from seatrial.equivalence.verdict.usable_members import refuse_blow_ups, without_members
@@ -21,7 +21,7 @@ def false_alarms(
     pool: Ensemble,
     members: int | None,
     trials: int,
-    options: Options,
+    options: VerdictOptions,
     rng: np.random.Generator,
     mapper: Mapper,
 ) -> Calibration:

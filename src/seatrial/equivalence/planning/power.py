@@ -10,7 +10,7 @@ import numpy as np
 
 from seatrial.equivalence.comparison import compare_ensembles
 from seatrial.equivalence.findings import PowerCurve, Rate
-from seatrial.equivalence.options import Options
+from seatrial.equivalence.options import VerdictOptions
 from seatrial.equivalence.planning.trials import check_trials, draw_members, run_trials
 from seatrial.equivalence.verdict.labellings import check_design, fewest_members
 from seatrial.equivalence.verdict.usable_members import refuse_blow_ups, without_copies
@@ -28,7 +28,7 @@ class PowerPlan:
     members: Sequence[int] | None  # None: the published counts, and smaller ones while power stays high
     control_members: int | None  # None: as many as on the test side
     trials: int
-    options: Options
+    options: VerdictOptions
 
 
 def power_curve(

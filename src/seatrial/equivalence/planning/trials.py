@@ -14,9 +14,9 @@ from numpy.typing import NDArray
 from seatrial.equivalence.cell_tests.fdr import Tally, adjusted_family
 from seatrial.equivalence.cell_tests.results import rank_tests
 from seatrial.equivalence.findings import Floats, Rate
-from seatrial.equivalence.options import Correction, Options
+from seatrial.equivalence.options import Correction, VerdictOptions
 from seatrial.equivalence.scan.blocks import Block, block_starts, cut_blocks
-from seatrial.equivalence.scan.cell_ranges import survey
+from seatrial.equivalence.scan.cell_ranges import measure_ranges
 from seatrial.equivalence.scan.regions import Regions
 from seatrial.equivalence.scan.scores import Sums, score_cells
 from seatrial.equivalence.verdict.labellings import Labellings, check_design
@@ -68,14 +68,19 @@ def _rate(rejects: NDArray[Any]) -> Rate:
     return Rate(rate, max(min(low, rate), 0.0), min(max(high, rate), 1.0))
 
 
-def check_trials(trials: int, options: Options) -> None:
+def check_trials(trials: int, options: VerdictOptions) -> None:
     most = min(MOST_TRIALS, _MOST_SCORES // (options.permutations + 1))
     if not 1 <= trials <= most:
         raise InputError(f"{trials:,} trials is out of range", f"Give 1 to {most:,}.")
 
 
 def draw_members(
-    pools: Sequence[int], control: int, test: int, trials: int, options: Options, rng: np.random.Generator
+    pools: Sequence[int],
+    control: int,
+    test: int,
+    trials: int,
+    options: VerdictOptions,
+    rng: np.random.Generator,
 ) -> list[Draw]:
     """Without replacement: both sides from one pool, or each from its own."""
     check_design(control, test, options)
@@ -131,7 +136,7 @@ class _Trier:
         totals: dict[int, tuple[Tally, Tally, Sums]] = {}
         for block, values in self._blocks(regions):
             for index, draw in enumerate(batch.draws):
-                found = survey(values, draw.rows, block.stored_dtype, block.rounding)
+                found = measure_ranges(values, draw.rows, block.stored_dtype, block.rounding)
                 tests = rank_tests(values, draw.rows, found, draw.labellings.control)
                 ks, cucconi = (tests[name].tally(found, self.alpha) for name in ("ks", "cucconi"))
                 sums = score_cells(values, draw.rows, found, block.places, draw.labellings)

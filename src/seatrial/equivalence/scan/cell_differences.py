@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from seatrial.equivalence.findings import Floats
-from seatrial.equivalence.scan.cell_ranges import Survey
+from seatrial.equivalence.scan.cell_ranges import CellRanges
 from seatrial.equivalence.scan.regions import Places
 from seatrial.runtime.jit import kernel
 
@@ -18,7 +18,7 @@ _SPAN = 1024
 
 
 @dataclass(frozen=True)
-class Details:
+class CellDifferences:
     levels: Floats  # by level: cells, rejecting cells
     regions: Floats  # by region: area, area x difference
     columns: NDArray[np.float32]  # by mapped column: cells, rejecting cells, differences, their sum
@@ -26,13 +26,13 @@ class Details:
     log_variance_ratio: Floats  # its sum over the cells, and their number
     worst: Floats  # a column a cell: flat position, difference, the same in standard deviations
 
-    def __add__(self, other: Details) -> Details:
+    def __add__(self, other: CellDifferences) -> CellDifferences:
         first = min(self.first_column, other.first_column)
         ends = [part.first_column + part.columns.shape[1] - first for part in (self, other)]
         columns = np.zeros((4, max(ends)), np.float32)
         for part, end in zip((self, other), ends, strict=True):
             columns[:, part.first_column - first : end] += part.columns
-        return Details(
+        return CellDifferences(
             self.levels + other.levels,
             self.regions + other.regions,
             columns,
@@ -94,10 +94,10 @@ def _add_up(
 def describe_block(
     values: NDArray[np.floating[Any]],
     control: int,
-    found: Survey,
+    found: CellRanges,
     rejecting: NDArray[np.uint32],
     places: Places,
-) -> Details:
+) -> CellDifferences:
     """``rejecting`` holds the positions in the block that KS rejects."""
     moments = np.zeros((2, 2, values.shape[1]))
     _moments(values[:control], moments[0])
@@ -124,7 +124,7 @@ def describe_block(
     size = np.abs(deviations)
     top = size >= (np.partition(size, -WORST_CELLS)[-WORST_CELLS] if size.size > WORST_CELLS else 0)
     worst = _worst(np.array([cells[top] + float(places.start), difference[top], deviations[top]]))
-    return Details(
+    return CellDifferences(
         levels,
         regions,
         columns,

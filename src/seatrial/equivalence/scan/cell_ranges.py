@@ -19,7 +19,7 @@ _NEAR_ROUND_OFF = {4: 64, 8: 100_000}
 
 
 @dataclass(frozen=True)
-class Survey:
+class CellRanges:
     """Of the pooled members, so that nothing here depends on the labels."""
 
     extremes: NDArray[np.floating[Any]]  # rows: lowest, next lowest, next highest, highest
@@ -77,12 +77,12 @@ def _sort_out(
     return varying, evidence, near_round_off
 
 
-def survey(
+def measure_ranges(
     values: NDArray[np.floating[Any]],
     rows: NDArray[np.intp],
     stored: np.dtype[Any],
     rounding: Rounding = UNROUNDED,
-) -> Survey:
+) -> CellRanges:
     extremes = np.empty((4, values.shape[1]), values.dtype)
     present = np.empty(values.shape[1], np.int32)
     scratch = (
@@ -100,7 +100,7 @@ def survey(
     limits = np.array([relative, max(tiny, rounding.absolute), near * epsilon, near * tiny])
     lists = np.empty((2, present.size), np.uint32)
     varying, evidence, near_round_off = _sort_out(extremes, present, rows.size, limits, lists)
-    return Survey(
+    return CellRanges(
         extremes,
         present,
         int(np.count_nonzero(present)),

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from seatrial.equivalence.findings import Floats
-from seatrial.equivalence.scan.cell_ranges import Survey
+from seatrial.equivalence.scan.cell_ranges import CellRanges
 from seatrial.equivalence.scan.regions import Places
 from seatrial.runtime.jit import kernel
 
@@ -56,7 +56,7 @@ def _add_by_level(
 
 
 def level_sums(
-    values: NDArray[np.floating[Any]], rows: NDArray[np.intp], found: Survey, places: Places
+    values: NDArray[np.floating[Any]], rows: NDArray[np.intp], found: CellRanges, places: Places
 ) -> tuple[Floats, Floats]:
     """Levels x members sums above each cell's lowest value; and the sums of 1, that value, and round-off.
 

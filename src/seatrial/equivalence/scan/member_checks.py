@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 
 from seatrial.equivalence.findings import BlowUp
 from seatrial.equivalence.scan.blocks import Block
-from seatrial.equivalence.scan.cell_ranges import Survey, survey
+from seatrial.equivalence.scan.cell_ranges import CellRanges, measure_ranges
 from seatrial.fields.ensemble import Field
 from seatrial.runtime.jit import kernel
 
@@ -24,7 +24,7 @@ _WILD = 100
 
 
 @dataclass(frozen=True)
-class Audit:
+class MemberChecks:
     """One entry a member."""
 
     fingerprints: NDArray[np.uint64]
@@ -33,8 +33,8 @@ class Audit:
     surplus: NDArray[np.int64]  # the reverse
     largest: NDArray[np.float64]  # finite magnitude
 
-    def __add__(self, other: Audit) -> Audit:
-        return Audit(
+    def __add__(self, other: MemberChecks) -> MemberChecks:
+        return MemberChecks(
             self.fingerprints + other.fingerprints,
             self.infinite + other.infinite,
             self.lacking + other.lacking,
@@ -57,13 +57,15 @@ def _fingerprint(words: NDArray[Any], first: int, out: NDArray[Any]) -> None:
         out[member] = total
 
 
-def audit(values: NDArray[np.floating[Any]], block: Block, control: int) -> tuple[Survey, Audit]:
-    """Survey a block of all members. Blow-ups are counted, and then count as missing in ``values``."""
+def check_members(
+    values: NDArray[np.floating[Any]], block: Block, control: int
+) -> tuple[CellRanges, MemberChecks]:
+    """Check a block of all members. Blow-ups are counted, and then count as missing in ``values``."""
     members = len(values)
     fingerprints = np.empty(members, np.uint64)
     _fingerprint(values.view(np.uint32), block.places.start * (values.itemsize // 4), fingerprints)
     infinite, lacking, surplus = np.zeros((3, members), np.int64)
-    found = survey(values, np.arange(members), block.stored_dtype, block.rounding)
+    found = measure_ranges(values, np.arange(members), block.stored_dtype, block.rounding)
     if (is_patchy := (found.present > 0) & (found.present < members)).any():
         is_missing = np.isnan(values)[:, is_patchy]
         is_usually_missing = 2 * is_missing[:control].sum(axis=0) > control
@@ -73,12 +75,12 @@ def audit(values: NDArray[np.floating[Any]], block: Block, control: int) -> tupl
         is_infinite = np.isinf(values)
         infinite = is_infinite.sum(axis=1)
         values[is_infinite] = np.nan
-        found = survey(values, np.arange(members), block.stored_dtype, block.rounding)
+        found = measure_ranges(values, np.arange(members), block.stored_dtype, block.rounding)
     largest = np.maximum(np.fmax.reduce(values, 1, initial=0), -np.fmin.reduce(values, 1, initial=0))
-    return found, Audit(fingerprints, infinite, lacking, surplus, largest.astype(np.float64))
+    return found, MemberChecks(fingerprints, infinite, lacking, surplus, largest.astype(np.float64))
 
 
-def blow_ups(found: Audit, field: Field, members: Sequence[str], control: int) -> dict[int, BlowUp]:
+def blow_ups(found: MemberChecks, field: Field, members: Sequence[str], control: int) -> dict[int, BlowUp]:
     """By the member's index. Missing values count only where the field's mask is fixed."""
     varies_in_control = (found.lacking[:control] + found.surplus[:control]).any()
     causes = {"an Inf or an undeclared NaN": found.infinite}
@@ -100,7 +102,7 @@ def blow_ups(found: Audit, field: Field, members: Sequence[str], control: int) -
     }
 
 
-def wild_members(found: Audit) -> dict[int, float]:
+def wild_members(found: MemberChecks) -> dict[int, float]:
     """A minority whose largest values lie far beyond those of all the others, and how many times as far."""
     rising = np.sort(found.largest)[len(found.largest) // 2 :]
     tame = rising[:-1][(rising[1:] / _WILD > rising[:-1]) & (rising[:-1] > 0)]
@@ -112,9 +114,9 @@ def _cells(count: int) -> str:
     return "1 cell" if count == 1 else f"{count:,} cells"
 
 
-def alike_groups(audits: Sequence[Audit]) -> list[list[int]]:
+def alike_groups(checks: Sequence[MemberChecks]) -> list[list[int]]:
     """The members, grouped by having the same data in every field."""
     groups = defaultdict(list)
-    for index, prints in enumerate(np.array([found.fingerprints for found in audits]).T):
+    for index, prints in enumerate(np.array([found.fingerprints for found in checks]).T):
         groups[prints.tobytes()].append(index)
     return list(groups.values())

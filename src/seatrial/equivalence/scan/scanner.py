@@ -10,10 +10,10 @@ import numpy as np
 from seatrial.equivalence.cell_tests.fdr import Tally
 from seatrial.equivalence.cell_tests.results import permutation_test, rank_tests
 from seatrial.equivalence.findings import Floats
-from seatrial.equivalence.options import Options
+from seatrial.equivalence.options import VerdictOptions
 from seatrial.equivalence.scan.blocks import Block
-from seatrial.equivalence.scan.cell_differences import Details, describe_block
-from seatrial.equivalence.scan.member_checks import Audit, audit
+from seatrial.equivalence.scan.cell_differences import CellDifferences, describe_block
+from seatrial.equivalence.scan.member_checks import MemberChecks, check_members
 from seatrial.equivalence.scan.scores import Sums, score_cells
 from seatrial.equivalence.verdict.labellings import Labellings
 from seatrial.fields.ensemble import Ensemble
@@ -26,16 +26,16 @@ class Scan:
     counts: Counter[str]  # of cells: all, varying, near_round_off
     tallies: dict[str, Tally]
     sums: Sums
-    audit: Audit
-    details: Details
+    checks: MemberChecks
+    differences: CellDifferences
 
     def __add__(self, other: Scan) -> Scan:
         return Scan(
             self.counts + other.counts,
             {test: tally + other.tallies[test] for test, tally in self.tallies.items()},
             self.sums + other.sums,
-            self.audit + other.audit,
-            self.details + other.details,
+            self.checks + other.checks,
+            self.differences + other.differences,
         )
 
 
@@ -51,13 +51,13 @@ class Scanner:
     control: Ensemble
     test: Ensemble
     labellings: Labellings
-    options: Options
+    options: VerdictOptions
     keeps_cells: bool
 
     def __call__(self, block: Block) -> Scanned:
         values = block.read([self.control, self.test])
         control, rows, alpha = self.labellings.control, np.arange(len(values)), self.options.alpha
-        found, audited = audit(values, block, control)
+        found, checks = check_members(values, block, control)
         tests = rank_tests(values, rows, found, control)
         if self.options.cell_test == "permutation":
             tests["permutation"] = permutation_test(values, found, self.labellings)
@@ -65,7 +65,7 @@ class Scanner:
             Counter(all=found.cells, varying=found.varying.size, near_round_off=found.near_round_off),
             {name: results.tally(found, alpha) for name, results in tests.items()},
             score_cells(values, rows, found, block.places, self.labellings),
-            audited,
+            checks,
             describe_block(
                 values, control, found, found.varying[tests["ks"].p_values <= alpha], block.places
             ),

@@ -13,7 +13,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from seatrial.equivalence.scan.cell_ranges import Survey
+from seatrial.equivalence.scan.cell_ranges import CellRanges
 from seatrial.equivalence.scan.fetching import fetch
 from seatrial.equivalence.scan.lanes import SCORE_WIDTH, add_rows, largest_sum, row_product, tile
 from seatrial.equivalence.scan.levels import level_sums
@@ -177,7 +177,7 @@ def _scratch(labellings: Labellings) -> tuple[NDArray[Any], ...]:
     return _per_thread.tiles
 
 
-def _fences(found: Survey, labellings: Labellings) -> NDArray[Any]:
+def _fences(found: CellRanges, labellings: Labellings) -> NDArray[Any]:
     """For each cell of evidence: the bounds it is clipped to, and their distance.
 
     One wild member would swamp the cell's variance and hide a shift of the others, so each end is
@@ -198,7 +198,7 @@ def _fences(found: Survey, labellings: Labellings) -> NDArray[Any]:
 def score_cells(
     values: NDArray[np.floating[Any]],
     rows: NDArray[np.intp],
-    found: Survey,
+    found: CellRanges,
     places: Places,
     labellings: Labellings,
 ) -> Sums:

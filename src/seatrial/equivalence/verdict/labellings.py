@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from seatrial.equivalence.options import MOST_MEMBERS, Options
+from seatrial.equivalence.options import MOST_MEMBERS, VerdictOptions
 from seatrial.errors import InputError
 
 _BUNDLE_WIDTHS = range(3, 8)
@@ -32,7 +32,7 @@ def fewest_members(alpha: float, control: int | None = None) -> int:
     )
 
 
-def check_design(control: int, test: int, options: Options) -> None:
+def check_design(control: int, test: int, options: VerdictOptions) -> None:
     """Refuse sizes that could never reach alpha, or that are past the limits."""
     if max(control, test) > MOST_MEMBERS:
         cause = f"{max(control, test):,} members are more than the limit of {MOST_MEMBERS:,} a side"

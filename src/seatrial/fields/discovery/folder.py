@@ -1,4 +1,4 @@
-"""The survey of an ensemble of many files: which of them to read, and whether they are one whole ensemble."""
+"""An ensemble of many files: which of them to read, and whether they are one whole ensemble."""
 
 from __future__ import annotations
 
@@ -9,7 +9,7 @@ from pathlib import Path
 from seatrial.errors import InputError, listing
 from seatrial.fields.discovery.file_names import preference
 from seatrial.fields.discovery.files import FileStream, find_streams, neighbours
-from seatrial.fields.discovery.inventory import Run, Survey, add_stream, model_attributes
+from seatrial.fields.discovery.inventory import Inventory, MemberFiles, add_stream, model_attributes
 from seatrial.fields.discovery.streams import absent_members, choose_streams, instances
 from seatrial.fields.formats.container import Container
 from seatrial.fields.formats.opening import open_container
@@ -17,11 +17,11 @@ from seatrial.fields.selection import Selection
 from seatrial.fields.variables.catalog import member_dim, named
 
 
-def _opened(stream: FileStream) -> dict[str, Run]:
+def _opened(stream: FileStream) -> dict[str, MemberFiles]:
     runs, like = {}, None
     for member, files in stream.members.items():
         containers = [like := open_container(file.path, like) for file in files]
-        runs[member] = Run(containers, [file.date for file in files])
+        runs[member] = MemberFiles(containers, [file.date for file in files])
     return runs
 
 
@@ -47,11 +47,13 @@ def _refuse_several_models(name: str, chosen: Sequence[FileStream]) -> None:
         raise InputError(cause, "Choose with --stream, which may repeat.", name)
 
 
-def _note_absent(survey: Survey, absent: Sequence[str], stream: FileStream, selection: Selection) -> None:
+def _note_absent(
+    inventory: Inventory, absent: Sequence[str], stream: FileStream, selection: Selection
+) -> None:
     cause = f"member {listing(absent)} is missing from {stream.label}"
     if absent and not selection.allow_missing:
-        raise InputError(cause, "Supply it, or go on without it with --allow-missing.", survey.name)
-    survey.notes += [f"{survey.name}: {cause}."] if absent else []
+        raise InputError(cause, "Supply it, or go on without it with --allow-missing.", inventory.name)
+    inventory.notes += [f"{inventory.name}: {cause}."] if absent else []
 
 
 def _streams(name: str, files: Sequence[Path], selection: Selection, folder: Path | None) -> list[FileStream]:
@@ -78,39 +80,39 @@ def _holding(streams: list[FileStream], variables: Sequence[str]) -> list[FileSt
     return (list(filter(holds, history)) if variables and len(history) > 1 else []) or streams
 
 
-def survey_files(
+def files_inventory(
     name: str,
     files: Sequence[Path],
     selection: Selection,
     folder: Path | None = None,
     expected: Sequence[str] = (),
-) -> Survey:
+) -> Inventory:
     """``folder`` is given where the files are all that it holds; ``expected`` names a study's run folders."""
     streams = _streams(name, files, selection, folder)
     offered = streams if selection.stream else _holding(streams, selection.variable_names)
     chosen = choose_streams(offered, selection.stream_names, name)
     if not (selection.stream or selection.variables):
         _refuse_several_models(name, chosen)
-    survey = Survey(name, (), {}, {}, [])
+    inventory = Inventory(name, (), {}, {}, [])
     for stream in chosen:
         folders = {part for file in stream.files for part in file.path.parent.parts} if expected else ()
         absent = (
             [m for m in expected if m not in folders] if expected else absent_members(stream, streams, folder)
         )
-        _note_absent(survey, absent, stream, selection)
+        _note_absent(inventory, absent, stream, selection)
         runs = _opened(stream)
         sample = next(iter(runs.values())).files[-1]
         if folder is not None:
             _refuse_several_ensembles(name, stream, sample, selection)
-        survey.attributes = survey.attributes or model_attributes(sample)
-        survey.paths += [file.path for file in stream.files]
-        add_stream(survey, stream.label, runs, selection)
-    used = set(survey.paths)
+        inventory.attributes = inventory.attributes or model_attributes(sample)
+        inventory.paths += [file.path for file in stream.files]
+        add_stream(inventory, stream.label, runs, selection)
+    used = set(inventory.paths)
     unused = [stream for stream in streams if stream.first.path not in used]
-    survey.unused = {stream.first.path: stream.label for stream in unused if stream.first.is_history}
+    inventory.unused = {stream.first.path: stream.label for stream in unused if stream.first.is_history}
     first = chosen[0].first
     homes = first.path.parents[: len(first.folder) + 1]
     spare = [s.first.path for s in unused if not s.first.is_history or len(s.members) == 1]
     beside = [path for home in homes for path in neighbours(home)]
-    survey.neighbours = [path for path in dict.fromkeys(spare + beside) if path not in used]
-    return survey
+    inventory.neighbours = [path for path in dict.fromkeys(spare + beside) if path not in used]
+    return inventory

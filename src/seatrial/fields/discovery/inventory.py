@@ -59,7 +59,7 @@ class Entry:
 
 
 @dataclass(eq=False)
-class Survey:
+class Inventory:
     name: str
     members: tuple[str, ...]
     entries: dict[str, Entry]
@@ -73,7 +73,7 @@ class Survey:
 
 
 @dataclass(frozen=True)
-class Run:
+class MemberFiles:
     """The files of one member, or of several along a member dimension."""
 
     files: Sequence[Container]
@@ -92,10 +92,12 @@ def model_attributes(container: Container) -> dict[str, str]:
     return {str(k): str(v).strip() for k, v in attributes if not known.FILE_ATTRIBUTES.fullmatch(str(k))}
 
 
-def _read_stream(survey: Survey, label: str, runs: Mapping[str, Run], selection: Selection) -> Stream:
-    calendar = calendar_name(survey.attributes.get(known.CALENDAR_ATTRIBUTE, "noleap"))
+def _read_stream(
+    inventory: Inventory, label: str, runs: Mapping[str, MemberFiles], selection: Selection
+) -> Stream:
+    calendar = calendar_name(inventory.attributes.get(known.CALENDAR_ATTRIBUTE, "noleap"))
     timelines = {name: read_timeline(run.files, run.dates, calendar) for name, run in runs.items()}
-    average = plan_average(timelines, selection.text("period"), survey.name)
+    average = plan_average(timelines, selection.text("period"), inventory.name)
     members, batches = [], []
     for name, line in average.timelines.items():
         first = line.records[0].container
@@ -110,15 +112,17 @@ def _read_stream(survey: Survey, label: str, runs: Mapping[str, Run], selection:
         members += own if len(runs) == 1 else [name] if len(own) == 1 else [f"{name}/{m}" for m in own]
         batches.append(Batch(tuple(line.records), len(own), dim, time_dim(first)))
     if repeated := [name for name, line in timelines.items() if line.repeats]:
-        survey.notes.append(
-            f"{survey.name}: a record is repeated in {listing(repeated)}; the later one is used."
+        inventory.notes.append(
+            f"{inventory.name}: a record is repeated in {listing(repeated)}; the later one is used."
         )
     if average.period.is_unknown and selection.period not in (None, "all", "last"):
-        survey.notes.append(
-            f"{survey.name} has no times, and is taken as the mean of the period {selection.period}."
+        inventory.notes.append(
+            f"{inventory.name} has no times, and is taken as the mean of the period {selection.period}."
         )
     if average.left_out:
-        survey.notes.append(f"{survey.name}: {average.left_out} follows the last full year, and is left out.")
+        inventory.notes.append(
+            f"{inventory.name}: {average.left_out} follows the last full year, and is left out."
+        )
     timeline = next(iter(average.timelines.values()))
     return Stream(label, tuple(members), tuple(batches), average.weights, average.period, timeline)
 
@@ -158,16 +162,20 @@ def _fields(stream: Stream, usable: Mapping[str, Variable]) -> set[str]:
     }
 
 
-def add_stream(survey: Survey, label: str, runs: Mapping[str, Run], selection: Selection) -> None:
-    stream = _read_stream(survey, label, runs, selection)
+def add_stream(
+    inventory: Inventory, label: str, runs: Mapping[str, MemberFiles], selection: Selection
+) -> None:
+    stream = _read_stream(inventory, label, runs, selection)
     if len(stream.members) > MAX_MEMBERS:
-        raise InputError(f"an ensemble may have at most {MAX_MEMBERS:,} members", "Give fewer.", survey.name)
-    if survey.members and survey.members != stream.members:
-        odd = listing(sorted(set(survey.members) ^ set(stream.members)))
         raise InputError(
-            f"the streams have different members ({odd})", "Choose one with --stream.", survey.name
+            f"an ensemble may have at most {MAX_MEMBERS:,} members", "Give fewer.", inventory.name
         )
-    survey.members = stream.members
+    if inventory.members and inventory.members != stream.members:
+        odd = listing(sorted(set(inventory.members) ^ set(stream.members)))
+        raise InputError(
+            f"the streams have different members ({odd})", "Choose one with --stream.", inventory.name
+        )
+    inventory.members = stream.members
     sample, batch = stream.sample, stream.batches[0]
     usable = {
         name: variable
@@ -178,12 +186,12 @@ def add_stream(survey: Survey, label: str, runs: Mapping[str, Run], selection: S
     if any(known.BASELINE_FIELD in variable.attributes for variable in usable.values()):
         raise InputError("a baseline cannot be pooled with other files", "Give it by itself.", sample.label)
     for name, variable in usable.items():
-        other = survey.entries.get(name)
+        other = inventory.entries.get(name)
         if other and other.is_field and name in fields:
             cause = f"the streams {other.stream.label} and {label} both hold {name}, and are never mixed"
-            raise InputError(cause, "Choose one with --stream, or with a glob.", survey.name)
+            raise InputError(cause, "Choose one with --stream, or with a glob.", inventory.name)
         if not (other and other.is_field):
-            survey.entries[name] = Entry(stream, variable, name in fields)
+            inventory.entries[name] = Entry(stream, variable, name in fields)
     _refuse_extra_fields(stream, selection)
 
 
@@ -199,22 +207,24 @@ def _refuse_extra_fields(stream: Stream, selection: Selection) -> None:
             raise InputError(cause, "Supply it, or choose the fields with --var.", sample.label)
 
 
-def survey_container(container: Container, selection: Selection) -> Survey:
+def container_inventory(container: Container, selection: Selection) -> Inventory:
     """One file or dataset that holds every member."""
     paths = [container.path] if container.path else []
-    survey = Survey(container.label, (), {}, model_attributes(container), paths)
+    inventory = Inventory(container.label, (), {}, model_attributes(container), paths)
     label = container.path.name if container.path else container.label
     date = parse_name(container.path, container.path.parent).date if container.path else ""
     if selection.member_dim and not member_dim(container, selection.member_dim):
         remedy = f"Its dimensions are {listing(container.sizes, 12)}."
         raise InputError(f"there is no dimension {selection.member_dim!r}", remedy, container.label)
-    add_stream(survey, label, {Path(label).stem: Run([container], [date])}, selection)
-    survey.neighbours = neighbours(container.path.parent) if container.path else []
-    return survey
+    add_stream(inventory, label, {Path(label).stem: MemberFiles([container], [date])}, selection)
+    inventory.neighbours = neighbours(container.path.parent) if container.path else []
+    return inventory
 
 
-def survey_runs(name: str, runs: Sequence[Container], selection: Selection) -> Survey:
+def datasets_inventory(name: str, runs: Sequence[Container], selection: Selection) -> Inventory:
     """One dataset a member."""
-    survey = Survey(name, (), {}, model_attributes(runs[0]), [])
-    add_stream(survey, name, {str(index): Run([run], [""]) for index, run in enumerate(runs)}, selection)
-    return survey
+    inventory = Inventory(name, (), {}, model_attributes(runs[0]), [])
+    add_stream(
+        inventory, name, {str(index): MemberFiles([run], [""]) for index, run in enumerate(runs)}, selection
+    )
+    return inventory

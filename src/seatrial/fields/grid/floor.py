@@ -42,11 +42,11 @@ def floor_of_zeros(sides: Sequence[Side], axis: int) -> NDArray[np.int32] | None
     for side in sides:
         if list(side.sizes)[axis] not in known.ZERO_FLOOR_DIMS:
             return None
-        if side.survey.made_with is not None:
+        if side.inventory.made_with is not None:
             continue  # a baseline has had its floor taken out
         temperatures = [
             entry
-            for key, entry in side.survey.entries.items()
+            for key, entry in side.inventory.entries.items()
             if known.TEMPERATURES.fullmatch(known.short_name(key))
             and side.sizes.items() <= entry.variable.sizes.items()
         ]

@@ -12,7 +12,7 @@ import numpy as np
 
 from seatrial.errors import InputError, listing
 from seatrial.fields.conventions import BOOKKEEPING, GRID_VARIABLES, short_name
-from seatrial.fields.discovery.inventory import Entry, Stream, Survey, glimpse
+from seatrial.fields.discovery.inventory import Entry, Inventory, Stream, glimpse
 from seatrial.fields.ensemble import Rounding
 from seatrial.fields.formats.container import Container, Variable
 from seatrial.fields.formats.encoding import declared_rounding
@@ -39,7 +39,7 @@ def _grid_text(sizes: dict[str, int]) -> str:
 class Side:
     """One field in one ensemble."""
 
-    survey: Survey
+    inventory: Inventory
     entry: Entry
     sizes: dict[str, int]  # under this ensemble's names, in the first one's order
 
@@ -119,29 +119,33 @@ def refuse_other_axes(stream: Stream, dims: set[str]) -> None:
                 raise InputError(cause, SAME_GRID, container.label)
 
 
-def _wanted_keys(survey: Survey, wanted: str) -> list[str]:
-    fields = [key for key, entry in survey.entries.items() if entry.is_field]
+def _wanted_keys(inventory: Inventory, wanted: str) -> list[str]:
+    fields = [key for key, entry in inventory.entries.items() if entry.is_field]
     has_wildcard = any(sign in wanted for sign in "*?[")
-    found = [wanted] if wanted in survey.entries else named(wanted, fields)
+    found = [wanted] if wanted in inventory.entries else named(wanted, fields)
     found = found or list(filter(None, [namesake(wanted, fields)]))
-    if found := found or ([] if has_wildcard else named(wanted, survey.entries)):
+    if found := found or ([] if has_wildcard else named(wanted, inventory.entries)):
         return found
     short = [short_name(key) for key in fields]
     close = difflib.get_close_matches(wanted, short, 1)
     remedy = f"Did you mean {close[0]}?" if close else f"The fields are {listing(short, 20)}."
-    raise InputError(f"no field is called {wanted!r}", remedy, survey.name)
+    raise InputError(f"no field is called {wanted!r}", remedy, inventory.name)
 
 
-def _keys(surveys: Sequence[Survey], variables: Sequence[str]) -> list[str]:
-    first = surveys[0]
+def _keys(inventories: Sequence[Inventory], variables: Sequence[str]) -> list[str]:
+    first = inventories[0]
     if variables:
         return list(dict.fromkeys(key for wanted in variables for key in _wanted_keys(first, wanted)))
     keys = {key for key, entry in first.entries.items() if entry.is_field}
-    for survey in surveys[1:]:
-        for key in (key for key, entry in survey.entries.items() if entry.is_field and key not in keys):
-            own = key if key in first.entries else namesake(key, first.entries.keys() - survey.entries.keys())
-            if own is None and (first.made_with is None or _has_time(survey.entries[key])):
-                raise _one_sided(key, survey, first)
+    for inventory in inventories[1:]:
+        for key in (key for key, entry in inventory.entries.items() if entry.is_field and key not in keys):
+            own = (
+                key
+                if key in first.entries
+                else namesake(key, first.entries.keys() - inventory.entries.keys())
+            )
+            if own is None and (first.made_with is None or _has_time(inventory.entries[key])):
+                raise _one_sided(key, inventory, first)
             keys |= {own} if own else set()
     if not keys:
         remedy = "Give the model's output, or name variables with --var."
@@ -154,16 +158,20 @@ def _has_time(entry: Entry) -> bool:
     return dim is None or dim in entry.variable.dims
 
 
-def _one_sided(key: str, holder: Survey, other: Survey) -> InputError:
+def _one_sided(key: str, holder: Inventory, other: Inventory) -> InputError:
     cause = f"the field {key} is missing here; it is only in {holder.name}"
     return InputError(cause, "Supply it, or choose the fields with --var.", other.name)
 
 
-def _aligned(key: str, first: Side, survey: Survey) -> Side:
-    own = key if key in survey.entries else namesake(key, survey.entries.keys() - first.survey.entries.keys())
+def _aligned(key: str, first: Side, inventory: Inventory) -> Side:
+    own = (
+        key
+        if key in inventory.entries
+        else namesake(key, inventory.entries.keys() - first.inventory.entries.keys())
+    )
     if own is None:
-        raise _one_sided(key, first.survey, survey)
-    entry = survey.entries[own]
+        raise _one_sided(key, first.inventory, inventory)
+    entry = inventory.entries[own]
     sizes = _own_sizes(entry.variable, entry.stream.batches[0])
     if sizes.keys() == first.sizes.keys():
         sizes = {dim: sizes[dim] for dim in first.sizes}
@@ -171,28 +179,30 @@ def _aligned(key: str, first: Side, survey: Survey) -> Side:
         dim != other and dim in first.sizes for dim, other in zip(sizes, first.sizes, strict=False)
     )
     if is_shuffled or list(sizes.values()) != list(first.sizes.values()):
-        grids = f"{_grid_text(sizes)} here, but {_grid_text(first.sizes)} in {first.survey.name}"
-        raise InputError(f"the grids differ: {key} has the shape {grids}", SAME_GRID, survey.name)
-    _refuse_other_units(entry.variable, survey.name, first.entry.variable, first.survey.name)
+        grids = f"{_grid_text(sizes)} here, but {_grid_text(first.sizes)} in {first.inventory.name}"
+        raise InputError(f"the grids differ: {key} has the shape {grids}", SAME_GRID, inventory.name)
+    _refuse_other_units(entry.variable, inventory.name, first.entry.variable, first.inventory.name)
     period, first_period = entry.stream.period, first.entry.stream.period
     if not period.agrees_with(first_period):
         calendars = period.calendar, first_period.calendar
         if all(calendars) and not same_calendar(*calendars):
-            cause = f"the calendar is {calendars[0]} here, but {calendars[1]} in {first.survey.name}"
-            raise InputError(cause, "Compare runs with one calendar.", survey.name)
-        cause = f"the periods differ: {period.label} here, but {first_period.label} in {first.survey.name}"
+            cause = f"the calendar is {calendars[0]} here, but {calendars[1]} in {first.inventory.name}"
+            raise InputError(cause, "Compare runs with one calendar.", inventory.name)
+        cause = f"the periods differ: {period.label} here, but {first_period.label} in {first.inventory.name}"
         raise InputError(
-            cause, "Supply the missing output, or choose a period of both with --period.", survey.name
+            cause, "Supply the missing output, or choose a period of both with --period.", inventory.name
         )
-    return Side(survey, entry, sizes)
+    return Side(inventory, entry, sizes)
 
 
-def differing_constants(surveys: Sequence[Survey], compared: Collection[str]) -> list[str]:
+def differing_constants(inventories: Sequence[Inventory], compared: Collection[str]) -> list[str]:
     """A note on what was taken for part of the grid, yet is not the same in all ensembles."""
-    first, differing = surveys[0], []
+    first, differing = inventories[0], []
     for stream in dict.fromkeys(entry.stream for entry in first.entries.values() if not entry.is_field):
         for name in (name for name in field_names(stream.sample) if name not in compared):
-            others = [survey.entries[name].stream for survey in surveys[1:] if name in survey.entries]
+            others = [
+                inventory.entries[name].stream for inventory in inventories[1:] if name in inventory.entries
+            ]
             views = [glimpse(one.batches[0], name) for one in (stream, *others) if others]
             values = [view.astype(np.float64) for view in views if view is not None]
             if any(not same_values(values[0], other) for other in values[1:]):
@@ -201,12 +211,12 @@ def differing_constants(surveys: Sequence[Survey], compared: Collection[str]) ->
     return [f"{note} --var compares it."] if differing else []
 
 
-def skipped_integers(survey: Survey, compared: Collection[str]) -> list[str]:
+def skipped_integers(inventory: Inventory, compared: Collection[str]) -> list[str]:
     """A note on whole numbers that lie on the grid of a compared field."""
-    grids = {survey.entries[key].variable.dims for key in compared}
+    grids = {inventory.entries[key].variable.dims for key in compared}
     names = [
         name
-        for name, entry in survey.entries.items()
+        for name, entry in inventory.entries.items()
         if name not in compared
         and entry.variable.dtype.kind in "iu"
         and entry.variable.dims in grids
@@ -216,17 +226,19 @@ def skipped_integers(survey: Survey, compared: Collection[str]) -> list[str]:
     return [f"Not compared, as they hold integers: {listing(names)}. --var compares them."] if names else []
 
 
-def match_fields(surveys: Sequence[Survey], variables: Sequence[str]) -> dict[str, list[Side]]:
+def match_fields(inventories: Sequence[Inventory], variables: Sequence[str]) -> dict[str, list[Side]]:
     """Each field under the first ensemble's name for it, with one side an ensemble."""
     matched = {}
-    for key in _keys(surveys, variables):
-        entry = surveys[0].entries[key]
-        first = Side(surveys[0], entry, _own_sizes(entry.variable, entry.stream.batches[0]))
+    for key in _keys(inventories, variables):
+        entry = inventories[0].entries[key]
+        first = Side(inventories[0], entry, _own_sizes(entry.variable, entry.stream.batches[0]))
         if len(set(entry.variable.dims)) < len(entry.variable.dims):
             raise InputError(
-                f"{key} uses one dimension twice", "Choose other fields with --var.", surveys[0].name
+                f"{key} uses one dimension twice", "Choose other fields with --var.", inventories[0].name
             )
         if np.prod(list(first.sizes.values()), dtype=float) > MAX_CELLS:
-            raise InputError(f"{key} is past the limit of {MAX_CELLS:,} cells", "Cut it up.", surveys[0].name)
-        matched[key] = [first, *(_aligned(key, first, survey) for survey in surveys[1:])]
+            raise InputError(
+                f"{key} is past the limit of {MAX_CELLS:,} cells", "Cut it up.", inventories[0].name
+            )
+        matched[key] = [first, *(_aligned(key, first, inventory) for inventory in inventories[1:])]
     return matched

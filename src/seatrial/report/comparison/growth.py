@@ -12,7 +12,7 @@ from seatrial.equivalence.planning.growth import FEWEST_RECORDS, Curves, Ensembl
 from seatrial.errors import listing
 from seatrial.fields.conventions import short_name
 from seatrial.report.render import style
-from seatrial.report.render.document import Block, Document, Picture, Section, Table, Text
+from seatrial.report.render.document import Document, Element, Picture, Section, Table, Text
 
 if TYPE_CHECKING:
     from matplotlib.artist import Artist
@@ -77,7 +77,7 @@ def _section(ensemble: EnsembleGrowth) -> Section:
         [_row(name, ensemble.variables[name]) for name in _ranked(ensemble)],
         flagged=range(len(ensemble.unsettled)),
     )
-    blocks: list[Block] = [Text(f"{ensemble.description}; measured from {ensemble.reference}."), table]
+    blocks: list[Element] = [Text(f"{ensemble.description}; measured from {ensemble.reference}."), table]
     return Section(ensemble.name, blocks + [Text(note, warning=True) for note in ensemble.notes])
 
 

@@ -9,7 +9,7 @@ from seatrial.report.render.document import Document
 from seatrial.report.render.terminal import plain_text
 
 if TYPE_CHECKING:
-    from seatrial.equivalence.findings import Findings
+    from seatrial.equivalence.findings import ComparisonFindings
 
 
 def _legal(text: str) -> str:
@@ -17,7 +17,7 @@ def _legal(text: str) -> str:
     return "".join(c if c.isprintable() or c == "\n" else " " for c in text)
 
 
-def render_junit(findings: Findings, document: Document) -> str:
+def render_junit(findings: ComparisonFindings, document: Document) -> str:
     """A field fails only in a failed comparison, so a CI service cannot contradict the verdict."""
     suites = ElementTree.Element("testsuites")
     suite = ElementTree.SubElement(suites, "testsuite", name="seatrial", errors="0", skipped="0")

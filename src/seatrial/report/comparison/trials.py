@@ -8,7 +8,7 @@ from seatrial.equivalence.findings import Calibration, PowerCurve, Rate
 from seatrial.equivalence.planning.power import RULES, PowerPlan
 from seatrial.errors import listing
 from seatrial.report.comparison.trial_figures import calibration_pictures, power_pictures
-from seatrial.report.render.document import Block, Document, Section, Table, Text
+from seatrial.report.render.document import Document, Element, Section, Table, Text
 from seatrial.report.render.names import RULE_NAMES
 from seatrial.report.render.numbers import p_text
 
@@ -41,7 +41,7 @@ def calibration_document(found: Calibration) -> Document:
     is_mixed = found.ordered_p_value <= alpha
     ordered = f"The pool's first half against its second: p = {p_text(found.ordered_p_value)}."
     advice = " They differ: it may mix machines, compilers or settings." if is_mixed else ""
-    pool: list[Block] = [Text(ordered + advice, warning=is_mixed)]
+    pool: list[Element] = [Text(ordered + advice, warning=is_mixed)]
     if found.duplicates:
         groups = listing((" = ".join(group) for group in found.duplicates), 4)
         pool.append(Text(f"Some members are duplicates of each other: {groups}.", warning=True))
@@ -77,7 +77,7 @@ def _curve(curve: PowerCurve) -> Section:
         for row, count in enumerate(curve.members)
     ]
     rows.append(("For 80%", *(_needed(curve, rule) for rule in RULES)))
-    blocks: list[Block] = [
+    blocks: list[Element] = [
         Table(("Members", *(RULE_NAMES[rule] for rule in RULES)), rows, brief_rows=len(rows))
     ]
     if curve.overlapping:

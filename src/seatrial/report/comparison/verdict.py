@@ -5,10 +5,10 @@ from __future__ import annotations
 import math
 from collections.abc import Iterator, Mapping
 
-from seatrial.equivalence.findings import FieldFindings, Findings, Shift
+from seatrial.equivalence.findings import ComparisonFindings, FieldFindings, Shift
 from seatrial.errors import listing
 from seatrial.report.comparison.verdict_figures import evidence
-from seatrial.report.render.document import Block, Document, Section, Table, Text
+from seatrial.report.render.document import Document, Element, Section, Table, Text
 from seatrial.report.render.names import CORRECTION_NAMES, TEST_NAMES, short_names
 from seatrial.report.render.numbers import counted, deviations, p_text, signed
 
@@ -17,7 +17,7 @@ _DESCRIBED = 30
 
 
 def comparison_document(
-    findings: Findings, attributes: Mapping[str, tuple[str | None, str | None]]
+    findings: ComparisonFindings, attributes: Mapping[str, tuple[str | None, str | None]]
 ) -> Document:
     sections = [
         Section("", list(_warnings(findings))),
@@ -38,12 +38,12 @@ def comparison_document(
     )
 
 
-def _named_fields(findings: Findings) -> list[tuple[str, FieldFindings]]:
+def _named_fields(findings: ComparisonFindings) -> list[tuple[str, FieldFindings]]:
     names = short_names([found.field.name for found in findings.fields])
     return list(zip(names, findings.fields, strict=True))
 
 
-def _answer(findings: Findings) -> str:
+def _answer(findings: ComparisonFindings) -> str:
     if findings.identical:
         return "PASS: the ensembles are bit-for-bit identical."
     if findings.blow_ups:
@@ -59,7 +59,7 @@ def _answer(findings: Findings) -> str:
     return f"FAIL: the ensembles differ in {listing(at_fault, 5)} ({figures})."
 
 
-def _warnings(findings: Findings) -> Iterator[Block]:
+def _warnings(findings: ComparisonFindings) -> Iterator[Element]:
     if findings.blow_ups:
         rows = [(blow_up.member, blow_up.field, blow_up.cause) for blow_up in findings.blow_ups]
         yield Table(("Member", "Field", "Blow-up"), rows[:200], flagged=range(len(rows)), brief_rows=6)
@@ -96,7 +96,7 @@ def _warnings(findings: Findings) -> Iterator[Block]:
         )
 
 
-def _fields(findings: Findings) -> Table:
+def _fields(findings: ComparisonFindings) -> Table:
     tests = list(findings.fields[0].tests)
     rows = [
         (
@@ -119,7 +119,7 @@ def _fields(findings: Findings) -> Table:
     )
 
 
-def _changes(findings: Findings) -> Iterator[Section]:
+def _changes(findings: ComparisonFindings) -> Iterator[Section]:
     at_fault = [found for found in findings.fields if found.at_fault and found.p_value > 0]
     if numbers := [found for found in at_fault if found.field.size == 1]:
         rows = [
@@ -140,7 +140,7 @@ def _spread(found: FieldFindings) -> str:
     return "-" if math.isnan(found.change.spread_ratio) else f"{found.change.spread_ratio:.2f}"
 
 
-def _change(found: FieldFindings) -> list[Block]:
+def _change(found: FieldFindings) -> list[Element]:
     change = found.change
     scales = {
         "": [change.global_mean],
@@ -170,7 +170,7 @@ def _change(found: FieldFindings) -> list[Block]:
     ]
 
 
-def _detectable(findings: Findings) -> list[Block]:
+def _detectable(findings: ComparisonFindings) -> list[Element]:
     if not findings.passed or findings.identical:
         return []
     rows = [

@@ -20,7 +20,7 @@ if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
     from seatrial.equivalence.cell_tests.fdr import Tally
-    from seatrial.equivalence.findings import FieldFindings, Findings
+    from seatrial.equivalence.findings import ComparisonFindings, FieldFindings
 
 FEWEST_DETAILED = 3
 MOST_DETAILED = 6
@@ -31,7 +31,7 @@ _SMALLEST_P = 1e-30
 _WIDEST_SHIFT = 20
 
 
-def permutations(findings: Findings) -> Figure:
+def permutations(findings: ComparisonFindings) -> Figure:
     """The verdict's statistic for the true labels, among its values for shuffled ones."""
     observed, others = findings.scores[0], findings.scores[1:]
     others = others[np.isfinite(others)]
@@ -76,7 +76,7 @@ def _sorted_p_values(axes: Axes, tallies: Sequence[Tally], names: Sequence[str],
     axes.set(xlabel="rank / cells (share)", ylabel="p-value")
 
 
-def p_values(findings: Findings) -> Figure:
+def p_values(findings: ComparisonFindings) -> Figure:
     """Each field's sorted per-cell p-values against the line that FDR control draws."""
     from seatrial.report.render.canvas import widest
 
@@ -93,7 +93,7 @@ def p_values(findings: Findings) -> Figure:
     return figure
 
 
-def shifts(findings: Findings) -> Figure:
+def shifts(findings: ComparisonFindings) -> Figure:
     """How far each of the worst fields' global means moved."""
     from seatrial.report.render.canvas import widest
 
@@ -120,7 +120,7 @@ def shifts(findings: Findings) -> Figure:
     return figure
 
 
-def _overview(findings: Findings) -> list[Picture]:
+def _overview(findings: ComparisonFindings) -> list[Picture]:
     pictures = []
     if len(findings.scores) > 1:
         caption = (
@@ -144,7 +144,7 @@ def _overview(findings: Findings) -> list[Picture]:
     return pictures
 
 
-def _details(findings: Findings, found: FieldFindings) -> list[Picture]:
+def _details(findings: ComparisonFindings, found: FieldFindings) -> list[Picture]:
     name, change, alpha = found.field.name, found.change, findings.options.alpha
     pictures = []
     if change.map is not None:
@@ -171,7 +171,7 @@ def _details(findings: Findings, found: FieldFindings) -> list[Picture]:
     return pictures
 
 
-def evidence(findings: Findings) -> list[Section]:
+def evidence(findings: ComparisonFindings) -> list[Section]:
     """The whole comparison first, then the worst few fields."""
     if findings.identical:
         return []

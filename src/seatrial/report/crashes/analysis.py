@@ -7,7 +7,7 @@ from collections.abc import Iterator, Mapping
 from functools import partial
 from typing import TYPE_CHECKING
 
-from seatrial.crashes.findings import Findings, Mode, Trial
+from seatrial.crashes.findings import CrashFindings, Mode, Trial
 from seatrial.crashes.sensitivity.causes import GOOD_FIT, Causes, Share
 from seatrial.crashes.sensitivity.expansion import Term
 from seatrial.errors import listing
@@ -16,7 +16,7 @@ from seatrial.report.crashes.data import QUANTITIES, advice_data, leading_terms
 from seatrial.report.crashes.inputs import Context, inferred_blocks, parameter_blocks, runs_blocks
 from seatrial.report.crashes.labels import number, percent, range_text, term_name
 from seatrial.report.crashes.skill import auc_text, skill_blocks
-from seatrial.report.render.document import Block, Document, Picture, Section, Table, Text
+from seatrial.report.render.document import Document, Element, Picture, Section, Table, Text
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -41,7 +41,7 @@ def _risky_side(causes: Causes, name: str) -> str:
     return "both ends" if best in inner and worst not in inner else f"near {number(effect.values[worst])}"
 
 
-def _answer(findings: Findings) -> str:
+def _answer(findings: CrashFindings) -> str:
     runs, skill, causes = findings.runs, findings.folds.skill, findings.causes
     failed = runs.failed[runs.counted]
     count = f"{failed.sum()} of {len(failed)} runs failed ({percent(failed.mean())})."
@@ -59,7 +59,7 @@ def _answer(findings: Findings) -> str:
     return f"{count} The parameters predict the failures {quality} ({scores}). Main {drivers}."
 
 
-def _without_skill(findings: Findings) -> Iterator[Block]:
+def _without_skill(findings: CrashFindings) -> Iterator[Element]:
     yield Text(
         "Look for a cause outside the table, such as bad nodes, a full disk or a time limit. A weak link "
         f"cannot be ruled out: the AUC may be as high as {findings.folds.skill.auc_interval[1]:.2f}, "
@@ -84,7 +84,7 @@ def _shares_table(what: str, shares: Mapping[str, Share], causes: Causes | None 
     return Table(columns, rows, caption, brief_rows=min(max(len(causes.drivers), 4), 12))
 
 
-def _causes(findings: Findings, causes: Causes) -> Iterator[Block]:
+def _causes(findings: CrashFindings, causes: Causes) -> Iterator[Element]:
     if (link := findings.dependence) is not None:
         names = findings.runs.space.names
         yield Text(
@@ -125,7 +125,7 @@ def _keeps(kept: Mapping[str, int], trial: Trial, which: str) -> str:
     return f"{kept['runs']} of the {len(trial.failed)} {which} runs, with {failures}"
 
 
-def _advice(findings: Findings) -> Iterator[Block]:
+def _advice(findings: CrashFindings) -> Iterator[Element]:
     advice, box, trial = advice_data(findings), findings.box, findings.trial
     key, which = ("holdout", "held-out") if findings.holdout else ("training", "training")
     if box is None:
@@ -174,7 +174,7 @@ def _mode_row(name: str, mode: Mode) -> list[str]:
     return [name, str(mode.failures), auc_text(mode.skill), drivers]
 
 
-def _modes(findings: Findings) -> Iterator[Block]:
+def _modes(findings: CrashFindings) -> Iterator[Element]:
     rows = [_mode_row(name, mode) for name, mode in findings.modes.items()]
     yield Table(
         ["Mode", "Failed", "AUC (95% interval)", "Drivers"], rows, "Each mode against all other runs."
@@ -182,7 +182,7 @@ def _modes(findings: Findings) -> Iterator[Block]:
     yield from (Text(f"{name}: {mode.refusal}") for name, mode in findings.modes.items() if mode.refusal)
 
 
-def _expansion(findings: Findings, causes: Causes) -> Iterator[Block]:
+def _expansion(findings: CrashFindings, causes: Causes) -> Iterator[Element]:
     names = findings.runs.space.names
 
     def cells(term: Term, coefficient: float, plain: bool) -> list[str]:
@@ -212,7 +212,7 @@ def _expansion(findings: Findings, causes: Causes) -> Iterator[Block]:
         yield Table(["Interaction", "Share of variance"], leading)
 
 
-def _committee(findings: Findings) -> Iterator[Block]:
+def _committee(findings: CrashFindings) -> Iterator[Element]:
     details = findings.details
     if "learners" in details:
         rows = [
@@ -229,7 +229,7 @@ def _committee(findings: Findings) -> Iterator[Block]:
     )
 
 
-def _next_runs(design: pd.DataFrame, findings: Findings) -> Iterator[Block]:
+def _next_runs(design: pd.DataFrame, findings: CrashFindings) -> Iterator[Element]:
     leading = findings.causes.drivers if findings.causes else findings.runs.space.names
     shown = design[[*leading[:4], "p_fail"]].head(5)
     yield Text(
@@ -243,7 +243,7 @@ def _next_runs(design: pd.DataFrame, findings: Findings) -> Iterator[Block]:
     )
 
 
-def crash_document(findings: Findings, context: Context) -> Document:
+def crash_document(findings: CrashFindings, context: Context) -> Document:
     causes, is_paper = findings.causes, findings.plan.method.name == "paper"
     sections = [
         Section("Causes", list(_causes(findings, causes) if causes else _without_skill(findings))),

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from seatrial.crashes.findings import Findings
+from seatrial.crashes.findings import CrashFindings
 from seatrial.crashes.sensitivity.causes import Causes
 from seatrial.report.crashes.axes import parameter_axis, rate_errors, top_legend
 from seatrial.report.crashes.data import QUANTITIES, leading_terms
@@ -23,7 +23,7 @@ _NODE_AREA = 2600  # in square points, for the largest share
 _EDGE_WIDTH = 9
 
 
-def _observed_rates(axes: Axes, findings: Findings, axis: int) -> None:
+def _observed_rates(axes: Axes, findings: CrashFindings, axis: int) -> None:
     trial = findings.folds
     positions = findings.runs.unit[trial.rows, axis]
     known = ~np.isnan(positions)
@@ -46,7 +46,7 @@ def _observed_rates(axes: Axes, findings: Findings, axis: int) -> None:
     )
 
 
-def effects(findings: Findings, causes: Causes) -> Figure:
+def effects(findings: CrashFindings, causes: Causes) -> Figure:
     space, shown = findings.runs.space, causes.drivers[:8]
     columns = len(shown) if len(shown) <= 4 else math.ceil(len(shown) / 2)
     rows = math.ceil(len(shown) / columns)
@@ -74,7 +74,7 @@ def effects(findings: Findings, causes: Causes) -> Figure:
     return figure
 
 
-def terms(findings: Findings, causes: Causes) -> Figure:
+def terms(findings: CrashFindings, causes: Causes) -> Figure:
     names = [label(name, 22) for name in findings.runs.space.names]
     shown = leading_terms(causes, plain=False)[1:15]
     values = [coefficient for _, coefficient in shown]
@@ -90,7 +90,7 @@ def terms(findings: Findings, causes: Causes) -> Figure:
     return figure
 
 
-def _ring(findings: Findings, causes: Causes) -> dict[str, float]:
+def _ring(findings: CrashFindings, causes: Causes) -> dict[str, float]:
     """Each node's angle. Groups stay together, and large nodes get more room."""
     space, shares = findings.runs.space, causes.parameters
     names = sorted(list(shares)[:_MOST_NODES], key=lambda name: (space[name].group, space.names.index(name)))
@@ -138,7 +138,7 @@ def _name_nodes(axes: Axes, angles: dict[str, float], causes: Causes) -> None:
             )
 
 
-def network(findings: Findings, causes: Causes) -> Figure:
+def network(findings: CrashFindings, causes: Causes) -> Figure:
     space, angles = findings.runs.space, _ring(findings, causes)
     places = {name: np.array([math.cos(angle), math.sin(angle)]) for name, angle in angles.items()}
     figure, axes = new_axes(height=5.2)

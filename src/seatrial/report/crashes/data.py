@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from dataclasses import asdict
 from typing import Any
 
-from seatrial.crashes.findings import Findings, Mode, Trial
+from seatrial.crashes.findings import CrashFindings, Mode, Trial
 from seatrial.crashes.sensitivity.causes import Causes, Share
 from seatrial.crashes.sensitivity.expansion import Term
 from seatrial.crashes.skill.ranking import Curve
@@ -75,7 +75,7 @@ def network_data(causes: Causes, groups: Mapping[str, str]) -> dict[str, list[di
     }
 
 
-def _sensitivity_data(causes: Causes | None, findings: Findings) -> dict[str, Any]:
+def _sensitivity_data(causes: Causes | None, findings: CrashFindings) -> dict[str, Any]:
     if causes is None:
         return {"r2": None, "main": {}, "total": {}, "drivers": []}
     space = findings.runs.space
@@ -112,7 +112,7 @@ def _kept(trial: Trial, kept: Any) -> dict[str, int]:
     return {"runs": int(kept.sum()), "failures": int(trial.failed[kept].sum())}
 
 
-def advice_data(findings: Findings) -> dict[str, Any]:
+def advice_data(findings: CrashFindings) -> dict[str, Any]:
     """The screen and the safe box, each with the training and held-out runs that it keeps."""
     if findings.causes is None:
         return {"screening": None, "safe_ranges": None}
@@ -135,7 +135,7 @@ def advice_data(findings: Findings) -> dict[str, Any]:
     return advice
 
 
-def _mode_data(mode: Mode, findings: Findings) -> dict[str, Any]:
+def _mode_data(mode: Mode, findings: CrashFindings) -> dict[str, Any]:
     if mode.skill is None:
         return {"failures": mode.failures, "refused": mode.refusal}
     return {
@@ -145,7 +145,7 @@ def _mode_data(mode: Mode, findings: Findings) -> dict[str, Any]:
     }
 
 
-def findings_data(findings: Findings) -> dict[str, Any]:
+def findings_data(findings: CrashFindings) -> dict[str, Any]:
     runs = findings.runs
     data = {
         "runs": int(runs.counted.sum()),

@@ -7,11 +7,11 @@ from dataclasses import dataclass
 from functools import partial
 from typing import TYPE_CHECKING
 
-from seatrial.crashes.findings import Findings
+from seatrial.crashes.findings import CrashFindings
 from seatrial.errors import listing
 from seatrial.report.crashes import run_figures
 from seatrial.report.crashes.labels import percent, range_text
-from seatrial.report.render.document import Block, Picture, Table, Text
+from seatrial.report.render.document import Element, Picture, Table, Text
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -28,7 +28,7 @@ class Context:
     inputs: Mapping[str, str]
 
 
-def runs_blocks(findings: Findings, context: Context) -> Iterator[Block]:
+def runs_blocks(findings: CrashFindings, context: Context) -> Iterator[Element]:
     yield from map(Text, context.notes)
     if context.studies:
         rows = [
@@ -50,7 +50,7 @@ def runs_blocks(findings: Findings, context: Context) -> Iterator[Block]:
         )
 
 
-def parameter_blocks(findings: Findings, context: Context) -> Iterator[Block]:
+def parameter_blocks(findings: CrashFindings, context: Context) -> Iterator[Element]:
     rows = [
         [p.name, p.kind, range_text(vars(p)), "" if p.kind == "categorical" else p.scale, p.group]
         for p in findings.runs.space
@@ -62,7 +62,7 @@ def parameter_blocks(findings: Findings, context: Context) -> Iterator[Block]:
     )
 
 
-def inferred_blocks(findings: Findings) -> Iterator[Block]:
+def inferred_blocks(findings: CrashFindings) -> Iterator[Element]:
     space = findings.runs.space
     kinds = {
         "log scale": [p.name for p in space if p.scale == "log"],

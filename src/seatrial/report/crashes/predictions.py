@@ -7,16 +7,16 @@ from functools import partial
 
 import pandas as pd
 
-from seatrial.crashes.advice.repair import Change
+from seatrial.crashes.advice.repair import Repair
 from seatrial.crashes.committees.model import Fitted
 from seatrial.report.crashes.labels import percent
 from seatrial.report.crashes.skill_figures import planned_risks
-from seatrial.report.render.document import Block, Document, Picture, Section, Table, Text, Tone
+from seatrial.report.render.document import Document, Element, Picture, Section, Table, Text, Tone
 
 _MOST_ROWS = 500
 
 
-def _row(number: int, run: Mapping[str, object], change: Change | None) -> list[str]:
+def _row(number: int, run: Mapping[str, object], change: Repair | None) -> list[str]:
     marks = [
         word
         for key, word in (("outside_range", "outside the ranges"), ("missing_values", "empty cells"))
@@ -27,14 +27,14 @@ def _row(number: int, run: Mapping[str, object], change: Change | None) -> list[
 
 
 def prediction_document(
-    table: pd.DataFrame, fitted: Fitted, changes: Mapping[int, Change | None], inputs: Mapping[str, str]
+    table: pd.DataFrame, fitted: Fitted, changes: Mapping[int, Repair | None], inputs: Mapping[str, str]
 ) -> Document:
     risky = int(table["risky"].sum())
     answer = (
         f"{risky} of {len(table)} runs are risky, with a probability of failure of "
         f"{percent(fitted.threshold)} or more. Expect about {table['p_fail'].sum():.0f} failures."
     )
-    blocks: list[Block] = []
+    blocks: list[Element] = []
     if not fitted.has_skill:
         answer = (
             "This model predicts no better than chance, so its probabilities do not tell these runs apart."

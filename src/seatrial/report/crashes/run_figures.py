@@ -9,7 +9,7 @@ import numpy as np
 
 from seatrial.crashes.advice.safe_box import SafeBox
 from seatrial.crashes.arrays import Floats
-from seatrial.crashes.findings import Findings
+from seatrial.crashes.findings import CrashFindings
 from seatrial.crashes.sensitivity.effects import axis_grid, mean_risk
 from seatrial.report.crashes.axes import FAILED, jittered, mark_runs, parameter_axis, top_legend
 from seatrial.report.render.style import GREY, INK, SKY, label, new_axes, new_figure
@@ -18,19 +18,19 @@ if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 
-def _leading(findings: Findings, most: int) -> list[int]:
+def _leading(findings: CrashFindings, most: int) -> list[int]:
     names = findings.runs.space.names
     return [
         names.index(name) for name in list(findings.causes.parameters if findings.causes else names)[:most]
     ]
 
 
-def _positions(findings: Findings, axis: int) -> Floats:
+def _positions(findings: CrashFindings, axis: int) -> Floats:
     runs = findings.runs
     return jittered(runs.space.parameters[axis], runs.unit[runs.counted, axis])
 
 
-def projections(findings: Findings) -> Figure:
+def projections(findings: CrashFindings) -> Figure:
     runs, leading = findings.runs, _leading(findings, 4)
     failed = runs.failed[runs.counted]
     height = failed + np.random.default_rng(0).uniform(-0.3, 0.3, len(failed))
@@ -43,7 +43,7 @@ def projections(findings: Findings) -> Figure:
     return figure
 
 
-def pairs(findings: Findings) -> Figure:
+def pairs(findings: CrashFindings) -> Figure:
     runs, leading = findings.runs, _leading(findings, 4)
     side = len(leading) - 1
     figure = new_figure(2.5 + 2 * side, 2 + 1.6 * side)
@@ -57,7 +57,7 @@ def pairs(findings: Findings) -> Figure:
     return figure
 
 
-def risk_map(findings: Findings) -> Figure:
+def risk_map(findings: CrashFindings) -> Figure:
     from matplotlib.colors import LinearSegmentedColormap
     from matplotlib.patches import Rectangle
     from matplotlib.ticker import MaxNLocator
@@ -94,7 +94,7 @@ def risk_map(findings: Findings) -> Figure:
     return figure
 
 
-def safe_ranges(findings: Findings, box: SafeBox) -> Figure:
+def safe_ranges(findings: CrashFindings, box: SafeBox) -> Figure:
     runs = findings.runs
     failures = np.flatnonzero(runs.failed[runs.counted])[:300]
     inside = box.contains(runs.unit[runs.counted][failures])

@@ -5,18 +5,18 @@ from __future__ import annotations
 from collections.abc import Iterator
 from functools import partial
 
-from seatrial.crashes.findings import Findings
+from seatrial.crashes.findings import CrashFindings
 from seatrial.crashes.skill.assessment import Skill
 from seatrial.report.crashes import skill_figures
 from seatrial.report.crashes.labels import RULES
-from seatrial.report.render.document import Block, Picture, Table
+from seatrial.report.render.document import Element, Picture, Table
 
 
 def auc_text(skill: Skill) -> str:
     return f"{skill.auc:.3f} ({skill.auc_interval[0]:.2f} to {skill.auc_interval[1]:.2f})"
 
 
-def skill_blocks(findings: Findings) -> Iterator[Block]:
+def skill_blocks(findings: CrashFindings) -> Iterator[Element]:
     trials = {"Cross-validated": findings.folds} | (
         {"Held out": findings.holdout} if findings.holdout else {}
     )
@@ -63,7 +63,7 @@ def skill_blocks(findings: Findings) -> Iterator[Block]:
     )
 
 
-def _rules_table(findings: Findings) -> Table:
+def _rules_table(findings: CrashFindings) -> Table:
     rows = [
         [RULES[name], f"{s.threshold:.3g}", *map(str, (s.tp, s.fn, s.fp, s.tn))]
         + [f"{value:.3f}" if value >= 0 else "-" for value in (s.auc, s.distance)]

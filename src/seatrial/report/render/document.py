@@ -40,13 +40,13 @@ class Picture:
     caption: str
 
 
-Block = Text | Table | Picture
+Element = Text | Table | Picture
 
 
 @dataclass(frozen=True)
 class Section:
     title: str
-    blocks: Sequence[Block]
+    blocks: Sequence[Element]
     brief: bool = True  # False keeps it to the page
 
 

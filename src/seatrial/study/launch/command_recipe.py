@@ -12,8 +12,8 @@ from typing import Any
 from seatrial.errors import InputError, listing
 from seatrial.study.launch.recipe import Recipe
 from seatrial.study.spec.file import Study
-from seatrial.study.spec.input_files import Inputs, digest
-from seatrial.study.spec.plan import Plan
+from seatrial.study.spec.input_files import InputFiles, digest
+from seatrial.study.spec.plan import RunPlan
 from seatrial.study.spec.schema import EnsembleTable, RunTable
 from seatrial.study.spec.seeds import run_entropy
 from seatrial.study.spec.templates import Template
@@ -65,10 +65,10 @@ class CommandRecipe(Recipe):
             self._files[source] = Template(text, values, path)
         return self._files[source].fill(values)
 
-    def _inputs(self, values: dict[str, Any]) -> Inputs:
-        return Inputs(self.study, self._table, lambda text: self._fill(text, values))
+    def _inputs(self, values: dict[str, Any]) -> InputFiles:
+        return InputFiles(self.study, self._table, lambda text: self._fill(text, values))
 
-    def _fields(self, plan: Plan, run: int, values: dict[str, Any]) -> dict[str, Any]:
+    def _fields(self, plan: RunPlan, run: int, values: dict[str, Any]) -> dict[str, Any]:
         inputs, locate, ensemble = self._inputs(values), self.study.locate, self.study.tables.ensemble
         perturb = None
         if ensemble and inputs.perturbed:
@@ -91,7 +91,7 @@ class CommandRecipe(Recipe):
             "error_patterns": self._table.error_patterns,
         }
 
-    def check(self, plans: Sequence[Plan]) -> None:
+    def check(self, plans: Sequence[RunPlan]) -> None:
         perturbed: set[str] = set()
         for plan in plans:
             values = self.values(plan, 1, Path())
@@ -121,7 +121,7 @@ class CommandRecipe(Recipe):
 
             Perturbation(self.study.locate(source), tuple(ensemble.variables), ensemble.amplitude).check()
 
-    def digests(self, plan: Plan, out: Path) -> dict[str, str]:
+    def digests(self, plan: RunPlan, out: Path) -> dict[str, str]:
         copied: set[str] = set()
         named: set[str] = set()
         for run in self._runs_that_may_differ_in_files(plan):
@@ -138,7 +138,7 @@ class CommandRecipe(Recipe):
             self._digests[source] = digest(self.study.locate(source))
         return {source: self._digests[source] for source in sorted(sources)}
 
-    def _runs_that_may_differ_in_files(self, plan: Plan) -> list[int]:
+    def _runs_that_may_differ_in_files(self, plan: RunPlan) -> list[int]:
         """One run for each combination of choices and integers. Real numbers name no file."""
         used = {name for text in self._texts.values() for name in text.uses}
         if used & {"run", "member"}:

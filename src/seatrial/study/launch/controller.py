@@ -17,7 +17,7 @@ from seatrial.errors import InputError
 from seatrial.runtime.cores import usable_cores
 from seatrial.study.launch.backend import Backend, Flight
 from seatrial.study.launch.local import LocalBackend
-from seatrial.study.launch.open_folder import Options, Track
+from seatrial.study.launch.open_folder import OpenFolder, RunOptions
 from seatrial.study.launch.progress import Report, progress
 from seatrial.study.launch.recipe import Recipe
 from seatrial.study.ledger.folder import is_study_folder, write_tables
@@ -33,7 +33,7 @@ from seatrial.study.ledger.records import (
     SUCCEEDED,
     Outcome,
 )
-from seatrial.study.spec.plan import Plan, plan_runs
+from seatrial.study.spec.plan import RunPlan, plan_runs
 
 log = logging.getLogger("seatrial")
 
@@ -42,7 +42,7 @@ _GRACE_SECONDS = 1.0  # after Ctrl-C, for runs that are about to end anyway
 _CANCEL_SECONDS = 20.0
 
 
-def conduct(recipe: Recipe, out: Path, options: Options) -> None:
+def conduct(recipe: Recipe, out: Path, options: RunOptions) -> None:
     """Make the runs that ``out`` still lacks. Raises where some of them could not be made."""
     plans = plan_runs(recipe.study)
     recipe.check(plans)
@@ -89,17 +89,17 @@ def _deferring_signals(on_signal: Callable[[], None]) -> Iterator[None]:
 
 
 class Controller:
-    def __init__(self, recipe: Recipe, out: Path, options: Options) -> None:
+    def __init__(self, recipe: Recipe, out: Path, options: RunOptions) -> None:
         self.locks: list[Path] = []
         self._recipe, self._out, self._options = recipe, out, options
         self._settings = recipe.study.tables.run
         self._backends: dict[str, Backend] = {}
         self._backend(self._settings.scheduler)
-        self._tracks: list[Track] = []
-        self._flights: dict[Flight, Track] = {}
+        self._tracks: list[OpenFolder] = []
+        self._flights: dict[Flight, OpenFolder] = {}
         self._cancelled: set[Flight] = set()
-        self._due: deque[tuple[Track, int]] = deque()
-        self._attempts: Counter[tuple[Track, int]] = Counter()
+        self._due: deque[tuple[OpenFolder, int]] = deque()
+        self._attempts: Counter[tuple[OpenFolder, int]] = Counter()
         self._problems: list[InputError] = []
         self._interrupted = False
         self._tabled: list[int] = []
@@ -121,9 +121,9 @@ class Controller:
         for backend in self._backends.values():
             backend.close()
 
-    def open(self, plans: Sequence[Plan]) -> None:
+    def open(self, plans: Sequence[RunPlan]) -> None:
         """Take over from an earlier controller, and bring the folders in line with the study."""
-        self._tracks = [Track.open(self._out / plan.variant, plan) for plan in plans]
+        self._tracks = [OpenFolder.open(self._out / plan.variant, plan) for plan in plans]
         for track in self._tracks:
             for order in track.ledger.orders():
                 recorded = track.outcomes.get(order.run)
@@ -185,7 +185,7 @@ class Controller:
             if flight.outcome:  # refused, as the next ones would be
                 return
 
-    def _collect(self, seconds: float) -> list[tuple[Flight, Track]]:
+    def _collect(self, seconds: float) -> list[tuple[Flight, OpenFolder]]:
         """Record the flights that have ended."""
         schedulers = {flight.order.scheduler for flight in self._flights}
         ended = []
@@ -203,7 +203,7 @@ class Controller:
                 ended.append((flight, track))
         return ended
 
-    def _react(self, flight: Flight, track: Track) -> None:
+    def _react(self, flight: Flight, track: OpenFolder) -> None:
         outcome, run = flight.outcome, flight.order.run
         assert outcome is not None
         if outcome.reason == DISK_FULL:
@@ -217,7 +217,7 @@ class Controller:
         elif run <= self._settings.stop_after:
             self._halt_if_hopeless(track)
 
-    def _halt_if_hopeless(self, track: Track) -> None:
+    def _halt_if_hopeless(self, track: OpenFolder) -> None:
         """The first runs by number, not the first to end: crashes end sooner than successes do."""
         first = range(1, self._settings.stop_after + 1)
         if not first or self._options.keep_going:
@@ -288,14 +288,14 @@ class Controller:
             raise InputError(cause, remedy, track.ledger.folder)
 
 
-def _counts(track: Track) -> Counter[str]:
+def _counts(track: OpenFolder) -> Counter[str]:
     counts = Counter(o.status for run, o in track.outcomes.items() if run not in track.flying)
     counts[RUNNING] = len(track.flying)
     counts[PENDING] = track.plan.runs - counts.total()
     return counts
 
 
-def _hopeless(track: Track, outcomes: list[Outcome]) -> InputError:
+def _hopeless(track: OpenFolder, outcomes: list[Outcome]) -> InputError:
     example = outcomes[0]
     cause = f"stopped, because the first {len(outcomes)} runs all died alike ({example.reason})"
     remedy = "Mend the cause, and run the same command again."

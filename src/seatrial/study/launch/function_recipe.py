@@ -20,7 +20,7 @@ import numpy as np
 from seatrial.errors import InputError
 from seatrial.study.launch.recipe import Recipe
 from seatrial.study.spec.file import Study
-from seatrial.study.spec.plan import Plan
+from seatrial.study.spec.plan import RunPlan
 
 _OFFERED = ("seed", "run", "run_dir")  # to a function that has arguments of these names
 _PLAIN = (bool, int, float, str, type(None))
@@ -44,7 +44,7 @@ class FunctionRecipe(Recipe):
         description = repr(_describe(function, {})).encode()
         self.model = {"function": hashlib.sha256(description).hexdigest(), "timeout": timeout}
 
-    def check(self, plans: Sequence[Plan]) -> None:
+    def check(self, plans: Sequence[RunPlan]) -> None:
         if (ensemble := self.study.tables.ensemble) and ensemble.file:
             remedy = "Remove it, and perturb inside the function from its argument `seed`."
             raise self.study.error("a function gets no ensemble.file", remedy)
@@ -54,7 +54,7 @@ class FunctionRecipe(Recipe):
             remedy = "It is called with one keyword argument for each parameter."
             raise InputError(f"the function does not fit the parameters ({error})", remedy) from None
 
-    def _fields(self, plan: Plan, run: int, values: dict[str, Any]) -> dict[str, Any]:
+    def _fields(self, plan: RunPlan, run: int, values: dict[str, Any]) -> dict[str, Any]:
         names = [name for name in (*plan.columns, *self._offered) if name != "study"]
         return {
             "command": [sys.executable, "-P", "-m", "seatrial.study.worker.function", str(self._file)],

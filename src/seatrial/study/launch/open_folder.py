@@ -13,14 +13,14 @@ from seatrial.study.launch.recipe import Recipe
 from seatrial.study.ledger.folder import StudyFolder, is_study_folder, snapshot
 from seatrial.study.ledger.journal import Ledger, Manifest
 from seatrial.study.ledger.records import ANSWERS, CRASHED, MISHAPS, OVER_LIMIT, RUNNING, SUCCEEDED, Outcome
-from seatrial.study.spec.plan import Plan, continue_plan
+from seatrial.study.spec.plan import RunPlan, continue_plan
 from seatrial.study.worker.metrics import read_metrics
 
 log = logging.getLogger("seatrial")
 
 
 @dataclass(frozen=True)
-class Options:
+class RunOptions:
     limit: int | None = None  # start at most this many runs
     keep_going: bool = False  # although the first runs all died alike
     keep_results: bool = False  # although the model's description or files have changed
@@ -31,21 +31,21 @@ class Options:
 class Revision:
     """What a folder is to become. Making one writes nothing."""
 
-    plan: Plan
+    plan: RunPlan
     manifest: Manifest
     starts_over: bool
 
 
 @dataclass(eq=False)
-class Track:
+class OpenFolder:
     ledger: Ledger
-    plan: Plan
+    plan: RunPlan
     manifest: Manifest = field(default_factory=Manifest)
     outcomes: dict[int, Outcome] = field(default_factory=dict)
     flying: set[int] = field(default_factory=set)
 
     @classmethod
-    def open(cls, folder: Path, plan: Plan) -> Track:
+    def open(cls, folder: Path, plan: RunPlan) -> OpenFolder:
         ledger = Ledger(folder)
         if not is_study_folder(folder):
             return cls(ledger, plan)
@@ -71,7 +71,7 @@ class Track:
         # With the same limit, it would only be ended again.
         return not (outcome and outcome.status in OVER_LIMIT and outcome.limit == limits.get(outcome.status))
 
-    def revise(self, recipe: Recipe, options: Options) -> Revision:
+    def revise(self, recipe: Recipe, options: RunOptions) -> Revision:
         old, plan = self.manifest, self.plan
         files = recipe.digests(plan, self.ledger.folder)
         is_idle = not self.flying and not self.has(SUCCEEDED)
@@ -107,7 +107,7 @@ class Track:
         cause = f"the study has changed since this folder's runs were made: {listing(changes)}"
         return InputError(cause, f"Undo the change, or choose another --out.{way_out}", self.ledger.folder)
 
-    def apply(self, revision: Revision, options: Options) -> None:
+    def apply(self, revision: Revision, options: RunOptions) -> None:
         if revision.starts_over and self.outcomes:
             aside = self.ledger.set_aside(keep=self.has(CRASHED, *OVER_LIMIT))
             if aside:

@@ -11,7 +11,7 @@ from typing import Any
 
 from seatrial.study.ledger.records import OUT_OF_MEMORY, OUT_OF_TIME, Order
 from seatrial.study.spec.file import Study
-from seatrial.study.spec.plan import Plan
+from seatrial.study.spec.plan import RunPlan
 from seatrial.study.spec.schema import RunTable
 from seatrial.study.spec.seeds import run_seed
 
@@ -26,18 +26,18 @@ class Recipe(ABC):
         self.metrics = {name: t.model_dump(exclude_none=True) for name, t in study.tables.metrics.items()}
 
     @abstractmethod
-    def _fields(self, plan: Plan, run: int, values: dict[str, Any]) -> dict[str, Any]:
+    def _fields(self, plan: RunPlan, run: int, values: dict[str, Any]) -> dict[str, Any]:
         """The order's fields that describe the model."""
 
-    def digests(self, plan: Plan, out: Path) -> dict[str, str]:
+    def digests(self, plan: RunPlan, out: Path) -> dict[str, str]:
         """A digest of each file that the plan's runs use, by the name that the study gives it."""
         return {}
 
     @abstractmethod
-    def check(self, plans: Sequence[Plan]) -> None:
+    def check(self, plans: Sequence[RunPlan]) -> None:
         """Refuse what would spoil every run, before any starts."""
 
-    def values(self, plan: Plan, run: int, folder: Path) -> dict[str, Any]:
+    def values(self, plan: RunPlan, run: int, folder: Path) -> dict[str, Any]:
         values = plan.values(run)
         for name, table in self.study.tables.parameters.items():
             values |= dict.fromkeys(table.settings, values[name])
@@ -53,7 +53,7 @@ class Recipe(ABC):
             **values,
         }
 
-    def order(self, plan: Plan, run: int, folder: Path) -> Order:
+    def order(self, plan: RunPlan, run: int, folder: Path) -> Order:
         settings = self.study.tables.run
         fields = self._fields(plan, run, self.values(plan, run, folder))
         # Left alone, each of many runs would start a thread on every core, and the slowest meet its timeout.

@@ -17,10 +17,10 @@ from pydantic import ValidationError
 from seatrial.errors import InputError, listing
 from seatrial.runtime.output import StrPath
 from seatrial.space.parameters import Parameter, Space, Value, default_scale
-from seatrial.study.spec.schema import ParametersFile, ParameterTable, RunTable, StudyFile, Table
+from seatrial.study.spec.schema import ParametersFile, ParameterTable, RunTable, StudyFile, TomlTable
 from seatrial.study.spec.seeds import as_seed
 
-Checked = TypeVar("Checked", bound=Table)
+Checked = TypeVar("Checked", bound=TomlTable)
 
 RESERVED_COLUMNS = ("run", "study", "variant", "status", "reason")
 MAX_FILE_BYTES = 5_000_000

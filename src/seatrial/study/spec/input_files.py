@@ -24,7 +24,7 @@ _TEMPLATE_SUFFIXES = {".j2", ".jinja", ".template", ".tmpl"}
 _LARGEST_HASHED = 2**28
 
 
-class Inputs:
+class InputFiles:
     """One run's command and files. The dictionaries go from a name in its folder to the source."""
 
     def __init__(self, study: Study, model: ModelTable, fill: Callable[[str], str]) -> None:

@@ -17,7 +17,7 @@ Columns = dict[str, list[Any]]
 
 
 @dataclass(frozen=True)
-class Plan:
+class RunPlan:
     """The runs of one study folder."""
 
     columns: Columns  # ``study`` (which design, from 1), then the parameters
@@ -39,7 +39,7 @@ class Plan:
         return [{**asdict(parameter), "choices": list(parameter.choices)} for parameter in self.space]
 
 
-def plan_runs(study: Study) -> list[Plan]:
+def plan_runs(study: Study) -> list[RunPlan]:
     """One plan for a design, and one for each variant of an ensemble."""
     if study.tables.ensemble is not None:
         return _plan_ensemble(study, study.tables.ensemble)
@@ -60,10 +60,10 @@ def plan_runs(study: Study) -> list[Plan]:
         designs.append(identity)
         varied |= set(given)
     _check_size(study, len(columns["study"]))
-    return [Plan(columns, designs, Space(tuple(p for p in study.space if p.name in varied)))]
+    return [RunPlan(columns, designs, Space(tuple(p for p in study.space if p.name in varied)))]
 
 
-def continue_plan(study: Study, wanted: Plan, earlier: Columns) -> Plan | None:
+def continue_plan(study: Study, wanted: RunPlan, earlier: Columns) -> RunPlan | None:
     """The ``earlier`` runs as they are, then those that ``wanted`` adds. None if it drops or alters any."""
     columns = {name: list(values) for name, values in earlier.items()}
     if set(columns) != set(wanted.columns):
@@ -81,7 +81,7 @@ def continue_plan(study: Study, wanted: Plan, earlier: Columns) -> Plan | None:
             added |= _as_lists(space, extend_latin_hypercube(sampled, want - have, rng=rng))
         for name, values in added.items():
             columns[name] += values
-    return Plan(
+    return RunPlan(
         {name: columns[name] for name in wanted.columns}, wanted.designs, wanted.space, wanted.variant
     )
 
@@ -163,13 +163,13 @@ def _variants(study: Study) -> dict[str, dict[str, Value]]:
     return variants or {"": {}}
 
 
-def _plan_ensemble(study: Study, ensemble: EnsembleTable) -> list[Plan]:
+def _plan_ensemble(study: Study, ensemble: EnsembleTable) -> list[RunPlan]:
     variants, declared = _variants(study), study.tables.parameters
     names = dict.fromkeys([*declared, *(name for changes in variants.values() for name in changes)])
     names.pop("members", None)
     if taken := [name for name in names if name in RESERVED_COLUMNS or name in study.tables.metrics]:
         raise study.error(f"runs.csv has another column called {taken[0]!r}", "Choose another name.")
-    plans: list[Plan] = []
+    plans: list[RunPlan] = []
     for variant, changes in variants.items():
         members = changes.get("members", ensemble.members)
         if type(members) is not int or members < 1:
@@ -180,5 +180,5 @@ def _plan_ensemble(study: Study, ensemble: EnsembleTable) -> list[Plan]:
         values |= {name: typed(table, values[name]) for name, table in declared.items() if name in values}
         columns: Columns = {name: [value] * members for name, value in {"study": 1, **values}.items()}
         identity = {"method": "ensemble", "seed": ensemble.seed, "parameters": values}
-        plans.append(Plan(columns, [identity], Space(()), variant))
+        plans.append(RunPlan(columns, [identity], Space(()), variant))
     return plans

@@ -68,7 +68,7 @@ Seed = Annotated[int, Field(ge=0)]
 Files = Annotated[dict[str, str] | list[str], BeforeValidator(lambda v: [v] if isinstance(v, str) else v)]
 
 
-class Table(BaseModel):
+class TomlTable(BaseModel):
     model_config = ConfigDict(strict=True, frozen=True, allow_inf_nan=False, defer_build=True)
 
     @model_validator(mode="before")
@@ -85,7 +85,7 @@ class Table(BaseModel):
         return given
 
 
-class ParameterTable(Table):
+class ParameterTable(TomlTable):
     type: Literal["real", "integer", "categorical"] | None = None
     low: float | None = None
     high: float | None = None
@@ -125,7 +125,7 @@ class ParameterTable(Table):
         return self
 
 
-class DesignTable(Table):
+class DesignTable(TomlTable):
     runs: Count | None = None
     seed: Seed = 0
     method: Literal["lhs", "sobol"] = "lhs"
@@ -140,7 +140,7 @@ class DesignTable(Table):
         return self
 
 
-class EnsembleTable(Table):
+class EnsembleTable(TomlTable):
     members: Count
     seed: Seed = 0
     file: str | None = None
@@ -154,12 +154,12 @@ class EnsembleTable(Table):
         return self
 
 
-class SweepTable(Table):
+class SweepTable(TomlTable):
     parameter: str
     values: Annotated[list[Value], Field(min_length=1, max_length=MAX_VARIANTS)]
 
 
-class ModelTable(Table):
+class ModelTable(TomlTable):
     command: Annotated[Arguments, Field(min_length=1)]
     stdin: str | None = None
     timeout: Seconds | None = None
@@ -171,7 +171,7 @@ class ModelTable(Table):
     environment: dict[str, Word] = {}
 
 
-class MetricTable(Table):
+class MetricTable(TomlTable):
     file: str = "stdout.log"
     pattern: str | None = None
     variable: str | None = None
@@ -192,7 +192,7 @@ class MetricTable(Table):
         return self
 
 
-class RunTable(Table):
+class RunTable(TomlTable):
     scheduler: Literal["local", "slurm", "pbs"] = "local"
     jobs: Annotated[int, Field(ge=1, le=MAX_JOBS)] | None = None
     nodes: Count = 1
@@ -216,7 +216,7 @@ class RunTable(Table):
         return self
 
 
-class ParametersFile(Table):
+class ParametersFile(TomlTable):
     parameters: Annotated[dict[str, ParameterTable], Field(max_length=MAX_PARAMETERS)] = {}
 
 
