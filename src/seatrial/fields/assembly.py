@@ -282,6 +282,7 @@ def assemble(inventories: Sequence[Inventory], selection: Selection) -> list[Sto
             description=_description(inventory, streams, list(dict.fromkeys(m.name for m in meshes)), limits),
             notes=[*inventory.notes, *_unused_streams(inventory, meshes)],
             paths=[*inventory.paths, *meshes],
+            left_out=inventory.left_out,
             crashed=inventory.crashed,
             selection=selection,
             records={

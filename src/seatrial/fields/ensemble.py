@@ -31,6 +31,13 @@ class Rounding(NamedTuple):
 UNROUNDED = Rounding()
 
 
+class LeftOut(NamedTuple):
+    """Why a variable is not compared."""
+
+    reason: str
+    differs: bool = False  # between members or sides, so that the verdict must name it
+
+
 @dataclass(frozen=True, eq=False)
 class Coordinate:
     """A coordinate variable as the files have it, to be written beside results."""
@@ -101,6 +108,7 @@ class Ensemble(ABC):
     description: str  # what was found and used: files, stream, period, mesh
     notes: Sequence[str]  # anything else that the user should know
     paths: Sequence[Path]  # every file that is read
+    left_out: Mapping[str, LeftOut] = MappingProxyType({})  # every variable that is no field
     crashed: Mapping[str, str] = MappingProxyType({})  # a study's crashed members, with the reason
 
     @abstractmethod

@@ -6,13 +6,15 @@ import os
 import re
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
+from typing import Literal
 
 import numpy as np
 from numpy.typing import NDArray
 
-from seatrial.errors import InputError, listing
+from seatrial.errors import InputError, listing, require_choice
 from seatrial.fields.ensemble import Columns, Field
 
+FileRole = Literal["members", "times", "pieces"]
 Names = str | Iterable[str]
 PeriodLike = str | int | Sequence[str | float | None]
 Levels = str | int | slice | Iterable[int]
@@ -42,9 +44,12 @@ class Selection:
     region: Region | None = None  # "tropics", "lat=-30:30,lon=120:280", (west, east, south, north)
     mesh: str | os.PathLike[str] | None = None
     member_dim: str | None = None
+    files_are: FileRole | None = None  # the answer, where content cannot tell what several files are
+    header_row: int | None = None  # of a table, from 1
     allow_missing: bool = False  # go on without members that are absent or unfinished
 
     def __post_init__(self) -> None:
+        require_choice("--files-are", self.files_are or "members", FileRole)
         # Iterators can be read only once, and a baseline keeps these as text.
         object.__setattr__(self, "variables", _names(self.variables) or None)
         object.__setattr__(self, "stream", _names(self.stream) or None)

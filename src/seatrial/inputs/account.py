@@ -2,14 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
 
 from seatrial.errors import InputError, listing
-from seatrial.fields.ensemble import Ensemble
+from seatrial.fields.ensemble import Ensemble, LeftOut
 
 Rng = int | np.random.Generator | None
 
@@ -20,6 +20,7 @@ class InputAccount:
     notes: Sequence[str]
     paths: Sequence[Path]
     seed: int | None
+    left_out: Mapping[str, LeftOut]
 
     @classmethod
     def of(cls, ensembles: Mapping[str, Ensemble], rng: Rng) -> InputAccount:
@@ -31,10 +32,26 @@ class InputAccount:
             list(dict.fromkeys(note for one in ensembles.values() for note in one.notes)),
             [path for one in ensembles.values() for path in one.paths],
             int(rng) if isinstance(rng, int | np.integer) else None,
+            _left_out(ensembles.values()),
         )
 
+    @property
+    def not_compared(self) -> dict[str, str]:
+        return {name: left_out.reason for name, left_out in self.left_out.items()}
+
     def to_dict(self) -> dict[str, object]:
-        return {"seed": self.seed, "inputs": dict(self.described), "notes": list(self.notes)}
+        return {
+            "seed": self.seed,
+            "inputs": dict(self.described),
+            "notes": list(self.notes),
+            "not_compared": self.not_compared,
+        }
+
+
+def _left_out(ensembles: Iterable[Ensemble]) -> dict[str, LeftOut]:
+    """Where the ensembles disagree on a variable, the entry that says it differs stands."""
+    entries = (entry for one in ensembles for entry in one.left_out.items())
+    return dict(sorted(entries, key=lambda entry: entry[1].differs))
 
 
 def refuse_crashed(ensemble: Ensemble) -> None:

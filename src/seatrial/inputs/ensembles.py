@@ -22,7 +22,7 @@ from seatrial.fields.formats.container import Container
 from seatrial.fields.formats.opening import is_netcdf, is_zarr, open_container
 from seatrial.fields.reading.stored_ensemble import StoredEnsemble
 from seatrial.fields.selection import Selection
-from seatrial.inputs.member_table import crashed_rows, from_table
+from seatrial.inputs.member_table import table_file_inventory, table_inventory
 from seatrial.runtime.output import StrPath
 from seatrial.store.baseline import read_baseline
 from seatrial.study.ledger.folder import StudyFolder, is_study_folder, read_study_folder
@@ -92,7 +92,7 @@ def _find(source: Any, label: str, selection: Selection) -> Inventory | _Pending
     if hasattr(source, "coords"):
         return _whole(from_xarray(source, label), selection)
     if hasattr(source, "columns"):
-        return lambda final: _table_inventory(source, label, final)
+        return lambda final: table_inventory(source, label, final)
     items = list(source) if hasattr(source, "__iter__") and not hasattr(source, "keys") else []
     if items and all(hasattr(item, "coords") for item in items):
         return lambda final: datasets_inventory(
@@ -135,22 +135,7 @@ def _find_path(name: str, selection: Selection) -> Inventory | _Pending:
         return lambda final: files_inventory(name, files, final, path)
     if path.is_dir() or path.suffix.lower() in SUFFIXES or is_netcdf(path):
         return _whole(open_container(path), selection)
-    from seatrial.tables.reader import read_table
-
-    return lambda final: _table_inventory(read_table(path), name, final, path)
-
-
-def _table_inventory(
-    table: pd.DataFrame, name: str, selection: Selection, path: Path | None = None
-) -> Inventory:
-    has_crashed = crashed_rows(table)
-    inventory = Inventory(name, (), {}, {}, [])
-    if table.empty or not has_crashed.all():
-        inventory = container_inventory(
-            from_table(table[~has_crashed], name, selection.member_dim, path), selection
-        )
-    inventory.crashed = {f"row {row + 1}": "its status says so" for row in has_crashed.nonzero()[0]}
-    return inventory
+    return lambda final: table_file_inventory(path, name, final)
 
 
 def _succeeded_inventory(name: str, study: StudyFolder, selection: Selection) -> Inventory:
@@ -162,7 +147,7 @@ def _succeeded_inventory(name: str, study: StudyFolder, selection: Selection) ->
     metrics = list(dict.fromkeys(metric for outcome in study.outcomes for metric in outcome.metrics))
     if metrics and not outputs and not any(parse_name(file, file.parent).is_history for file in files):
         table = study.table.loc[study.table["status"] == SUCCEEDED, metrics].set_axis(list(done))
-        return container_inventory(from_table(table, name, None), selection)
+        return table_inventory(table, name, selection)
     return files_inventory(name, files, selection, expected=list(done))
 
 

@@ -11,8 +11,10 @@ from numpy.typing import NDArray
 
 from seatrial.errors import InputError
 from seatrial.fields.conventions import LIKELY_MEMBER_DIMS, MEMBER_DIMS
+from seatrial.fields.discovery.inventory import Inventory, container_inventory
 from seatrial.fields.formats.arrays import Arrays
 from seatrial.fields.formats.container import Variable
+from seatrial.fields.selection import Selection
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -67,3 +69,22 @@ def from_table(
             cause = f"the column {name} holds numbers, but also {column[~is_number].iloc[0]!r}"
             raise InputError(cause, "Correct that cell, or remove the column.", label)
     return arrays
+
+
+def table_inventory(
+    table: pd.DataFrame, name: str, selection: Selection, path: Path | None = None
+) -> Inventory:
+    has_crashed = crashed_rows(table)
+    inventory = Inventory(name, (), {}, {}, [])
+    if table.empty or not has_crashed.all():
+        inventory = container_inventory(
+            from_table(table[~has_crashed], name, selection.member_dim, path), selection
+        )
+    inventory.crashed = {f"row {row + 1}": "its status says so" for row in has_crashed.nonzero()[0]}
+    return inventory
+
+
+def table_file_inventory(path: Path, name: str, selection: Selection) -> Inventory:
+    from seatrial.tables.reader import read_table
+
+    return table_inventory(read_table(path), name, selection, path)

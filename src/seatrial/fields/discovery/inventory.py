@@ -16,7 +16,7 @@ from seatrial.fields import conventions as known
 from seatrial.fields.boxes import tile_shape
 from seatrial.fields.discovery.file_names import parse_name
 from seatrial.fields.discovery.files import neighbours
-from seatrial.fields.ensemble import Mask, Rounding
+from seatrial.fields.ensemble import LeftOut, Mask, Rounding
 from seatrial.fields.formats.container import Container, Variable
 from seatrial.fields.reading.records import Batch
 from seatrial.fields.selection import Selection
@@ -68,6 +68,7 @@ class Inventory:
     notes: list[str] = dataclasses.field(default_factory=list)
     neighbours: list[Path] = dataclasses.field(default_factory=list)  # files that may hold the mesh
     unused: dict[Path, str] = dataclasses.field(default_factory=dict)  # other streams: a file, and the label
+    left_out: dict[str, LeftOut] = dataclasses.field(default_factory=dict)
     crashed: dict[str, str] = dataclasses.field(default_factory=dict)
     made_with: Selection | None = None  # a baseline's choices, which then hold for the other side too
 

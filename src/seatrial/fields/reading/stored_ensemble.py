@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from seatrial.fields.boxes import Box, box_shape, boxes_of_span
-from seatrial.fields.ensemble import Columns, Ensemble, Field
+from seatrial.fields.ensemble import Columns, Ensemble, Field, LeftOut
 from seatrial.fields.reading.bands import Bands
 from seatrial.fields.reading.records import FieldRecords, Floats
 from seatrial.fields.selection import Selection
@@ -53,6 +53,7 @@ class StoredEnsemble(Ensemble):
     description: str
     notes: Sequence[str]
     paths: Sequence[Path]
+    left_out: Mapping[str, LeftOut] = field(default_factory=dict)
     crashed: Mapping[str, str] = field(default_factory=dict)
     selection: Selection
     records: Mapping[str, FieldRecords]
