@@ -100,3 +100,10 @@ def test_conditions(condition, met, unknown):
 def test_padding_and_colours_do_not_make_another_word(tmp_path):
     (tmp_path / "runs.csv").write_text("x,status\n1,crashed\0\0\n2,\x1b[31mcrashed\x1b[0m\n3,ran\n")
     assert list(read_table(tmp_path / "runs.csv")["status"]) == ["crashed", "crashed", "ran"]
+
+
+def test_the_header_row_is_counted_as_an_editor_shows_it(tmp_path):
+    (tmp_path / "runs.csv").write_text('a "title\n\nstep,mixing,method\n' + CLEAN)
+    EXPECTED.to_excel(tmp_path / "runs.xlsx", index=False, startrow=3)
+    for name in ("runs.csv", "runs.xlsx"):
+        pd.testing.assert_frame_equal(read_table(tmp_path / name, header_row=4), EXPECTED)

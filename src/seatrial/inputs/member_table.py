@@ -87,4 +87,4 @@ def table_inventory(
 def table_file_inventory(path: Path, name: str, selection: Selection) -> Inventory:
     from seatrial.tables.reader import read_table
 
-    return table_inventory(read_table(path), name, selection, path)
+    return table_inventory(read_table(path, selection.header_row), name, selection, path)

@@ -78,7 +78,7 @@ def blaming(path: Path | None) -> Iterator[None]:
         raise InputError(error.cause, error.remedy, path) from None
 
 
-def open_source(table: TableLike) -> TableOfRuns:
+def open_source(table: TableLike, header_row: int | None = None) -> TableOfRuns:
     if isinstance(table, pd.DataFrame):
         check_size(*table.shape)
         return TableOfRuns(with_clean_names(table))
@@ -87,7 +87,7 @@ def open_source(table: TableLike) -> TableOfRuns:
 
         folder = read_study_folder(table)
         return TableOfRuns(folder.table, Path(table), folder.space)
-    return TableOfRuns(read_table(table), Path(table))
+    return TableOfRuns(read_table(table, header_row), Path(table))
 
 
 def open_space(space: Space | StrPath | None) -> Space | None:

@@ -35,7 +35,7 @@ class Header:
     first_data_line: int
 
 
-def split_rows(lines: Iterable[str], separator: str) -> Iterator[Row]:
+def split_rows(lines: Iterable[str], separator: str, skipped: int = 0) -> Iterator[Row]:
     """The rows that hold anything, with their line numbers."""
     remarks = set()
 
@@ -49,7 +49,7 @@ def split_rows(lines: Iterable[str], separator: str) -> Iterator[Row]:
     reader = csv.reader(prepared(), delimiter=separator, skipinitialspace=True)
     for cells in reader:
         if any(map(str.strip, cells)):
-            yield Row(reader.line_num, cells, reader.line_num in remarks)
+            yield Row(skipped + reader.line_num, cells, reader.line_num in remarks)
 
 
 def _usual_width(rows: Sequence[Row]) -> int:
@@ -91,8 +91,13 @@ def find_separator(lines: Sequence[str]) -> str:
     return max(partly, key=lambda pair: pair[0])[1] if partly else ","
 
 
-def find_header(rows: Sequence[Row]) -> Header:
+def find_header(rows: Sequence[Row], header_row: int | None = None) -> Header:
     """The row of names among titles, export details, group names and units."""
+    if header_row is not None:
+        if not rows or rows[0].line != header_row:
+            raise InputError(f"line {header_row} is empty", "Give --header-row the line of the names.")
+        has_units = len(rows) > 2 and not _is_data(rows[1]) and _is_units(rows[1])
+        return Header([clean_text(cell) for cell in rows[0].cells], rows[has_units].line + 1)
     if not rows:
         raise InputError("the file is empty", "Give a table with a header and a row for each run.")
     width = _usual_width(rows)

@@ -23,8 +23,13 @@ MAX_CELLS = 50_000_000
 _BATCH_CELLS = 200_000
 
 
-def read_table(path: StrPath) -> pd.DataFrame:
-    """Columns of numbers become numbers, and the rest flags or text. Empty cells are missing values."""
+def read_table(path: StrPath, header_row: int | None = None) -> pd.DataFrame:
+    """Columns of numbers become numbers, and the rest flags or text. Empty cells are missing values.
+
+    ``header_row`` is the line of the column names, from 1, as an editor or a spreadsheet shows it.
+    """
+    if header_row is not None and header_row < 1:
+        raise InputError(f"--header-row cannot be {header_row}", "The first line is 1.")
     file = Path(path)
     if not file.is_file():
         cause = "this is a folder, not a table" if file.is_dir() else "no such file"
@@ -34,11 +39,11 @@ def read_table(path: StrPath) -> pd.DataFrame:
             case ".parquet" | ".pq":
                 return _read_parquet(file)
             case ".xlsx" | ".xlsm":
-                return _read_excel(file)
+                return _read_excel(file, header_row)
             case ".xls" | ".ods":
                 raise InputError("this spreadsheet format is not read", "Save it as .xlsx or CSV.")
             case _:
-                return _read_text(file)
+                return _read_text(file, header_row)
     except InputError as error:
         raise InputError(error.cause, error.remedy, path) from None
 
@@ -83,19 +88,20 @@ def _refuse_repeated(names: list[str]) -> None:
         raise InputError(f"several columns are called {listing(repeated)}", "Give each its own name.")
 
 
-def _read_text(file: Path) -> pd.DataFrame:
+def _read_text(file: Path, header_row: int | None) -> pd.DataFrame:
     try:
         with file.open(encoding="utf-8-sig") as stream:
-            first = list(islice(stream, SAMPLE_ROWS))
+            skipped = (header_row or 1) - 1
+            first = list(islice(stream, skipped, skipped + SAMPLE_ROWS))
             separator = find_separator(first)
-            return _assemble(split_rows(chain(first, stream), separator), separator)
+            return _assemble(split_rows(chain(first, stream), separator, skipped), separator, header_row)
     except UnicodeDecodeError:
         raise InputError("this is not UTF-8 text", "Save it as CSV UTF-8, .xlsx or .parquet.") from None
     except csv.Error as error:
         raise InputError(f"this is not a table ({error})", "Check it for an unclosed quote.") from None
 
 
-def _read_excel(file: Path) -> pd.DataFrame:
+def _read_excel(file: Path, header_row: int | None) -> pd.DataFrame:
     import openpyxl
 
     try:
@@ -108,12 +114,14 @@ def _read_excel(file: Path) -> pd.DataFrame:
         rows = [
             Row(number, ["" if value is None else str(value) for value in values])
             for number, values in enumerate(sheet.iter_rows(values_only=True), 1)
-            if any(value is not None for value in values)
+            if number >= (header_row or 1) and any(value is not None for value in values)
         ]
     finally:
         book.close()
     width = max((len(row.cells) for row in rows), default=0)
-    return _assemble((Row(row.line, row.cells + [""] * (width - len(row.cells))) for row in rows), None)
+    return _assemble(
+        (Row(row.line, row.cells + [""] * (width - len(row.cells))) for row in rows), None, header_row
+    )
 
 
 def _read_parquet(file: Path) -> pd.DataFrame:
@@ -128,9 +136,9 @@ def _read_parquet(file: Path) -> pd.DataFrame:
     return with_clean_names(frame.reset_index(drop=not any(frame.index.names)))
 
 
-def _assemble(rows: Iterator[Row], separator: str | None) -> pd.DataFrame:
+def _assemble(rows: Iterator[Row], separator: str | None, header_row: int | None) -> pd.DataFrame:
     sample = list(islice(rows, SAMPLE_ROWS))
-    header = find_header(sample)
+    header = find_header(sample, header_row)
     _refuse_repeated(header.names)
     width = len(header.names)
     check_size(0, width)
