@@ -10,15 +10,10 @@ from the state extrapolated to the half step, and the pressure gradient includes
 
 from __future__ import annotations
 
-from collections.abc import Callable
-from contextlib import suppress
-from typing import Any, NamedTuple, TypeVar, cast
-
-import numba
+from typing import NamedTuple
 
 from seatrial.ocean.basin import CELLS, COLUMNS, SPACING, Array, Basin
-
-Function = TypeVar("Function", bound=Callable[..., Any])
+from seatrial.runtime.jit import kernel
 
 STEPS_PER_DAY = 12
 STEP = 86400 / STEPS_PER_DAY  # s
@@ -41,21 +36,13 @@ class Coefficients(NamedTuple):
     reordered: bool
 
 
-def _compiled(function: Function) -> Function:
-    """No fast-math, which would choose its own order of summation."""
-    compiled = numba.njit(nogil=True, error_model="numpy")(function)
-    with suppress(RuntimeError):  # nowhere to keep the machine code
-        compiled.enable_caching()
-    return cast(Function, compiled)
-
-
-@_compiled
+@kernel
 def _extrapolate(now: Array, old: Array, older: Array, half: Array) -> None:
     for i in range(CELLS):
         half[i] = 1.781105 * now[i] - 1.06221 * old[i] + 0.281105 * older[i]
 
 
-@_compiled
+@kernel
 def _step_thickness(now: Array, half: Array, new: Array, reordered: bool) -> None:
     h, u, v = half[THICKNESS], half[EASTWARD], half[NORTHWARD]
     before = now[THICKNESS]
@@ -66,25 +53,25 @@ def _step_thickness(now: Array, half: Array, new: Array, reordered: bool) -> Non
         new[i] = before[i] - (0.5 * STEP * _PER_METRE) * outflow
 
 
-@_compiled
+@kernel
 def _bernoulli(new: Array, now: Array, old: Array, older: Array, gravity: float, out: Array) -> None:
     for i in range(CELLS):
         out[i] = gravity * (0.614 * new[i] + 0.285 * now[i] + 0.088 * old[i] + 0.013 * older[i])
 
 
-@_compiled
+@kernel
 def _add_kinetic_energy(u: Array, v: Array, out: Array) -> None:
     for i in range(_FIRST, _LAST):
         out[i] += 0.25 * (u[i] * u[i] + u[i + 1] * u[i + 1] + v[i] * v[i] + v[i + _ROW] * v[i + _ROW])
 
 
-@_compiled
+@kernel
 def _absolute_vorticity(u: Array, v: Array, coriolis: Array, out: Array) -> None:
     for i in range(_FIRST, CELLS):
         out[i] = coriolis[i] + _PER_METRE * (v[i] - v[i - 1] - u[i] + u[i - _ROW])
 
 
-@_compiled
+@kernel
 def _step_velocity(
     now: Array, half: Array, new: Array, head: Array, spin: Array, basin: Basin, physics: Coefficients
 ) -> None:
@@ -106,7 +93,7 @@ def _step_velocity(
         after[i] = is_open[i] * (before[i] + STEP * (force + mixing * around - damping * before[i]))
 
 
-@_compiled
+@kernel
 def _step_temperature(now: Array, half: Array, new: Array, basin: Basin, diffusivity: float) -> None:
     """Upwind advection. Each face pulls a cell towards its neighbour, and a coast does not."""
     t, u, v = now[TEMPERATURE], half[EASTWARD], half[NORTHWARD]
@@ -120,7 +107,7 @@ def _step_temperature(now: Array, half: Array, new: Array, basin: Basin, diffusi
         new[i] = t[i] + STEP * (_PER_METRE * (west + east + south + north) + AIR_SEA_RATE * (air[i] - t[i]))
 
 
-@_compiled
+@kernel
 def integrate(
     levels: Array, work: Array, basin: Basin, physics: Coefficients, days: int, records: Array
 ) -> int:

@@ -14,15 +14,25 @@ from numba.core.runtime import rtsys
 from numpy.typing import NDArray
 
 from seatrial.errors import InputError
+from seatrial.runtime.fingerprint import fingerprint
 from seatrial.runtime.output import staged
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 
-class _QuickCache(FunctionCache):
-    """Numba's own cache first imports its whole compiler, which takes longer than a small comparison."""
+class _KernelCache(FunctionCache):
+    """Numba's cache, through its private parts: pyproject.toml caps Numba at the versions tested."""
+
+    def __init__(self, compiled: Any) -> None:
+        super().__init__(compiled.py_func)
+        self._compiled = compiled
+
+    def _index_key(self, sig: Any, codegen: Any) -> Any:
+        # Numba watches only the kernel's own file, but compiles in callees and constants from others.
+        return (*super()._index_key(sig, codegen), fingerprint(self._compiled))
 
     def load_overload(self, sig: Any, target_context: Any) -> Any:
+        # Numba's own first imports its whole compiler, which takes longer than a small comparison.
         rtsys.initialize(target_context)
         return self._load_overload(sig, target_context)
 
@@ -36,16 +46,15 @@ def kernel(function: Function, *, any_order: bool = False) -> Function:
     compiled: Any = numba.njit(nogil=True, error_model="numpy", fastmath=liberties)(function)
     # Where neither the installation nor the home folder is writable, every process compiles.
     with suppress(RuntimeError):
-        compiled._cache = _QuickCache(function)
+        compiled._cache = _KernelCache(compiled)
     return cast(Function, compiled)
 
 
 def kept_table(name: str, build: Callable[[], NDArray[Any]], beside: Any) -> NDArray[Any]:
-    """``build()``, kept with the kernel ``beside`` for as long as that kernel's source is unchanged."""
+    """``build()``, kept with the kernel ``beside`` for as long as all that it uses is unchanged."""
     if beside.stats.cache_path is None:
         return build()
-    source = Path(beside.py_func.__code__.co_filename).stat()
-    path = Path(beside.stats.cache_path, f"{name}-{source.st_mtime_ns:x}.npy")
+    path = Path(beside.stats.cache_path, f"{name}-{fingerprint(build)}.npy")
     with suppress(OSError, ValueError, EOFError):
         return np.load(path)
     table = build()
