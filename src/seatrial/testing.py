@@ -6,22 +6,69 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from seatrial.api.compare import Comparison
+    from seatrial.equivalence.options import CellTest, Correction, Rule
+    from seatrial.fields.selection import FileRole, Levels, Names, PeriodLike, Region
+    from seatrial.inputs.account import Rng
     from seatrial.inputs.ensembles import EnsembleLike
+    from seatrial.runtime.output import StrPath
 
 __all__ = ["assert_same_climate"]
 
 
-def assert_same_climate(control: EnsembleLike, test: EnsembleLike, **options: Any) -> Comparison:
+def assert_same_climate(
+    control: EnsembleLike,
+    test: EnsembleLike,
+    *,
+    variables: Names | None = None,
+    alpha: float = 0.05,
+    rng: Rng = 0,
+    permutations: int = 999,
+    rule: Rule = "permutation",
+    cell_test: CellTest = "ks",
+    fdr: Correction = "bh",
+    out: StrPath | None = None,
+    scheduler: Any = None,
+    period: PeriodLike | None = None,
+    stream: Names | None = None,
+    levels: Levels | None = None,
+    region: Region | None = None,
+    mesh: StrPath | None = None,
+    member_dim: str | None = None,
+    files_are: FileRole | None = None,
+    header_row: int | None = None,
+    allow_missing: bool = False,
+) -> Comparison:
     """Fail, saying what changed and where, unless ``seatrial.compare`` passes the two ensembles.
 
-    ``options`` are those of ``compare``; ``out`` keeps the report whatever the verdict. Input that
+    The keywords are those of ``compare``; ``out`` keeps the report whatever the verdict. Input that
     has no answer raises ``InputError``, so it shows as a broken test and not as a changed model.
     """
     __tracebackhide__ = True
     from seatrial.api.compare import compare
 
-    result = compare(control, test, **options)
+    result = compare(
+        control,
+        test,
+        variables=variables,
+        alpha=alpha,
+        rng=rng,
+        permutations=permutations,
+        rule=rule,
+        cell_test=cell_test,
+        fdr=fdr,
+        out=out,
+        scheduler=scheduler,
+        period=period,
+        stream=stream,
+        levels=levels,
+        region=region,
+        mesh=mesh,
+        member_dim=member_dim,
+        files_are=files_are,
+        header_row=header_row,
+        allow_missing=allow_missing,
+    )
     if not result.passed:
-        report = f"\n\nThe report is in {options['out']}." if options.get("out") else ""
+        report = f"\n\nThe report is in {out}." if out else ""
         raise AssertionError(f"{result!r}{report}")
     return result

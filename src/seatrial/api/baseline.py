@@ -10,7 +10,7 @@ from typing import Any
 from seatrial.api.result import Result
 from seatrial.errors import InputError, listing
 from seatrial.fields.reading.stored_ensemble import StoredEnsemble
-from seatrial.fields.selection import Names, Selection
+from seatrial.fields.selection import FileRole, Levels, Names, PeriodLike, Region, Selection
 from seatrial.inputs.ensembles import EnsembleLike, open_stored
 from seatrial.report.render.document import Document, Section, Table, Text
 from seatrial.runtime.output import StrPath
@@ -74,13 +74,37 @@ class Baseline(Result):
 
 
 def baseline(
-    control: EnsembleLike, out: StrPath, *, variables: Names | None = None, **selection: Any
+    control: EnsembleLike,
+    out: StrPath,
+    *,
+    variables: Names | None = None,
+    period: PeriodLike | None = None,
+    stream: Names | None = None,
+    levels: Levels | None = None,
+    region: Region | None = None,
+    mesh: StrPath | None = None,
+    member_dim: str | None = None,
+    files_are: FileRole | None = None,
+    header_row: int | None = None,
+    allow_missing: bool = False,
 ) -> Baseline:
     """Write each member's time means to ``out/baseline.nc``, which then compares as the files would.
 
-    ``selection`` takes the fields of ``Selection``. Comparisons with the baseline inherit these choices.
+    Comparisons with the baseline inherit its choices.
     """
-    (ensemble,) = open_stored([control], Selection(variables=variables, **selection), ["control"])
+    selection = Selection(
+        variables=variables,
+        period=period,
+        stream=stream,
+        levels=levels,
+        region=region,
+        mesh=mesh,
+        member_dim=member_dim,
+        files_are=files_are,
+        header_row=header_row,
+        allow_missing=allow_missing,
+    )
+    (ensemble,) = open_stored([control], selection, ["control"])
     if ensemble.crashed:
         cause = f"member {listing(ensemble.crashed)} crashed ({next(iter(ensemble.crashed.values()))})"
         raise InputError(cause, "A control must be whole; rerun it.", ensemble.name)

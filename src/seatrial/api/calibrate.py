@@ -12,7 +12,7 @@ from seatrial.api.result import Result
 from seatrial.equivalence.findings import Calibration
 from seatrial.equivalence.options import VerdictOptions
 from seatrial.equivalence.planning.calibration import false_alarms
-from seatrial.fields.selection import Names, Selection
+from seatrial.fields.selection import FileRole, Levels, Names, PeriodLike, Region, Selection
 from seatrial.inputs.account import InputAccount, Rng
 from seatrial.inputs.ensembles import EnsembleLike
 from seatrial.inputs.pools import open_pools
@@ -71,14 +71,33 @@ def calibrate(
     permutations: int = 999,
     rng: Rng = 0,
     scheduler: Any = None,
-    **selection: Any,
+    period: PeriodLike | None = None,
+    stream: Names | None = None,
+    levels: Levels | None = None,
+    region: Region | None = None,
+    mesh: StrPath | None = None,
+    member_dim: str | None = None,
+    files_are: FileRole | None = None,
+    header_row: int | None = None,
+    allow_missing: bool = False,
 ) -> FalseAlarms:
     """Split a pool of control members in two, many times, and count each rule's rejections.
 
     ``members`` a side defaults to 30, or half of a smaller pool. The rest is as for ``compare``.
     """
     options = VerdictOptions(alpha=alpha, permutations=permutations)
-    chosen = Selection(variables=variables, **selection)
-    with open_pools([control], chosen, scheduler) as (pool,), mapper_for(scheduler) as mapper:
+    selection = Selection(
+        variables=variables,
+        period=period,
+        stream=stream,
+        levels=levels,
+        region=region,
+        mesh=mesh,
+        member_dim=member_dim,
+        files_are=files_are,
+        header_row=header_row,
+        allow_missing=allow_missing,
+    )
+    with open_pools([control], selection, scheduler) as (pool,), mapper_for(scheduler) as mapper:
         found = false_alarms(pool, members, trials, options, np.random.default_rng(rng), mapper)
     return FalseAlarms(found, InputAccount.of({"control": pool}, rng))

@@ -15,7 +15,7 @@ from seatrial.equivalence.findings import BlowUp, ComparisonFindings, FieldFindi
 from seatrial.equivalence.options import CellTest, Correction, Rule, VerdictOptions
 from seatrial.errors import InputError
 from seatrial.fields.ensemble import Ensemble
-from seatrial.fields.selection import Names, Selection
+from seatrial.fields.selection import FileRole, Levels, Names, PeriodLike, Region, Selection
 from seatrial.inputs.account import InputAccount, Rng, differing_attributes, refuse_crashed
 from seatrial.inputs.ensembles import EnsembleLike, open_ensembles
 from seatrial.report.comparison.account import with_account
@@ -51,6 +51,11 @@ class Comparison(Result):
     @property
     def at_fault(self) -> list[str]:
         return [name for name, found in self.variables.items() if found.at_fault]
+
+    @property
+    def not_compared(self) -> dict[str, str]:
+        """The reason for each variable that was left out, by name."""
+        return self.inputs.not_compared
 
     def __bool__(self) -> bool:
         """So that ``assert compare(...)`` cannot pass by accident."""
@@ -146,17 +151,36 @@ def compare(
     fdr: Correction = "bh",
     out: StrPath | None = None,
     scheduler: Any = None,
-    **selection: Any,
+    period: PeriodLike | None = None,
+    stream: Names | None = None,
+    levels: Levels | None = None,
+    region: Region | None = None,
+    mesh: StrPath | None = None,
+    member_dim: str | None = None,
+    files_are: FileRole | None = None,
+    header_row: int | None = None,
+    allow_missing: bool = False,
 ) -> Comparison:
     """Test whether two ensembles come from the same model.
 
     Each is a folder, a glob, a file with a member dimension, a table, a baseline, a study folder or
-    an ``xarray.Dataset``. ``selection`` takes ``period``, ``stream``, ``levels``, ``region``, ``mesh``,
-    ``member_dim`` and ``allow_missing``. ``out`` saves the result in the same pass over the data,
+    an ``xarray.Dataset``. ``out`` saves the result in the same pass over the data,
     where a later ``save`` reads it again. ``scheduler`` is a Dask client or its scheduler's address.
     """
     options = VerdictOptions(alpha=alpha, permutations=permutations, rule=rule, cell_test=cell_test, fdr=fdr)
-    before, after = open_ensembles([control, test], Selection(variables=variables, **selection))
+    selection = Selection(
+        variables=variables,
+        period=period,
+        stream=stream,
+        levels=levels,
+        region=region,
+        mesh=mesh,
+        member_dim=member_dim,
+        files_are=files_are,
+        header_row=header_row,
+        allow_missing=allow_missing,
+    )
+    before, after = open_ensembles([control, test], selection)
     refuse_crashed(before)
     seed = rng if isinstance(rng, int) else int(np.random.default_rng(rng).integers(2**32))
 

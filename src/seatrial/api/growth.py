@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import itertools
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -15,12 +15,13 @@ from seatrial.equivalence.planning.growth import Array, Curves, EnsembleGrowth, 
 from seatrial.errors import InputError, listing
 from seatrial.fields.reading.series import Window, pairs, windows
 from seatrial.fields.reading.stored_ensemble import StoredEnsemble
-from seatrial.fields.selection import Names, Selection
+from seatrial.fields.selection import FileRole, Levels, Names, PeriodLike, Region, Selection
 from seatrial.fields.time.calendars import DAY
 from seatrial.inputs.ensembles import EnsembleLike, open_stored
 from seatrial.report.comparison.growth import growth_document
 from seatrial.report.render.document import Document
 from seatrial.runtime.cores import thread_map
+from seatrial.runtime.output import StrPath
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -193,12 +194,20 @@ def growth(
     *ensembles: EnsembleLike,
     variables: Names | None = None,
     reference: EnsembleLike | int | None = None,
-    **selection: Any,
+    period: PeriodLike | None = None,
+    stream: Names | None = None,
+    levels: Levels | None = None,
+    region: Region | None = None,
+    mesh: StrPath | None = None,
+    member_dim: str | None = None,
+    files_are: FileRole | None = None,
+    header_row: int | None = None,
+    allow_missing: bool = False,
 ) -> Growth:
     """Each member's L1 distance from a reference run over time, and whether and when it levels off.
 
     ``reference`` is a member's name, or one run of its own; by default each ensemble's first member.
-    ``selection`` takes the fields of ``Selection``; the default period is all there is.
+    The default period is all there is.
     """
     if (
         len(ensembles) == 1
@@ -208,10 +217,20 @@ def growth(
         ensembles = tuple(ensembles[0])
     if not ensembles:
         raise InputError("no ensemble was given", "Give at least one.")
-    chosen = Selection(variables=variables, **selection)
-    chosen = replace(chosen, period=chosen.period or "all")
+    selection = Selection(
+        variables=variables,
+        period="all" if period in (None, "") else period,
+        stream=stream,
+        levels=levels,
+        region=region,
+        mesh=mesh,
+        member_dim=member_dim,
+        files_are=files_are,
+        header_row=header_row,
+        allow_missing=allow_missing,
+    )
     measurements = [
-        _measurement(source, f"ensemble {number}", reference, chosen)
+        _measurement(source, f"ensemble {number}", reference, selection)
         for number, source in enumerate(ensembles, 1)
     ]
     paths = [path for m in measurements for path in (*m.ensemble.paths, *m.reference.paths)]

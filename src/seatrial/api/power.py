@@ -16,7 +16,7 @@ from seatrial.equivalence.options import VerdictOptions
 from seatrial.equivalence.planning.power import PowerPlan, power_curve
 from seatrial.errors import InputError
 from seatrial.fields.ensemble import Ensemble
-from seatrial.fields.selection import Names, Selection
+from seatrial.fields.selection import FileRole, Levels, Names, PeriodLike, Region, Selection
 from seatrial.inputs.account import InputAccount, Rng, differing_attributes
 from seatrial.inputs.ensembles import EnsembleLike
 from seatrial.inputs.pools import open_pools
@@ -76,7 +76,15 @@ def power(
     permutations: int = 999,
     rng: Rng = 0,
     scheduler: Any = None,
-    **selection: Any,
+    period: PeriodLike | None = None,
+    stream: Names | None = None,
+    levels: Levels | None = None,
+    region: Region | None = None,
+    mesh: StrPath | None = None,
+    member_dim: str | None = None,
+    files_are: FileRole | None = None,
+    header_row: int | None = None,
+    allow_missing: bool = False,
 ) -> Power:
     """Draw members from the control and from each test ensemble, many times, and count rejections.
 
@@ -95,7 +103,19 @@ def power(
         )
     counts = [members] if isinstance(members, int) else members
     plan = PowerPlan(counts, control_members, trials, VerdictOptions(alpha=alpha, permutations=permutations))
-    pools = open_pools([control, *sources], Selection(variables=variables, **selection), scheduler)
+    selection = Selection(
+        variables=variables,
+        period=period,
+        stream=stream,
+        levels=levels,
+        region=region,
+        mesh=mesh,
+        member_dim=member_dim,
+        files_are=files_are,
+        header_row=header_row,
+        allow_missing=allow_missing,
+    )
+    pools = open_pools([control, *sources], selection, scheduler)
     with pools as (pool, *changed), mapper_for(scheduler) as mapper:
         named = dict(zip(labels or _labels(pool, changed), changed, strict=True))
         generators = np.random.default_rng(rng).spawn(len(named))

@@ -9,7 +9,18 @@ from typer.core import TyperCommand
 
 import seatrial
 from seatrial.cli.common import DIFFERENT, Json, Out, Seed, keywords, show
-from seatrial.cli.ensembles import AllowMissing, Levels, MemberDim, Mesh, Period, Region, Stream, Var
+from seatrial.cli.ensembles import (
+    AllowMissing,
+    FilesAre,
+    HeaderRow,
+    Levels,
+    MemberDim,
+    Mesh,
+    Period,
+    Region,
+    Stream,
+    Var,
+)
 from seatrial.equivalence.options import CellTest, Correction, Rule
 
 commands = typer.Typer()
@@ -43,6 +54,8 @@ def compare(
     region: Region = None,
     mesh: Mesh = None,
     member_dim: MemberDim = None,
+    files_are: FilesAre = None,
+    header_row: HeaderRow = None,
     allow_missing: AllowMissing = False,
     scheduler: Scheduler = None,
     seed: Seed = 0,
@@ -73,6 +86,8 @@ def calibrate(
     region: Region = None,
     mesh: Mesh = None,
     member_dim: MemberDim = None,
+    files_are: FilesAre = None,
+    header_row: HeaderRow = None,
     allow_missing: AllowMissing = False,
     scheduler: Scheduler = None,
     seed: Seed = 0,
@@ -117,6 +132,8 @@ def power(
     region: Region = None,
     mesh: Mesh = None,
     member_dim: MemberDim = None,
+    files_are: FilesAre = None,
+    header_row: HeaderRow = None,
     allow_missing: AllowMissing = False,
     scheduler: Scheduler = None,
     seed: Seed = 0,

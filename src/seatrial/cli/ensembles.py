@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Literal
 
 import typer
 
@@ -20,7 +20,8 @@ Period = Annotated[
     str | None,
     typer.Option(
         metavar="FROM[:TO]",
-        help="Such as 2, 0002-06:0002-08, last or all. Default: the last full year, or all if shorter.",
+        help="Such as 2, 0002-06:0002-08, 2020-06-01T06:00, records=0:9, last or all. "
+        "Default: the last full year, or all if shorter.",
     ),
 ]
 Stream = Annotated[
@@ -42,6 +43,14 @@ Mesh = Annotated[
 MemberDim = Annotated[
     str | None, typer.Option(metavar="NAME", help="The dimension or table column that counts members.")
 ]
+FilesAre = Annotated[
+    Literal["members", "times", "pieces"] | None,
+    typer.Option(help="What several files are, where their content cannot tell."),
+]
+HeaderRow = Annotated[
+    int | None,
+    typer.Option(metavar="N", min=1, help="The line of a table that holds its column names, from 1."),
+]
 AllowMissing = Annotated[
     bool, typer.Option("--allow-missing", help="Go on without members that are absent or unfinished.")
 ]
@@ -61,6 +70,8 @@ def baseline(
     region: Region = None,
     mesh: Mesh = None,
     member_dim: MemberDim = None,
+    files_are: FilesAre = None,
+    header_row: HeaderRow = None,
     allow_missing: AllowMissing = False,
     as_json: Json = False,
 ) -> None:
@@ -82,13 +93,18 @@ def growth(
     ] = None,
     var: Var = None,
     period: Annotated[
-        str | None, typer.Option(metavar="FROM[:TO]", help="Such as 1:2. Default: all.")
+        str | None,
+        typer.Option(
+            metavar="FROM[:TO]", help="Such as 1:2, 2020-06-01T06:00: or records=0:9. Default: all."
+        ),
     ] = None,
     stream: Stream = None,
     levels: Levels = None,
     region: Region = None,
     mesh: Mesh = None,
     member_dim: MemberDim = None,
+    files_are: FilesAre = None,
+    header_row: HeaderRow = None,
     allow_missing: AllowMissing = False,
     as_json: Json = False,
     out: Out = None,
