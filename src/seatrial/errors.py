@@ -3,12 +3,28 @@
 from __future__ import annotations
 
 import os
+import re
 from collections.abc import Iterable
 from typing import Any, get_args
 
+from seatrial.keywords import with_keywords
+
 
 class InputError(ValueError):
-    """Input that has no answer. The message gives the file, the cause and the remedy."""
+    """Input that has no answer. The message gives the file, the cause and the remedy.
+
+    Parameters
+    ----------
+    cause, remedy : str
+        Written with the command line's flags. ``str(error)`` names Python's keywords in their place.
+    path : str or path-like, optional
+        The input at fault.
+
+    Examples
+    --------
+    >>> print(seatrial.InputError("two streams match", "Choose one with --stream.", "runs"))
+    runs: two streams match. Choose one with `stream`.
+    """
 
     def __init__(self, cause: str, remedy: str = "", path: str | os.PathLike[str] | None = None) -> None:
         super().__init__(cause, remedy, path)
@@ -17,8 +33,17 @@ class InputError(ValueError):
         self.path = path
 
     def __str__(self) -> str:
+        # What a cause says after a colon or in brackets is quoted from a file, a model or a library.
+        own, *quoted = re.split(r"(: | \()", self.cause, maxsplit=1)
+        return self._message(with_keywords(own) + "".join(quoted), with_keywords(self.remedy))
+
+    def with_flags(self) -> str:
+        """The message as the command line gives it."""
+        return self._message(self.cause, self.remedy)
+
+    def _message(self, cause: str, remedy: str) -> str:
         where = "" if self.path is None else f"{os.fspath(self.path)}: "
-        return f"{where}{self.cause.rstrip('.')}. {self.remedy}".rstrip()
+        return f"{where}{cause.rstrip('.')}. {remedy}".rstrip()
 
 
 def listing(items: Iterable[object], most: int = 6) -> str:

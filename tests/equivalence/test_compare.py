@@ -217,7 +217,7 @@ def test_settings_that_differ_are_listed(pair):
         (lambda side: side * np.nan, {}, "nothing to test"),
         (lambda side: 1 + (side > 10) * 2e-16, {}, "round-off"),
         (lambda side: side, {"alpha": 1.5}, "between 0 and 1"),
-        (lambda side: side, {"alpha": 1e-4}, "--permutations"),
+        (lambda side: side, {"alpha": 1e-4}, "permutations=99999"),
         (lambda side: side, {"permutations": 10**7}, "out of range"),
         (lambda side: side, {"rule": "best"}, "permutation, fdr"),
     ],

@@ -18,6 +18,7 @@ from seatrial.fields.ensemble import Ensemble
 from seatrial.fields.selection import FileRole, Levels, Names, PeriodLike, Region, Selection
 from seatrial.inputs.account import InputAccount, Rng, differing_attributes, refuse_crashed
 from seatrial.inputs.ensembles import EnsembleLike, open_ensembles
+from seatrial.keywords import with_keywords
 from seatrial.report.comparison.account import with_account
 from seatrial.report.render.document import Document
 from seatrial.runtime.cluster import mapper_for
@@ -55,7 +56,12 @@ class Comparison(Result):
     @property
     def not_compared(self) -> dict[str, str]:
         """The reason for each variable that was left out, by name."""
-        return self.inputs.not_compared
+        return {name: with_keywords(reason) for name, reason in self.inputs.not_compared.items()}
+
+    @property
+    def notes(self) -> list[str]:
+        """What else there is to know about the inputs."""
+        return list(map(with_keywords, self.inputs.notes))
 
     def __bool__(self) -> bool:
         """So that ``assert compare(...)`` cannot pass by accident."""

@@ -99,7 +99,8 @@ def power(
         sources = list(tests[0])
     if not sources or (labels and not len(sources) == len(labels) == len(set(labels))):
         raise InputError(
-            "power needs one or more test ensembles, each with its own label", "Give one label each, or none."
+            "power needs one or more test ensembles, each with its own label",
+            "Give one --label for each, or none.",
         )
     counts = [members] if isinstance(members, int) else members
     plan = PowerPlan(counts, control_members, trials, VerdictOptions(alpha=alpha, permutations=permutations))

@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from seatrial.errors import InputError, listing
+from seatrial.keywords import with_keywords
 from seatrial.report.render.document import Document
 from seatrial.runtime.output import RESULT_FILE, StrPath, json_text, staged
 
@@ -73,9 +74,9 @@ class Result(ABC):
     def __repr__(self) -> str:
         from seatrial.report.render.terminal import plain_text
 
-        return plain_text(self.document())
+        return plain_text(self.document().reworded(with_keywords))
 
     def _repr_html_(self) -> str:
         from seatrial.report.render.page import render_fragment
 
-        return render_fragment(self.document())
+        return render_fragment(self.document().reworded(with_keywords))

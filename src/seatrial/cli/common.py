@@ -8,6 +8,8 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
+from seatrial.keywords import KEYWORDS
+
 if TYPE_CHECKING:
     from seatrial.api.result import Result
 
@@ -21,10 +23,11 @@ Seed = Annotated[int, typer.Option(min=0, help="Seed of the random numbers.")]
 
 def keywords(context: typer.Context, *apart: str) -> dict[str, Any]:
     """The options under their names in the Python API."""
-    renamed = {"var": "variables", "seed": "rng", "label": "labels"}
     options = {name: None if value in ((), []) else value for name, value in context.params.items()}
     return {
-        renamed.get(name, name): value for name, value in options.items() if name not in ("as_json", *apart)
+        KEYWORDS.get(f"--{name}", name): value
+        for name, value in options.items()
+        if name not in ("as_json", *apart)
     }
 
 

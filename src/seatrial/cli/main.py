@@ -43,11 +43,10 @@ def _seatrial(
 
 def _message(error: BaseException) -> str:
     if isinstance(error, InputError):
-        return str(error)
+        return error.with_flags()
     if isinstance(error, OSError) and error.strerror:
-        return str(
-            InputError(error.strerror, "Check the path, its permissions and the disk.", error.filename)
-        )
+        remedy = "Check the path, its permissions and the disk."
+        return InputError(error.strerror, remedy, error.filename).with_flags()
     return f"internal error ({type(error).__name__}: {error}). Set SEATRIAL_DEBUG=1 for a traceback."
 
 

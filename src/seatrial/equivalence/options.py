@@ -26,11 +26,11 @@ class VerdictOptions:
     def __post_init__(self) -> None:
         if not 0 < self.alpha < 1:
             raise InputError(
-                f"alpha is {self.alpha}", "Give a false-alarm rate between 0 and 1, such as 0.05."
+                f"--alpha is {self.alpha}", "Give a false-alarm rate between 0 and 1, such as 0.05."
             )
         if not 1 <= self.permutations <= MOST_PERMUTATIONS:
             raise InputError(
-                f"{self.permutations:,} permutations is out of range", f"Give 1 to {MOST_PERMUTATIONS:,}."
+                f"--permutations {self.permutations} is out of range", f"Give 1 to {MOST_PERMUTATIONS:,}."
             )
         require_choice("--rule", self.rule, Rule)
         require_choice("--cell-test", self.cell_test, CellTest)

@@ -134,6 +134,6 @@ def _run_section(variant: str, folder: StudyFolder, run: int) -> Section:
     rows = [[name, str(value)] for name, value in pairs if value not in ("", None)]
     blocks: list[Element] = [
         Table(["", ""], rows, brief_rows=len(rows)),
-        *map(Text, outcome.tail.splitlines()),
+        *(Text(line, verbatim=True) for line in outcome.tail.splitlines()),
     ]
     return Section(f"Run {run} {variant}".strip(), blocks)

@@ -97,7 +97,7 @@ def test_the_commands_take_several_counts_and_warn_of_a_small_pool(cli, data, tm
 
 def test_draws_larger_than_the_pool_are_refused():
     pool = numbers(np.arange(20.0))
-    with pytest.raises(InputError, match="--members 10"):
+    with pytest.raises(InputError, match="members=10"):
         seatrial.calibrate(pool, members=11)
     with pytest.raises(InputError, match="20 or fewer"):
         seatrial.power(pool, pool + 1, members=[21])

@@ -129,7 +129,7 @@ def test_streams_with_the_same_fields_are_never_mixed(tmp_path, members, name):
     for member in members:
         for value, stream in enumerate(["mean", "snap"]):
             write(tmp_path / name.format(member, stream), {"T": ("x", [float(value)])})
-    with pytest.raises(InputError, match="--stream"):
+    with pytest.raises(InputError, match="`stream`"):
         opened(tmp_path)
     assert means(opened(tmp_path, stream="snap"), "T").tolist() == [[1.0]] * 3
 

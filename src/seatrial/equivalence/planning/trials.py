@@ -71,7 +71,7 @@ def _rate(rejects: NDArray[Any]) -> Rate:
 def check_trials(trials: int, options: VerdictOptions) -> None:
     most = min(MOST_TRIALS, _MOST_SCORES // (options.permutations + 1))
     if not 1 <= trials <= most:
-        raise InputError(f"{trials:,} trials is out of range", f"Give 1 to {most:,}.")
+        raise InputError(f"--trials {trials} is out of range", f"Give 1 to {most:,}.")
 
 
 def draw_members(

@@ -39,7 +39,9 @@ def check_design(control: int, test: int, options: VerdictOptions) -> None:
         raise InputError(cause, "Use fewer.")
     if (options.permutations + 1) * (control + test) > _MOST_ENTRIES:
         most = _MOST_ENTRIES // (control + test) - 1
-        raise InputError(f"{control + test} members allow at most {most:,} permutations", "Ask for fewer.")
+        raise InputError(
+            f"{control + test} members allow at most {most:,} permutations", f"Give --permutations {most}."
+        )
     if min(control, test) < 1 or control + test < 3 or distinct_labellings(control, test) < 1 / options.alpha:
         cause = f"{control} + {test} members are too few ever to reach alpha = {options.alpha:g}"
         raise InputError(cause, f"Use at least {fewest_members(options.alpha)} members a side.")

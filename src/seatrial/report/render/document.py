@@ -7,7 +7,7 @@ Every string is plain text; each renderer escapes it.
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, Literal
 
 if TYPE_CHECKING:
@@ -20,6 +20,7 @@ Tone = Literal["good", "bad", "neutral"]
 class Text:
     text: str
     warning: bool = False
+    verbatim: bool = False  # a model's own output
 
 
 @dataclass(frozen=True)
@@ -61,3 +62,14 @@ class Document:
     def pictures(self) -> dict[str, Picture]:
         blocks = (block for section in self.sections for block in section.blocks)
         return {block.name: block for block in blocks if isinstance(block, Picture)}
+
+    def reworded(self, reword: Callable[[str], str]) -> Document:
+        """With every sentence of ours passed through ``reword``. The cells of tables are users' data."""
+
+        def element(block: Element) -> Element:
+            if isinstance(block, Text):
+                return block if block.verbatim else replace(block, text=reword(block.text))
+            return replace(block, caption=reword(block.caption))
+
+        sections = [replace(section, blocks=list(map(element, section.blocks))) for section in self.sections]
+        return replace(self, answer=reword(self.answer), sections=sections)
