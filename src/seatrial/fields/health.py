@@ -12,9 +12,8 @@ from numpy.typing import NDArray
 
 from seatrial.errors import InputError
 from seatrial.fields.boxes import tile_shape, tiles, whole
-from seatrial.fields.conventions import SUFFIXES
 from seatrial.fields.formats.container import Container, Variable
-from seatrial.fields.formats.opening import is_netcdf, is_zarr, open_container
+from seatrial.fields.formats.opening import is_output, open_container
 
 _TILE = 1 << 21  # values
 
@@ -46,7 +45,7 @@ def find_blow_up(path: str | os.PathLike[str]) -> str | None:
     """
     path = Path(path)
     try:
-        if path.suffix.lower() not in SUFFIXES and not (is_zarr(path) if path.is_dir() else is_netcdf(path)):
+        if not is_output(path):
             return None
         container = open_container(path)
         floats = (variable for variable in container.variables.values() if variable.dtype.kind == "f")

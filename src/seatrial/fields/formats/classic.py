@@ -63,16 +63,27 @@ class _Cursor:
         return self.raw(self.count()).decode(errors="replace")
 
     def attributes(self) -> dict[str, Any]:
-        found: dict[str, Any] = {}
+        return {self.name(): self.value() for _ in self.entries()}
+
+    def value(self) -> Any:
+        code, length = self.take(self.tagged_format)
+        raw = self.raw(length * _WIDTHS[code])
+        if _TYPES[code].kind == "S":
+            return raw.decode(errors="replace").replace("\0", "")
+        numbers = np.frombuffer(raw, _TYPES[code])
+        return numbers[0] if length == 1 else numbers
+
+    def attribute(self, name: str, end: int) -> Any:
+        """One of the attributes from here to ``end``. A search for its bytes spares parsing the others."""
+        entry = self.count_format.pack(len(name.encode())) + name.encode()
+        if self.data.find(entry, self.at, end) < 0:
+            return None
         for _ in self.entries():
-            name, (code, length) = self.name(), self.take(self.tagged_format)
-            raw = self.raw(length * _WIDTHS[code])
-            if _TYPES[code].kind == "S":
-                found[name] = raw.decode(errors="replace").replace("\0", "")
-            else:
-                numbers = np.frombuffer(raw, _TYPES[code])
-                found[name] = numbers[0] if length == 1 else numbers
-        return found
+            if self.name() == name:
+                return self.value()
+            code, length = self.take(self.tagged_format)
+            self.at += _padded(length * _WIDTHS[code])
+        return None
 
     def skip_attributes(self) -> None:
         """The hot loop of opening MPAS files."""
@@ -139,6 +150,7 @@ class ClassicFile(Container):
                 sizes = f"{len(data):,} of {self._layout.end:,} bytes"
                 raise damaged(path, f"the file is truncated: it has {sizes}")
         self.variables = self._layout.variables
+        self.unlimited = frozenset(dim for dim, size in self._layout.dims if size == 0)
 
     def _parse(self, data: mmap.mmap, known: _Layout | None) -> _Layout:
         cursor = _Cursor(data)
@@ -146,6 +158,7 @@ class ClassicFile(Container):
         dims = [(cursor.name(), cursor.count()) for _ in cursor.entries()]
         self._attributes_at = cursor.at
         cursor.skip_attributes()
+        self._attributes_end = cursor.at
         has_same_dims = known is not None and (known.dims, known.records) == (dims, records)
         if known and has_same_dims and data[cursor.at : cursor.at + len(known.raw)] == known.raw:
             return known
@@ -156,6 +169,12 @@ class ClassicFile(Container):
             cursor = _Cursor(data)
             cursor.at = self._attributes_at
             return cursor.attributes()
+
+    def attribute(self, name: str) -> Any:
+        with mapped(self.path) as data:
+            cursor = _Cursor(data)
+            cursor.at = self._attributes_at
+            return cursor.attribute(name, self._attributes_end)
 
     def span(self, name: str, start: int, count: int) -> NDArray[Any]:
         layout = self._layout

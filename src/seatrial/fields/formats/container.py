@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+import posixpath
 import threading
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
@@ -51,16 +52,33 @@ class Variable:
 
 
 class Container(ABC):
-    """One file or dataset. It holds no handle, so it pickles, and any number of them can exist."""
+    """One file or dataset. It holds no handle, so it pickles, and any number of them can exist.
+
+    Variables and dimensions are named by their path from the root group: ``sst``, ``ocean/sst``.
+    """
 
     label: str
     path: Path | None = None
     reads_parts_of_chunks = False
-    variables: Mapping[str, Variable]
+    variables: Mapping[str, Variable]  # all of them, numeric or not
+    unlimited: frozenset[str] = frozenset()  # dimensions
 
     @abstractmethod
     def attributes(self) -> Mapping[str, Any]:
         """The global attributes, which are slow to read: MPAS has some 900."""
+
+    def attribute(self, name: str) -> Any:
+        """One global attribute, or None. Cheap enough to ask of every file."""
+        return self.attributes().get(name)
+
+    def resolve(self, variable: Variable | str, name: str) -> str | None:
+        """The variable that ``name`` means in an attribute of ``variable`` (CF conventions, section 2.7)."""
+        group = "/" + posixpath.dirname(variable if isinstance(variable, str) else variable.name)
+        while (found := posixpath.normpath(posixpath.join(group, name))[1:]) not in self.variables:
+            if "/" in name or group == "/":
+                return None
+            group = posixpath.dirname(group)
+        return found
 
     @abstractmethod
     def read(self, name: str, box: Box) -> NDArray[Any]:
@@ -91,6 +109,18 @@ class Container(ABC):
     @cached_property
     def sizes(self) -> dict[str, int]:
         return {dim: size for variable in self.variables.values() for dim, size in variable.sizes.items()}
+
+
+def plain_dtype(dtype: np.dtype[Any]) -> np.dtype[Any]:
+    """Booleans and enumerations as the integers that they are stored as."""
+    if dtype.kind == "b":
+        return np.dtype(np.int8)
+    return np.dtype(dtype.str) if dtype.kind in "iu" else dtype
+
+
+def unreadable(path: Path | str, error: Exception) -> InputError:
+    cause = getattr(error, "strerror", None) or error
+    return damaged(path, f"the file is truncated, damaged or still being written ({cause})")
 
 
 def damaged(path: Path | str, cause: str) -> InputError:

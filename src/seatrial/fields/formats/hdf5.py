@@ -7,18 +7,20 @@ HDF5 is asked only for addresses, so no file has to stay open and threads read s
 from __future__ import annotations
 
 import math
+import posixpath
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
 from pathlib import Path
 from typing import Any
 
 import numpy as np
-from h5py import h5d, h5f, h5z
+from h5py import h5d, h5f, h5g, h5t, h5z
 from numpy.typing import NDArray
 
 from seatrial.fields.boxes import Box, box_shape, tiles, within
 from seatrial.fields.formats.container import LIBRARY_LOCK, Variable
 from seatrial.fields.formats.deflate import Chunk, inflate
+from seatrial.fields.formats.plain_hdf5 import NON_COORDINATE
 from seatrial.fields.formats.raw import c_strides, read_into, read_strided
 
 _KNOWN_FILTERS: tuple[list[int], ...] = ([], [h5z.FILTER_DEFLATE], [h5z.FILTER_SHUFFLE, h5z.FILTER_DEFLATE])
@@ -85,23 +87,51 @@ def _places(dataset: Any, shape: tuple[int, ...], chunks: tuple[int, ...]) -> ND
             index = tuple(at // chunk for at, chunk in zip(info.chunk_offset, chunks, strict=True))
             places[index] = info.byte_offset, info.size
 
-    dataset.chunk_iter(note)
+    try:
+        dataset.chunk_iter(note)
+    except IndexError:
+        # In its 1.10 format, HDF5 lists the chunks of a later unlimited dimension as if all lay along it.
+        # Unless that is true, some fall beyond the end or leave places empty, and the list is not used.
+        return None
     return places
+
+
+def _dataset(root: Any, name: str) -> Any:
+    group, own = posixpath.split(name)
+    renamed = posixpath.join(group, NON_COORDINATE + own).encode()
+    return h5d.open(root, renamed if root.links.exists(renamed) else name.encode())
+
+
+def _is_stored_as(dataset: Any, dtype: np.dtype[Any]) -> bool:
+    """HDF5 also has numbers with spare bits or an unusual layout, which it converts as it reads."""
+    stored = dataset.get_type()
+    if stored.get_class() == h5t.ENUM:
+        stored = stored.get_super()
+    if dtype.kind == "S":
+        return bool(stored.dtype == dtype)
+    return dtype.kind in "fiu" and bool(stored == h5t.py_create(dtype))
 
 
 @lru_cache(maxsize=1 << 13)
 def chunk_map(path: Path, stamp: int, variable: Variable) -> ChunkMap | None:
-    """None for what is better left to the NetCDF library: other filters, and chunks never written."""
+    """None for what is better left to the library, such as other filters, and chunks never written."""
     with LIBRARY_LOCK:
         try:
             file = h5f.open(bytes(path), h5f.ACC_RDONLY)
         except OSError:
             return None
         try:
-            dataset = h5d.open(file, variable.name.encode())
+            # Versions of HDF5 disagree on whether addresses count a user block.
+            if file.get_create_plist().get_userblock():
+                return None
+            dataset = _dataset(h5g.open(file, b"/"), variable.name)
             shape, layout = dataset.shape, dataset.get_create_plist()
             filters = [layout.get_filter(index)[0] for index in range(layout.get_nfilters())]
-            if shape != variable.shape or filters not in _KNOWN_FILTERS or variable.dtype.kind not in "fiuS":
+            if (
+                shape != variable.shape
+                or filters not in _KNOWN_FILTERS
+                or not _is_stored_as(dataset, variable.dtype)
+            ):
                 return None
             is_chunked = layout.get_layout() == h5d.CHUNKED
             chunks = layout.get_chunk() if is_chunked else shape
@@ -111,7 +141,9 @@ def chunk_map(path: Path, stamp: int, variable: Variable) -> ChunkMap | None:
                 places = np.array([dataset.get_offset() or 0, 1]).reshape((1,) * len(shape) + (2,))
             if places is None or not places.all():
                 return None
-            return ChunkMap(path, stamp, shape, chunks, np.dtype(dataset.dtype.str), len(filters), places)
+            if filters and (places[..., 1] == math.prod(chunks) * variable.dtype.itemsize).any():
+                return None  # a writer may leave the chunks at the edges unfiltered
+            return ChunkMap(path, stamp, shape, chunks, variable.dtype, len(filters), places)
         except (KeyError, OSError, RuntimeError):
             return None
         finally:

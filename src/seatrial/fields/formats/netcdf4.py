@@ -1,10 +1,13 @@
-"""NetCDF-4 files."""
+"""NetCDF-4 files, and any other HDF5."""
 
 from __future__ import annotations
 
 import math
+import posixpath
+import warnings
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -12,13 +15,16 @@ import netCDF4
 import numpy as np
 from numpy.typing import NDArray
 
+from seatrial.errors import InputError
 from seatrial.fields.boxes import Box
-from seatrial.fields.conventions import TEXT_TIME
-from seatrial.fields.formats.container import LIBRARY_LOCK, Container, Variable, damaged
+from seatrial.fields.formats import plain_hdf5
+from seatrial.fields.formats.container import LIBRARY_LOCK, Container, Variable, unreadable
 from seatrial.fields.formats.hdf5 import chunk_map
 from seatrial.fields.formats.raw import mapped
 
 _SMALL = 4096  # values
+_SMALL_TEXT = 1 << 15  # characters
+_FEW_ATTRIBUTES = 128  # MPAS's 900 would take longer to read than the rest of its header
 
 
 def _chunks(stored: Any, shape: tuple[int, ...]) -> tuple[int, ...] | None:
@@ -31,13 +37,31 @@ def _chunks(stored: Any, shape: tuple[int, ...]) -> tuple[int, ...] | None:
     return None if is_cheap and not any(stored.filters().values()) else tuple(chunking)
 
 
-def _describe(name: str, stored: Any, sizes: Mapping[str, int], known: Variable | None) -> Variable:
-    """Files share one description wherever they can, which keeps a large ensemble small."""
-    dtype = stored.dtype if isinstance(stored.datatype, np.dtype) else np.dtype(object)
-    dims = stored.dimensions
+def _attributes(owner: Any) -> dict[str, Any]:
+    found = {}
+    for name in owner.ncattrs():
+        with suppress(KeyError):  # of a type that the library cannot read
+            found[name] = owner.getncattr(name)
+    return found
+
+
+def _full_name(group: Any, name: str) -> str:
+    return posixpath.join(group.path, name)[1:]
+
+
+def _groups(group: Any, inherited: Mapping[str, str]) -> Iterator[tuple[Any, dict[str, str]]]:
+    """A group and those below it, each with the full names of the dimensions that it can use."""
+    scope = {**inherited, **{dim: _full_name(group, dim) for dim in group.dimensions}}
+    yield group, scope
+    for child in group.groups.values():
+        yield from _groups(child, scope)
+
+
+def _describe(name: str, stored: Any, scope: Mapping[str, str], sizes: Mapping[str, int]) -> Variable:
+    dtype = np.dtype(object) if isinstance(stored.datatype, netCDF4.VLType) else stored.dtype
+    dims = tuple(scope[dim] for dim in stored.dimensions)
     shape = tuple(sizes[dim] for dim in dims)
-    found = Variable(name, dims, shape, dtype, stored.__dict__, _chunks(stored, shape))
-    return known if known and _identity(known) == _identity(found) else found
+    return Variable(name, dims, shape, dtype, _attributes(stored), _chunks(stored, shape))
 
 
 def _identity(variable: Variable) -> tuple[Any, ...]:
@@ -47,53 +71,116 @@ def _identity(variable: Variable) -> tuple[Any, ...]:
     return variable.dims, variable.shape, variable.dtype, variable.chunks, texts
 
 
-def _is_axis(variable: Variable) -> bool:
-    """Times and coordinates, which every file is asked for."""
-    is_time = variable.name.startswith(("time_", "Time_", TEXT_TIME))
-    return (is_time or variable.dims == (variable.name,)) and math.prod(variable.shape) <= _SMALL
+def _shared(variable: Variable, like: Container | None) -> Variable:
+    """Files share one description wherever they can, which keeps a large ensemble small."""
+    known = like.variables.get(variable.name) if like else None
+    return known if known and _identity(known) == _identity(variable) else variable
 
 
 class Netcdf4File(Container):
     path: Path
     reads_parts_of_chunks = True
+    _attribute_names: frozenset[str]
 
     def __init__(self, path: Path, like: Container | None = None) -> None:
         self.path, self.label = path.absolute(), str(path)
         self._stamp = path.stat().st_mtime_ns
-        known = like.variables if like else {}
+        self._axes: dict[str, NDArray[Any]] = {}
+        self._attributes: dict[str, Any] | None = None  # kept if they are few
+        with plain_hdf5.opened(path) as file:
+            names = frozenset(plain_hdf5.attribute_names(file))
+            is_known = isinstance(like, Netcdf4File) and like._attribute_names == names
+            self._attribute_names = like._attribute_names if is_known else names  # type: ignore[union-attr]
+            try:
+                self._read_header()
+            except InputError:  # one dataset that it does not know makes the library refuse them all
+                self.variables, self._attributes = {}, plain_hdf5.attributes(file)
+            variables = dict(self.variables)
+            # It also takes numbers of a type that it lacks, such as float16, for strings.
+            understood = {name for name, variable in variables.items() if variable.dtype != object}
+            for found in plain_hdf5.unlisted(file, understood):
+                if found.name not in variables:
+                    variables[found.name] = found
+                elif found.is_numeric and found.shape == variables[found.name].shape:
+                    variables[found.name] = replace(found, dims=variables[found.name].dims)
+        self._unlisted = frozenset(n for n, v in variables.items() if v is not self.variables.get(n))
+        self.variables = {name: _shared(variable, like) for name, variable in variables.items()}
+
+    def _read_header(self) -> None:
+        variables, sizes = {}, {}
         with self._opened() as dataset:
-            # Asked once: the library looks at every variable to find an unlimited dimension's length.
-            sizes = {name: len(dim) for name, dim in dataset.dimensions.items()}
-            self.variables = {
-                n: _describe(n, stored, sizes, known.get(n)) for n, stored in dataset.variables.items()
-            }
-            self._axes = {n: np.asarray(dataset[n][...]) for n, v in self.variables.items() if _is_axis(v)}
+            for group, scope in _groups(dataset, {}):
+                # Asked once: the library looks at every variable to find an unlimited dimension's length.
+                sizes |= {scope[name]: len(dim) for name, dim in group.dimensions.items()}
+                self.unlimited |= {scope[name] for name, dim in group.dimensions.items() if dim.isunlimited()}
+                for name, stored in group.variables.items():
+                    name = _full_name(group, name)
+                    variables[name] = _describe(name, stored, scope, sizes)
+            self.variables = variables
+            self._axes = {name: np.asarray(dataset[name][...]) for name in self._axis_names()}
+            if len(self._attribute_names) <= _FEW_ATTRIBUTES:
+                self._attributes = _attributes(dataset)
+
+    def _axis_names(self) -> list[str]:
+        """Small times and coordinates, which every file is asked for."""
+        axes, pointers = [], set()
+        for name, variable in self.variables.items():
+            units = variable.text("units")
+            is_time = " since " in units or " as %" in units
+            is_bounds = variable.shape[1:] == (2,) and variable.dims[0] in self.unlimited
+            if is_time or is_bounds or variable.dims == (name,) or variable.dtype.kind == "S":
+                axes.append(variable)
+            group = posixpath.dirname(name)
+            for key in ("bounds", "climatology", "coordinates"):
+                pointers.add((group and name, variable.text(key)))
+        for owner, words in pointers:
+            targets = (self.variables[name] for word in words.split() if (name := self.resolve(owner, word)))
+            axes += [target for target in targets if target.shape[1:] in ((), (2,))]
+        small = (v for v in axes if math.prod(v.shape) <= (_SMALL if v.is_numeric else _SMALL_TEXT))
+        return list({variable.name for variable in small if variable.dtype.kind in "fiuS"})
 
     @contextmanager
     def _opened(self) -> Iterator[netCDF4.Dataset]:
         try:
-            # Given a path, the library reads 4 MB of every file just to tell its format.
-            with LIBRARY_LOCK, netCDF4.Dataset("mapped", memory=mapped(self.path)) as dataset:
-                dataset.set_auto_maskandscale(False)
-                dataset.set_auto_chartostring(False)
-                yield dataset
-        except (OSError, RuntimeError) as error:
-            cause = getattr(error, "strerror", None) or error
-            raise damaged(
-                self.label, f"the file is truncated, damaged or still being written ({cause})"
-            ) from error
+            with LIBRARY_LOCK:
+                with warnings.catch_warnings():
+                    warnings.filterwarnings("ignore", "WARNING: .*unsupported")  # plain_hdf5 has those
+                    # Given a path, the library reads 4 MB of every file just to tell its format.
+                    dataset = netCDF4.Dataset("mapped", memory=mapped(self.path))
+                with dataset:
+                    dataset.set_auto_maskandscale(False)
+                    dataset.set_auto_chartostring(False)
+                    yield dataset
+        except (
+            OSError,
+            RuntimeError,
+            AttributeError,
+        ) as error:  # netCDF4 raises the last for HDF5's errors too
+            raise unreadable(self.label, error) from error
 
     def attributes(self) -> Mapping[str, Any]:
+        if self._attributes is not None:
+            return self._attributes
         with self._opened() as dataset:
-            return dict(dataset.__dict__)
+            return _attributes(dataset)
+
+    def attribute(self, name: str) -> Any:
+        if self._attributes is not None:
+            return self._attributes.get(name)
+        if name not in self._attribute_names:
+            return None
+        with plain_hdf5.opened(self.path) as file:
+            return plain_hdf5.attribute(file, name)
 
     def read(self, name: str, box: Box) -> NDArray[Any]:
         if name in self._axes:
             return np.asarray(self._axes[name][box])
         if chunks := chunk_map(self.path, self._stamp, self.variables[name]):
             return chunks.read(box)
+        if name in self._unlisted:
+            return plain_hdf5.read(self.path, self.variables[name], box)
         with self._opened() as dataset:
-            return np.asarray(dataset.variables[name][box or ...])
+            return np.asarray(dataset[name][box or ...])
 
     def span(self, name: str, start: int, count: int) -> NDArray[Any]:
         variable = self.variables[name]

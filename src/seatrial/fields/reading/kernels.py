@@ -30,6 +30,14 @@ def mark(values: Floats, rule: Floats) -> None:
 
 
 @kernel
+def mark_outside(values: Floats, low: float, high: float) -> None:
+    """After ``mark``, turn values outside a valid range into NaN. A blow-up stays one."""
+    for i in range(values.size):
+        x = values[i]
+        values[i] = np.nan if (x < low) | ((x > high) & (x != np.inf)) else x
+
+
+@kernel
 def add_record(values: Floats, weight: float, high: Floats, low: Floats, present: Floats) -> None:
     """Add ``weight * values`` to the two-word sums ``high + low``, without rounding (Knuth's TwoSum)."""
     for i in range(values.size):

@@ -11,6 +11,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
+from seatrial.fields.formats.opening import format_of, is_output
 from seatrial.study.ledger.records import (
     CRASHED,
     DISK_FULL,
@@ -44,7 +45,6 @@ _BY_LAUNCHER = {
     OUT_OF_MEMORY: re.compile(r"slurmstepd.*oom[-_]kill event.*|srun: error: .*Out Of Memory.*"),
 }
 
-_NETCDF_SUFFIXES = {".nc", ".nc4", ".cdf", ".zarr"}
 _CANDIDATE = re.compile(rb"[nNiI][aAnN][nNfF]")  # many times faster to scan for than the next
 _NOT_FINITE = re.compile(rb"(?<![\w./])(?<![A-Za-z]-)(?:nan|inf|infinity)(?![\w./-])", re.IGNORECASE)
 _WORD_BEFORE = re.compile(rb"(?i)(?<![\w.])(?!nan|inf)[a-z]+ $")
@@ -150,19 +150,31 @@ def _bad_output(folder: Path, matches: dict[str, list[str]]) -> str | None:
             return f"missing output: {pattern}"
     for name in (name for names in matches.values() for name in names):
         path = folder / name
-        for file in sorted(path.rglob("*.nc")) if path.is_dir() and path.suffix != ".zarr" else [path]:
+        for file in _outputs_in(path) if _is_plain_folder(path) else [path]:
             if found := _blow_up(file):
                 return f"blow-up in {os.path.relpath(file, folder)}: {found}"
     return None
 
 
+def _is_plain_folder(path: Path) -> bool:
+    return path.is_dir() and format_of(path) is None and path.suffix != ".zarr"
+
+
+def _outputs_in(folder: Path) -> Iterator[Path]:
+    for path in sorted(folder.iterdir()):
+        if not _is_plain_folder(path):
+            yield from filter(is_output, [path])
+        elif not path.is_symlink():
+            yield from _outputs_in(path)
+
+
 def _blow_up(path: Path) -> str | None:
+    if is_output(path):
+        from seatrial.fields.health import find_blow_up
+
+        return find_blow_up(path)
     with mapped(path) as content:
         start = content[:4096]
-        if path.suffix in _NETCDF_SUFFIXES or start[:4] in (b"CDF\x01", b"CDF\x02", b"CDF\x05", b"\x89HDF"):
-            from seatrial.fields.health import find_blow_up
-
-            return find_blow_up(path)
         if path.suffix in (".npy", ".npz"):
             return _blow_up_in_arrays(path)
         return None if b"\0" in start else _blow_up_in_text(content)

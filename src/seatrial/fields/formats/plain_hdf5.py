@@ -1,0 +1,116 @@
+"""The datasets of an HDF5 file that the NetCDF library passes over, or for which it refuses the file."""
+
+from __future__ import annotations
+
+import posixpath
+from collections.abc import Collection, Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import Any
+
+import h5py
+import numpy as np
+from numpy.typing import NDArray
+
+from seatrial.fields.boxes import Box
+from seatrial.fields.formats.container import LIBRARY_LOCK, Variable, plain_dtype, unreadable
+
+# NetCDF stores a variable under this prefix if it is named like a dimension, but is not its coordinate.
+NON_COORDINATE = "_nc4_non_coord_"
+_BARE_DIMENSION = "This is a netCDF dimension but not a netCDF variable"
+_INTERNAL = ("CLASS", "NAME", "DIMENSION_L", "REFERENCE_LIST", "_Netcdf4", "_NCProperties", "_nc3_strict")
+
+
+@contextmanager
+def opened(path: Path) -> Iterator[h5py.File]:
+    try:
+        # Through a Python file, HDF5 takes no lock, and none that a model holds is in the way.
+        with LIBRARY_LOCK, path.open("rb") as raw, h5py.File(raw) as file:
+            yield file
+    except (OSError, RuntimeError, KeyError) as error:
+        raise unreadable(path, error) from error
+
+
+def attribute(owner: Any, name: str) -> Any:
+    """As the NetCDF library would give it; None if it holds nothing that can be read."""
+    with suppress(OSError, TypeError):
+        stored = owner.attrs[name]
+        value = np.ravel(stored)[0] if np.size(stored) == 1 else stored
+        if not isinstance(value, h5py.Empty):
+            return value.decode(errors="replace") if isinstance(value, bytes) else value
+    return None
+
+
+def attribute_names(owner: Any) -> list[str]:
+    names: list[bytes] = []
+    h5py.h5a.iterate(owner.id, names.append)
+    return [name.decode(errors="replace") for name in names]
+
+
+def attributes(owner: Any) -> dict[str, Any]:
+    found = {
+        name: attribute(owner, name) for name in attribute_names(owner) if not name.startswith(_INTERNAL)
+    }
+    return {name: value for name, value in found.items() if value is not None}
+
+
+def _dims(name: str, dataset: h5py.Dataset) -> Iterator[str]:
+    """An axis without a dimension scale is named by its length, so that equal shapes share a grid."""
+    seen: set[str] = set()
+    for axis, size in enumerate(dataset.shape or ()):
+        if axis == 0 and dataset.is_scale:
+            dim = name
+        elif len(scales := dataset.dims[axis]):
+            dim = scales[0].name.lstrip("/")
+        else:
+            dim = f"dim_{size}_{axis}" if f"dim_{size}" in seen else f"dim_{size}"
+        seen.add(dim)
+        yield dim
+
+
+def _describe(name: str, dataset: h5py.Dataset) -> Variable:
+    try:
+        dtype = np.dtype(object) if dataset.shape is None else plain_dtype(dataset.dtype)
+    except (TypeError, ValueError):  # a type that NumPy has no equal of
+        dtype = np.dtype(object)
+    extra = dtype.shape  # of an array type
+    dims = (*_dims(name, dataset), *(f"{name}_dim{axis}" for axis in range(len(extra))))
+    chunks = dataset.chunks and dataset.chunks + extra
+    return Variable(name, dims, (dataset.shape or ()) + extra, dtype.base, attributes(dataset), chunks)
+
+
+def _target(group: h5py.Group, link: bytes) -> Any:
+    """None where a link leads nowhere, or into another file."""
+    kind = group.id.links.get_info(link).type
+    if kind == h5py.h5l.TYPE_HARD:
+        return group[link]
+    return group.get(link) if kind == h5py.h5l.TYPE_SOFT else None
+
+
+def _is_bare_dimension(dataset: h5py.Dataset) -> bool:
+    return "NAME" in dataset.attrs and str(attribute(dataset, "NAME")).startswith(_BARE_DIMENSION)
+
+
+def unlisted(group: h5py.Group, listed: Collection[str], within: tuple[Any, ...] = ()) -> Iterator[Variable]:
+    """The datasets in and below a group that are not among the names ``listed``."""
+    links: list[bytes] = []
+    group.id.links.iterate(links.append)
+    prefix = group.name.lstrip("/")
+    for link in links:
+        name = posixpath.join(prefix, link.decode(errors="replace"))
+        if name in listed or name.replace(NON_COORDINATE, "") in listed:
+            continue
+        item = _target(group, link)
+        if item is None:
+            yield Variable(name, (), (), np.dtype(object), {})
+        elif isinstance(item, h5py.Group):
+            if item != group and item not in within:  # a link may lead back up
+                yield from unlisted(item, listed, (*within, group))
+        elif isinstance(item, h5py.Dataset) and not _is_bare_dimension(item):
+            yield _describe(name, item)
+
+
+def read(path: Path, variable: Variable, box: Box) -> NDArray[Any]:
+    with opened(path) as file:
+        dataset = file[variable.name]
+        return np.asarray(dataset[box[: dataset.ndim]], variable.dtype)[(..., *box[dataset.ndim :])]
