@@ -2,19 +2,26 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
-from dataclasses import dataclass
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from seatrial.api.result import Result
-from seatrial.errors import InputError, listing
+from seatrial.errors import InputError
 from seatrial.fields.reading.stored_ensemble import StoredEnsemble
 from seatrial.fields.selection import FileRole, Levels, Names, PeriodLike, Region, Selection
-from seatrial.inputs.ensembles import EnsembleLike, open_stored
-from seatrial.report.render.document import Document, Section, Table, Text
-from seatrial.runtime.output import StrPath
+from seatrial.inputs.account import InputAccount
+from seatrial.inputs.ensembles import EnsembleLike
+from seatrial.inputs.pools import open_control
+from seatrial.report.comparison.baseline import baseline_document
+from seatrial.report.render.document import Document
+from seatrial.runtime.output import StrPath, staged
 from seatrial.store.baseline import FILE_NAME, VERSION, write_baseline
+from seatrial.store.saved_file import SavedFile
+
+if TYPE_CHECKING:
+    import pandas as pd
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -22,55 +29,59 @@ class Baseline(Result):
     """A saved baseline. It can stand wherever the path of an ensemble can."""
 
     path: Path
-    _ensemble: StoredEnsemble
+    source: str
+    description: str
+    members: Sequence[str]
+    variables: Mapping[str, Mapping[str, Any]]  # each field's dims, shape, units and period
+    inputs: InputAccount
+    _file: SavedFile | None = None  # None while it is being written
 
     def __fspath__(self) -> str:
         return str(self.path)
 
     def to_dict(self) -> dict[str, Any]:
-        ensemble = self._ensemble
         return {
             "path": self.path,
             "format_version": VERSION,
-            "source": ensemble.name,
-            "description": ensemble.description,
-            "notes": list(ensemble.notes),
-            "members": len(ensemble.members),
-            "variables": {
-                name: {
-                    "dims": field.dims,
-                    "shape": field.shape,
-                    "units": field.units,
-                    "period": ensemble.periods[name].label,
-                }
-                for name, field in ensemble.fields.items()
-            },
+            "source": self.source,
+            "description": self.description,
+            "notes": list(self.inputs.notes),
+            "not_compared": self.inputs.not_compared,
+            "members": len(self.members),
+            "variables": {name: dict(field) for name, field in self.variables.items()},
         }
 
+    def to_dataframe(self) -> pd.DataFrame:
+        """A row a field, indexed by its name."""
+        import pandas as pd
+
+        return pd.DataFrame(self.variables.values(), pd.Index(list(self.variables), name="field"))
+
     def document(self) -> Document:
-        ensemble = self._ensemble
-        rows = [
-            [name, " x ".join(map(str, field.shape)) or "1", field.units]
-            for name, field in ensemble.fields.items()
-        ]
-        notes = [Text(note, warning=True) for note in ensemble.notes]
-        return Document(
-            title="Baseline",
-            answer=f"Saved {len(ensemble.members)} members in {self.path}. Compare with it from now on.",
-            tone="good",
-            sections=[
-                Section(
-                    "", [Text(f"{ensemble.description}."), Table(["Field", "Shape", "Units"], rows), *notes]
-                )
-            ],
-            inputs={ensemble.name: ensemble.description},
+        return baseline_document(
+            self.path, self.source, self.description, len(self.members), self.variables, self.inputs.notes
         )
 
     def _input_paths(self) -> Iterable[Path]:
-        return self._ensemble.paths
+        return self.inputs.paths
 
     def _write_extras(self, folder: Path) -> None:
-        write_baseline(folder / FILE_NAME, self._ensemble)
+        if self._file and not self._file.copy_to(folder / FILE_NAME):
+            raise InputError("this baseline has changed or is gone", "Make it again.", self.path)
+
+
+def _described(ensemble: StoredEnsemble, path: Path) -> Baseline:
+    variables = {
+        name: {
+            "dims": field.dims,
+            "shape": field.shape,
+            "units": field.units,
+            "period": ensemble.periods[name].label,
+        }
+        for name, field in ensemble.fields.items()
+    }
+    inputs = InputAccount.of({"control": ensemble}, None)
+    return Baseline(path, ensemble.name, ensemble.description, ensemble.members, variables, inputs)
 
 
 def baseline(
@@ -104,13 +115,9 @@ def baseline(
         header_row=header_row,
         allow_missing=allow_missing,
     )
-    (ensemble,) = open_stored([control], selection, ["control"])
-    if ensemble.crashed:
-        cause = f"member {listing(ensemble.crashed)} crashed ({next(iter(ensemble.crashed.values()))})"
-        raise InputError(cause, "A control must be whole; rerun it.", ensemble.name)
-    if len(ensemble.members) < 2:
-        cause = f"a baseline needs an ensemble, and this is {ensemble.description}"
-        raise InputError(cause, "Give all members, or name their dimension with --member-dim.", ensemble.name)
-    result = Baseline(Path(out, FILE_NAME), ensemble)
-    result.save(out)
-    return result
+    ensemble = open_control(control, selection)
+    result = _described(ensemble, Path(out, FILE_NAME))
+    with staged(out, ensemble.paths) as folder:
+        write_baseline(folder / FILE_NAME, ensemble)
+        result._write_files(folder)
+    return replace(result, _file=SavedFile.at(result.path))

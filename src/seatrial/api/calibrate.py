@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable
 from dataclasses import asdict, dataclass
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -20,6 +20,9 @@ from seatrial.report.comparison.account import with_account
 from seatrial.report.render.document import Document
 from seatrial.runtime.cluster import mapper_for
 from seatrial.runtime.output import StrPath
+
+if TYPE_CHECKING:
+    import pandas as pd
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -52,6 +55,13 @@ class FalseAlarms(Result):
             **self.inputs.to_dict(),
         }
 
+    def to_dataframe(self) -> pd.DataFrame:
+        """A row a rule, indexed by its name: the rate, and the ends of its 95% interval."""
+        import pandas as pd
+
+        rates = self.calibration.rates
+        return pd.DataFrame(map(asdict, rates.values()), pd.Index(list(rates), name="rule"))
+
     def document(self) -> Document:
         from seatrial.report.comparison.trials import calibration_document
 
@@ -70,6 +80,7 @@ def calibrate(
     alpha: float = 0.05,
     permutations: int = 999,
     rng: Rng = 0,
+    out: StrPath | None = None,
     scheduler: Any = None,
     period: PeriodLike | None = None,
     stream: Names | None = None,
@@ -100,4 +111,4 @@ def calibrate(
     )
     with open_pools([control], selection, scheduler) as (pool,), mapper_for(scheduler) as mapper:
         found = false_alarms(pool, members, trials, options, np.random.default_rng(rng), mapper)
-    return FalseAlarms(found, InputAccount.of({"control": pool}, rng))
+    return FalseAlarms(found, InputAccount.of({"control": pool}, rng))._saved_in(out)

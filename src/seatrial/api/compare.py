@@ -2,19 +2,22 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Mapping
+import tempfile
+import warnings
+from collections.abc import Iterable, Mapping
 from dataclasses import asdict, dataclass, replace
+from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from seatrial.api.cells import MOST_KEPT, CellsInMemory, CellSources, Rereading, repeatable
 from seatrial.api.result import Result
 from seatrial.equivalence.comparison import CellSink, compare_ensembles
-from seatrial.equivalence.findings import BlowUp, ComparisonFindings, FieldFindings
+from seatrial.equivalence.findings import ComparisonFindings, FieldFindings
 from seatrial.equivalence.options import CellTest, Correction, Rule, VerdictOptions
 from seatrial.errors import InputError
-from seatrial.fields.ensemble import Ensemble
 from seatrial.fields.selection import FileRole, Levels, Names, PeriodLike, Region, Selection
 from seatrial.inputs.account import InputAccount, Rng, differing_attributes, refuse_crashed
 from seatrial.inputs.ensembles import EnsembleLike, open_ensembles
@@ -23,8 +26,16 @@ from seatrial.report.comparison.account import with_account
 from seatrial.report.render.document import Document
 from seatrial.runtime.cluster import mapper_for
 from seatrial.runtime.output import StrPath, staged
+from seatrial.store.cells import FILE_NAME as CELLS_FILE
+from seatrial.store.cells import read_cells, writing_cells
+from seatrial.store.saved_file import SavedFile
 
-CELLS_FILE = "cells.nc"
+if TYPE_CHECKING:
+    import pandas as pd
+    import xarray
+
+_CELLS_LOST = "The cells were not kept, and the inputs have changed or are gone"
+_KEEP_THEM = "Compare again with `out`, or with keep_cells=True."
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -34,7 +45,7 @@ class Comparison(Result):
     findings: ComparisonFindings
     inputs: InputAccount
     attributes: Mapping[str, tuple[str | None, str | None]]  # those that differ: control, test
-    _write_cells: Callable[[Path], object] | None = None
+    _cells: CellSources
 
     @property
     def passed(self) -> bool:
@@ -63,6 +74,17 @@ class Comparison(Result):
         """What else there is to know about the inputs."""
         return list(map(with_keywords, self.inputs.notes))
 
+    @cached_property
+    def cells(self) -> xarray.Dataset:
+        """The content of ``cells.nc``: ``FIELD_ks``, ``FIELD_ks_p`` and so on, on the input's grid."""
+        with tempfile.TemporaryDirectory(prefix="seatrial-") as scratch:
+            if not self._cells.write(Path(scratch, CELLS_FILE), self.findings):
+                raise InputError(_CELLS_LOST, _KEEP_THEM)
+            return read_cells(Path(scratch, CELLS_FILE))
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {name: value for name, value in vars(self).items() if name != "cells"}
+
     def __bool__(self) -> bool:
         """So that ``assert compare(...)`` cannot pass by accident."""
         return self.passed
@@ -87,6 +109,13 @@ class Comparison(Result):
             **self.inputs.to_dict(),
         }
 
+    def to_dataframe(self) -> pd.DataFrame:
+        """A row a field, worst first, indexed by its name."""
+        import pandas as pd
+
+        rows = list(map(_field_row, self.findings.fields))
+        return pd.DataFrame(rows, pd.Index(list(self.variables), name="field"))
+
     def document(self) -> Document:
         from seatrial.report.comparison.verdict import comparison_document
 
@@ -98,12 +127,22 @@ class Comparison(Result):
 
         return render_junit(self.findings, self.document())
 
+    def save(self, out: StrPath) -> Path:
+        """Write the verdict, its report and its cells under ``out``.
+
+        Cells that can no longer be had are left out, with a warning.
+        """
+        with staged(out, self._input_paths()) as folder:
+            self._write_files(folder)
+            if not self._cells.write(folder / CELLS_FILE, self.findings):
+                warnings.warn(f"{_CELLS_LOST}, so {CELLS_FILE} is not written. {_KEEP_THEM}", stacklevel=2)
+                Path(out, CELLS_FILE).unlink(missing_ok=True)  # of another verdict
+        return Path(out)
+
     def _input_paths(self) -> Iterable[StrPath]:
         return self.inputs.paths
 
     def _write_extras(self, folder: Path) -> None:
-        if self._write_cells:
-            self._write_cells(folder / CELLS_FILE)
         (folder / "junit.xml").write_text(self.to_junit(), encoding="utf-8")
         (folder / "summary.md").write_text(self.to_markdown(), encoding="utf-8")
 
@@ -115,6 +154,28 @@ def _rounded(value: Any) -> Any:
     if isinstance(value, list):
         return [_rounded(item) for item in value]
     return float(f"{value:.6g}") if isinstance(value, float) else value
+
+
+def _field_row(found: FieldFindings) -> dict[str, Any]:
+    change = found.change
+    return {
+        "p_value": found.p_value,
+        "at_fault": found.at_fault,
+        "units": found.field.units,
+        "difference": change.global_mean.difference,
+        "deviations": change.global_mean.deviations,
+        "spread_ratio": change.spread_ratio,
+        "detectable": found.detectable.global_mean if found.detectable else np.nan,
+        "cells": found.cells,
+        "constant_cells": found.constant_cells,
+        "round_off_cells": found.round_off_cells,
+        **{
+            f"{name}_{count}": getattr(test, count)
+            for name, test in found.tests.items()
+            for count in ("rejected", "rejected_fdr")
+        },
+        "evidence": found.evidence,
+    }
 
 
 def _field_dict(found: FieldFindings) -> dict[str, Any]:
@@ -156,6 +217,7 @@ def compare(
     cell_test: CellTest = "ks",
     fdr: Correction = "bh",
     out: StrPath | None = None,
+    keep_cells: bool | None = None,
     scheduler: Any = None,
     period: PeriodLike | None = None,
     stream: Names | None = None,
@@ -186,51 +248,26 @@ def compare(
         header_row=header_row,
         allow_missing=allow_missing,
     )
-    before, after = open_ensembles([control, test], selection)
+    sources = [repeatable(control), repeatable(test)]
+    before, after = open_ensembles(sources, selection)
     refuse_crashed(before)
-    seed = rng if isinstance(rng, int) else int(np.random.default_rng(rng).integers(2**32))
-
-    def analyse(cells: Path | None) -> ComparisonFindings:
-        if cells is None:
-            return _findings(before, after, options, seed, scheduler, None)
-        from seatrial.fields.writer import GridFile
-
-        with GridFile(cells, before, {"title": "Tests of single cells"}, complete=True) as grid:
-
-            def sink(field: Any, result: str, start: int, values: Any) -> None:
-                grid.write(f"{field.name}_{result}", field, start, values)
-
-            return _findings(before, after, options, seed, scheduler, sink)
-
+    seed = int(rng if isinstance(rng, int | np.integer) else np.random.default_rng(rng).integers(2**32))
     inputs = InputAccount.of({"control": before, "test": after}, seed)
-    attributes = differing_attributes(before, after)
-    if out is None:
-        return Comparison(analyse(None), inputs, attributes, analyse)
+    if keep_cells is None:
+        keep_cells = sum(field.size for field in before.fields.values()) <= MOST_KEPT
+    kept = CellsInMemory(before.fields) if keep_cells else None
+    cells = CellSources(kept=kept, rereading=None if kept else Rereading.of(sources, selection, seed))
+
+    def analysed(sink: CellSink | None) -> Comparison:
+        with mapper_for(scheduler) as mapper:
+            generator = np.random.default_rng(seed)
+            findings = compare_ensembles(before, after, options, generator, mapper=mapper, sink=sink)
+        return Comparison(findings, inputs, differing_attributes(before, after), cells)
+
+    if kept or out is None:
+        return analysed(kept)._saved_in(out)
     with staged(out, inputs.paths) as folder:
-        result = Comparison(analyse(folder / CELLS_FILE), inputs, attributes)
+        with writing_cells(folder / CELLS_FILE, before.fields) as sink:
+            result = analysed(sink)
         result._write_files(folder)
-    return replace(result, _write_cells=analyse)
-
-
-def _findings(
-    control: Ensemble,
-    test: Ensemble,
-    options: VerdictOptions,
-    seed: int,
-    scheduler: Any,
-    sink: CellSink | None,
-) -> ComparisonFindings:
-    crashes = [BlowUp(member, "", f"crashed ({reason})") for member, reason in test.crashed.items()]
-    with mapper_for(scheduler) as mapper:
-        try:
-            found = compare_ensembles(
-                control, test, options, np.random.default_rng(seed), mapper=mapper, sink=sink
-            )
-        except InputError as error:
-            # The crashes are an answer even where the surviving members are too few for one.
-            if not crashes or error.path == control.name:
-                raise
-            found = ComparisonFindings(False, 0.0, options, 0, control.members, test.members, [], np.zeros(1))
-    if not crashes:
-        return found
-    return replace(found, passed=False, p_value=0.0, identical=False, blow_ups=[*crashes, *found.blow_ups])
+    return replace(result, _cells=replace(cells, saved=SavedFile.at(Path(out, CELLS_FILE))))

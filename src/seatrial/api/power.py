@@ -2,11 +2,9 @@
 
 from __future__ import annotations
 
-import os
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import asdict, dataclass
-from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -15,15 +13,17 @@ from seatrial.equivalence.findings import PowerCurve
 from seatrial.equivalence.options import VerdictOptions
 from seatrial.equivalence.planning.power import PowerPlan, power_curve
 from seatrial.errors import InputError
-from seatrial.fields.ensemble import Ensemble
 from seatrial.fields.selection import FileRole, Levels, Names, PeriodLike, Region, Selection
-from seatrial.inputs.account import InputAccount, Rng, differing_attributes
+from seatrial.inputs.account import InputAccount, Rng
 from seatrial.inputs.ensembles import EnsembleLike
-from seatrial.inputs.pools import open_pools
+from seatrial.inputs.pools import open_pools, pool_labels
 from seatrial.report.comparison.account import with_account
 from seatrial.report.render.document import Document
 from seatrial.runtime.cluster import mapper_for
 from seatrial.runtime.output import StrPath
+
+if TYPE_CHECKING:
+    import pandas as pd
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -55,6 +55,18 @@ class Power(Result):
             **self.inputs.to_dict(),
         }
 
+    def to_dataframe(self) -> pd.DataFrame:
+        """A row for each test ensemble, rule and member count: the power, and its 95% interval."""
+        import pandas as pd
+
+        rows = [
+            (curve.label, rule, members, rate.rate, rate.low, rate.high)
+            for curve in self.curves
+            for rule, rates in curve.rates.items()
+            for members, rate in zip(curve.members, rates, strict=True)
+        ]
+        return pd.DataFrame(rows, columns=["test", "rule", "members", "power", "low", "high"])
+
     def document(self) -> Document:
         from seatrial.report.comparison.trials import power_document
 
@@ -75,6 +87,7 @@ def power(
     alpha: float = 0.05,
     permutations: int = 999,
     rng: Rng = 0,
+    out: StrPath | None = None,
     scheduler: Any = None,
     period: PeriodLike | None = None,
     stream: Names | None = None,
@@ -102,7 +115,7 @@ def power(
             "power needs one or more test ensembles, each with its own label",
             "Give one --label for each, or none.",
         )
-    counts = [members] if isinstance(members, int) else members
+    counts = None if members is None else np.ravel(members).tolist()
     plan = PowerPlan(counts, control_members, trials, VerdictOptions(alpha=alpha, permutations=permutations))
     selection = Selection(
         variables=variables,
@@ -118,24 +131,13 @@ def power(
     )
     pools = open_pools([control, *sources], selection, scheduler)
     with pools as (pool, *changed), mapper_for(scheduler) as mapper:
-        named = dict(zip(labels or _labels(pool, changed), changed, strict=True))
+        named = dict(zip(labels or pool_labels(pool, changed), changed, strict=True))
         generators = np.random.default_rng(rng).spawn(len(named))
         curves = [
             power_curve(pool, test, label, plan, generator, mapper)
             for (label, test), generator in zip(named.items(), generators, strict=True)
         ]
-    return Power(
-        curves, plan, InputAccount.of({"control": pool} | {f"test {k}": v for k, v in named.items()}, rng)
+    inputs = InputAccount.of(
+        {"control": pool} | {f"test {label}": test for label, test in named.items()}, rng
     )
-
-
-def _labels(control: Ensemble, tests: Sequence[Ensemble]) -> list[str]:
-    """The one setting that each changed, where the files say so; else the shortest names that differ."""
-    changes = [differing_attributes(control, test) for test in tests]
-    candidates = [
-        [f"{name}={new}" for change in changes if len(change) == 1 for name, (_, new) in change.items()],
-        [Path(test.name).name.removesuffix(".nc") for test in tests],
-        [os.fspath(test.name) for test in tests],
-        [f"test {number + 1}" for number in range(len(tests))],
-    ]
-    return next(labels for labels in candidates if len(set(labels)) == len(tests))
+    return Power(curves, plan, inputs)._saved_in(out)

@@ -5,7 +5,7 @@ from __future__ import annotations
 from abc import ABC, abstractmethod
 from collections.abc import Iterable
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Self
 
 from seatrial.errors import InputError, listing
 from seatrial.keywords import with_keywords
@@ -65,6 +65,12 @@ class Result(ABC):
         with staged(out, self._input_paths()) as folder:
             self._write_files(folder)
         return Path(out)
+
+    def _saved_in(self, out: StrPath | None) -> Self:
+        """What every workflow does with its ``out``."""
+        if out is not None:
+            self.save(out)
+        return self
 
     def _write_files(self, folder: Path) -> None:
         self._write_extras(folder)

@@ -63,7 +63,7 @@ def compare(
     as_json: Json = False,
 ) -> None:
     """Is it still the same model? Exit 1 if the ensembles differ."""
-    result = seatrial.compare(**keywords(context))
+    result = seatrial.compare(**keywords(context), keep_cells=False)
     show(result, as_json, out, is_saved=True)
     if not result.passed:
         raise typer.Exit(DIFFERENT)
@@ -95,7 +95,7 @@ def calibrate(
     as_json: Json = False,
 ) -> None:
     """Measure each rule's false alarms on splits of a control pool."""
-    show(seatrial.calibrate(**keywords(context, "out")), as_json, out)
+    show(seatrial.calibrate(**keywords(context)), as_json, out, is_saved=True)
 
 
 class _ManyMembers(TyperCommand):
@@ -141,4 +141,6 @@ def power(
     as_json: Json = False,
 ) -> None:
     """Measure how many members it takes to find known changes."""
-    show(seatrial.power(control, *tests, **keywords(context, "control", "tests", "out")), as_json, out)
+    show(
+        seatrial.power(control, *tests, **keywords(context, "control", "tests")), as_json, out, is_saved=True
+    )

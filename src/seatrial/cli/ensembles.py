@@ -110,4 +110,4 @@ def growth(
     out: Out = None,
 ) -> None:
     """Show how members drift from a reference run, and when that levels off."""
-    show(seatrial.growth(*ensembles, **keywords(context, "ensembles", "out")), as_json, out)
+    show(seatrial.growth(*ensembles, **keywords(context, "ensembles")), as_json, out, is_saved=True)

@@ -25,7 +25,13 @@ from seatrial.equivalence.findings import (
 )
 from seatrial.equivalence.options import VerdictOptions
 from seatrial.equivalence.scan.blocks import block_starts, cut_blocks
-from seatrial.equivalence.scan.member_checks import MemberChecks, alike_groups, blow_ups, wild_members
+from seatrial.equivalence.scan.member_checks import (
+    MemberChecks,
+    alike_groups,
+    blow_ups,
+    fingerprint,
+    wild_members,
+)
 from seatrial.equivalence.scan.regions import Regions
 from seatrial.equivalence.scan.scanner import Scan, Scanner
 from seatrial.equivalence.verdict.labellings import Labellings, check_design
@@ -42,8 +48,8 @@ from seatrial.errors import InputError
 from seatrial.fields.ensemble import Ensemble, Field
 from seatrial.runtime.cores import Mapper, thread_map
 
-# Takes a field, the name of a per-cell result, a flat position, and the values from there on.
-CellSink = Callable[[Field, str, int, Floats], None]
+# Takes the names of a field and of a per-cell result, a flat position, and the values from there on.
+CellSink = Callable[[str, str, int, Floats], None]
 
 
 @dataclass(frozen=True)
@@ -65,6 +71,28 @@ def compare_ensembles(
     *,
     mapper: Mapper = thread_map,
     sink: CellSink | None = None,
+) -> ComparisonFindings:
+    """A test member that crashed fails the comparison, whatever the others show."""
+    crashes = [BlowUp(member, "", f"crashed ({reason})") for member, reason in test.crashed.items()]
+    try:
+        found = _compare_finished(control, test, options, rng, mapper, sink)
+    except InputError as error:
+        # The crashes are an answer even where the surviving members are too few for one.
+        if not crashes or error.path == control.name:
+            raise
+        found = ComparisonFindings(False, 0.0, options, 0, control.members, test.members, [], np.zeros(1))
+    if not crashes:
+        return found
+    return replace(found, passed=False, p_value=0.0, identical=False, blow_ups=[*crashes, *found.blow_ups])
+
+
+def _compare_finished(
+    control: Ensemble,
+    test: Ensemble,
+    options: VerdictOptions,
+    rng: np.random.Generator,
+    mapper: Mapper,
+    sink: CellSink | None,
 ) -> ComparisonFindings:
     size = len(control.members)
     check_design(size, len(test.members), options)
@@ -94,7 +122,7 @@ def compare_ensembles(
         _check_evidence(fields, control)
         if dropped := copies(groups, size, [field.findings for field in fields]):
             kept = without_copies(control, test, dropped)
-            findings = compare_ensembles(*kept, options, rng, mapper=mapper, sink=sink)
+            findings = _compare_finished(*kept, options, rng, mapper, sink)
             return replace(findings, duplicates=_named(groups, members), dropped=dropped)
 
     scores = np.max([field.scores.scores for field in fields], axis=0)
@@ -112,6 +140,7 @@ def compare_ensembles(
         blow_ups=[blow_up for _, blow_up in blown],
         outliers=[outlier for field in fields for outlier in field.outliers],
         duplicates=_named(groups, members),
+        fingerprint=fingerprint([field.checks for field in fields], size),
     )
 
 
@@ -132,7 +161,7 @@ def _scan_fields(scanner: Scanner, mapper: Mapper, sink: CellSink | None) -> Ite
                 total = block.scan if total is None else total + block.scan
                 for name, values in block.cells.items():
                     assert sink is not None
-                    sink(regions.field, name, block.start, values)
+                    sink(regions.field.name, name, block.start, values)
             assert total is not None
             yield regions, total
 

@@ -123,6 +123,7 @@ class ComparisonFindings:
     outliers: Sequence[Outlier] = ()
     duplicates: Sequence[Sequence[str]] = ()  # groups of members with the same data
     dropped: Sequence[int] = ()  # copies that were left out, counted through control and then test
+    fingerprint: str = ""  # of the values that were compared
 
 
 @dataclass(frozen=True)

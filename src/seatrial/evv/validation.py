@@ -91,7 +91,9 @@ def _run(test: EvvTest, rng: int) -> EvvOutcome:
     control, changed = test.histories()
     variables, one_sided = _present(test, control[0][0], changed[0][0])
     files = [[path for paths in case for path in paths] for case in (control, changed)]
-    comparison = compare(*files, variables=variables, alpha=test.alpha, rng=rng, period="all")
+    comparison = compare(
+        *files, variables=variables, alpha=test.alpha, rng=rng, period="all", keep_cells=False
+    )
     inputs = comparison.inputs
     described = {**inputs.described, "cases": f"{test.test_case} against {test.ref_case}"}
     notes = [f"Only one case holds {listing(one_sided, 20)}: not compared."] if one_sided else []

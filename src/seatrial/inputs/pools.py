@@ -1,7 +1,8 @@
-"""Ensembles that members are drawn from, many times over."""
+"""Ensembles that members are drawn from, many times over, or that are kept to compare with."""
 
 from __future__ import annotations
 
+import os
 import shutil
 import tempfile
 from collections.abc import Iterator, Sequence
@@ -11,10 +12,12 @@ from pathlib import Path
 from typing import Any
 
 from seatrial.equivalence.scan.blocks import BLOCK_BYTES
+from seatrial.errors import InputError
+from seatrial.fields.ensemble import Ensemble
 from seatrial.fields.reading.stored_ensemble import StoredEnsemble
 from seatrial.fields.selection import Selection
-from seatrial.inputs.account import refuse_crashed
-from seatrial.inputs.ensembles import EnsembleLike, open_ensembles
+from seatrial.inputs.account import differing_attributes, refuse_crashed
+from seatrial.inputs.ensembles import EnsembleLike, open_ensembles, open_stored
 from seatrial.store.baseline import write_baseline
 
 _SMALL_BYTES = BLOCK_BYTES  # a field of one block stays in memory between draws
@@ -46,3 +49,25 @@ def _reduced(pool: StoredEnsemble, path: Path) -> StoredEnsemble:
     write_baseline(path, pool)
     (saved,) = open_ensembles([path], Selection(variables=tuple(pool.fields)))
     return replace(pool, records=saved.records)
+
+
+def pool_labels(control: Ensemble, tests: Sequence[Ensemble]) -> list[str]:
+    """The one setting that each changed, where the files say so; else the shortest names that differ."""
+    changes = [differing_attributes(control, test) for test in tests]
+    candidates = [
+        [f"{name}={new}" for change in changes if len(change) == 1 for name, (_, new) in change.items()],
+        [Path(test.name).name.removesuffix(".nc") for test in tests],
+        [os.fspath(test.name) for test in tests],
+        [f"test {number + 1}" for number in range(len(tests))],
+    ]
+    return next(labels for labels in candidates if len(set(labels)) == len(tests))
+
+
+def open_control(source: EnsembleLike, selection: Selection) -> StoredEnsemble:
+    """An ensemble that is fit to be kept as a baseline."""
+    (ensemble,) = open_stored([source], selection, ["control"])
+    refuse_crashed(ensemble)
+    if len(ensemble.members) < 2:
+        cause = f"a baseline needs an ensemble, and this is {ensemble.description}"
+        raise InputError(cause, "Give all members, or name their dimension with --member-dim.", ensemble.name)
+    return ensemble

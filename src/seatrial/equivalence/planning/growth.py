@@ -4,12 +4,10 @@ from __future__ import annotations
 
 import math
 from dataclasses import dataclass
-from typing import Any, Literal
+from typing import Literal
 
 import numpy as np
 from numpy.typing import NDArray
-
-from seatrial.runtime.jit import kernel
 
 Array = NDArray[np.float64]
 State = Literal["level", "growing", "shrinking", "round-off", "identical", "too short"]
@@ -21,27 +19,6 @@ _FLAT = math.log(1.1)
 _MOST_DRIFT = math.log(2)
 _SLOW = 0.1  # of the earlier rate of growth
 _ROUND_OFF = 1e-9  # of the field's own size
-
-
-@kernel
-def add_distances(
-    values: NDArray[np.floating[Any]],
-    reference: NDArray[np.floating[Any]],
-    kept: NDArray[np.bool_],
-    sums: Array,
-) -> None:
-    """Add each member's L1 distance, its cells with data on both sides, and those with data on only one."""
-    for member in range(len(values)):
-        row, distance, shared, lone = values[member], 0.0, 0, 0
-        for i in range(row.size):
-            own, theirs = np.float64(row[i]), np.float64(reference[i])
-            has_own, has_theirs = kept[i] & (own == own), kept[i] & (theirs == theirs)
-            distance += abs(own - theirs) if has_own & has_theirs else 0.0
-            shared += has_own & has_theirs
-            lone += has_own ^ has_theirs
-        sums[member, 0] += distance
-        sums[member, 1] += shared
-        sums[member, 2] += lone
 
 
 @dataclass(frozen=True)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import hashlib
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -112,6 +113,12 @@ def wild_members(found: MemberChecks) -> dict[int, float]:
 
 def _cells(count: int) -> str:
     return "1 cell" if count == 1 else f"{count:,} cells"
+
+
+def fingerprint(checks: Sequence[MemberChecks], control: int) -> str:
+    """Of every member's values in every field, and of the side that it is on."""
+    prints = np.array([found.fingerprints for found in checks])
+    return f"{control}:{hashlib.sha256(prints.tobytes()).hexdigest()}"
 
 
 def alike_groups(checks: Sequence[MemberChecks]) -> list[list[int]]:

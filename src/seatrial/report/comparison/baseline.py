@@ -1,0 +1,33 @@
+"""A saved baseline in words."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+from seatrial.report.render.document import Document, Section, Table, Text
+
+
+def baseline_document(
+    path: Path,
+    source: str,
+    description: str,
+    members: int,
+    variables: Mapping[str, Mapping[str, Any]],
+    notes: Sequence[str],
+) -> Document:
+    rows = [
+        [name, " x ".join(map(str, field["shape"])) or "1", field["units"]]
+        for name, field in variables.items()
+    ]
+    warnings = [Text(note, warning=True) for note in notes]
+    return Document(
+        title="Baseline",
+        answer=f"Saved {members} members in {path}. Compare with it from now on.",
+        tone="good",
+        sections=[
+            Section("", [Text(f"{description}."), Table(["Field", "Shape", "Units"], rows), *warnings])
+        ],
+        inputs={source: description},
+    )

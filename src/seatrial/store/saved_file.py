@@ -1,0 +1,34 @@
+"""A file that a result wrote, and can tell from whatever took its place later."""
+
+from __future__ import annotations
+
+import shutil
+import zlib
+from dataclasses import dataclass
+from pathlib import Path
+
+# Some file systems keep times in whole seconds, so the start of the content counts too.
+_SAMPLED_BYTES = 1 << 20
+
+
+def _stamp(path: Path) -> tuple[int, int, int]:
+    with path.open("rb") as file:
+        status = path.stat()
+        return status.st_size, status.st_mtime_ns, zlib.crc32(file.read(_SAMPLED_BYTES))
+
+
+@dataclass(frozen=True)
+class SavedFile:
+    path: Path
+    stamp: tuple[int, int, int]
+
+    @classmethod
+    def at(cls, path: Path) -> SavedFile:
+        return cls(path.absolute(), _stamp(path))
+
+    def copy_to(self, target: Path) -> bool:
+        """False, with nothing written, if the file is gone or has changed."""
+        if not self.path.is_file() or _stamp(self.path) != self.stamp:
+            return False
+        shutil.copy2(self.path, target)
+        return True
