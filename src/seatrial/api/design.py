@@ -12,6 +12,7 @@ from seatrial.api.result import Result
 from seatrial.report.render.document import Document
 from seatrial.report.study import design_document
 from seatrial.runtime.output import StrPath
+from seatrial.store.parameters import space_records
 from seatrial.study.spec.file import Study, load_study
 from seatrial.study.spec.plan import RunPlan, plan_runs
 
@@ -44,7 +45,7 @@ class Design(Result):
     def to_dict(self) -> dict[str, Any]:
         return {
             "runs": len(self.columns["run"]),
-            "parameters": {record.pop("name"): record for record in self.plans[0].space_records()},
+            "parameters": {record.pop("name"): record for record in space_records(self.plans[0].space)},
             "design": [
                 dict(zip(self.columns, row, strict=True)) for row in zip(*self.columns.values(), strict=True)
             ],

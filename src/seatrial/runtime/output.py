@@ -20,6 +20,30 @@ RESULT_FILE = "result.json"
 
 
 @contextmanager
+def replacing(path: Path) -> Iterator[Path]:
+    """A scratch file that becomes ``path`` if the block ends without an error. For one writer at a time.
+
+    A reader finds the old content or the new, on NFS and Lustre too.
+    """
+    partial = path.with_name(f".{path.name}.partial")
+    try:
+        yield partial
+        partial.replace(path)
+    except BaseException:
+        partial.unlink(missing_ok=True)
+        raise
+
+
+def replace_file(path: Path, content: bytes, *, durable: bool = False) -> None:
+    """``durable`` waits until the content is on the disk."""
+    with replacing(path) as partial, partial.open("wb") as file:
+        file.write(content)
+        if durable:
+            file.flush()
+            os.fsync(file.fileno())
+
+
+@contextmanager
 def staged(out: StrPath, inputs: Iterable[StrPath] = ()) -> Iterator[Path]:
     """A scratch folder whose files move into ``out`` only if the block ends without an error.
 

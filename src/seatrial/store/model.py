@@ -6,43 +6,69 @@ import json
 import zipfile
 import zlib
 from collections.abc import Mapping
-from dataclasses import fields, is_dataclass
+from dataclasses import is_dataclass
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from seatrial import __version__
-from seatrial.crashes.committees.mixed import LEARNERS, MixedCommittee, Stack
+from seatrial.crashes.committees.mixed import MixedCommittee, Stack
 from seatrial.crashes.committees.model import Fitted
 from seatrial.crashes.committees.paper import SvmCommittee
 from seatrial.crashes.committees.predictor import Predictor
 from seatrial.crashes.committees.stacking import Blend
 from seatrial.crashes.data.encoding import Encoding
+from seatrial.crashes.learners.limits import Limits, SharpLimits
+from seatrial.crashes.learners.logistic import SparseLogistic
+from seatrial.crashes.learners.process import GaussianProcess
 from seatrial.crashes.learners.svm import SvmSettings
-from seatrial.crashes.learners.trees import Trees
+from seatrial.crashes.learners.trees import BoostedTrees, ExtraTrees, Forest, Trees
 from seatrial.errors import InputError
 from seatrial.runtime.output import StrPath
-from seatrial.space.parameters import Parameter, Space
+from seatrial.space.parameters import Space
+from seatrial.store.names import StoredNames
+from seatrial.store.parameters import PARAMETER
 
 MODEL_FILE = "model.npz"
 FORMAT = "seatrial crash model"
 VERSION = 1
 
-# Nothing else is ever built from a file. Renaming one of these, or one of its fields, needs a new VERSION.
-_PARTS = (
-    Fitted,
-    Predictor,
-    Encoding,
-    Space,
-    Parameter,
-    MixedCommittee,
-    Stack,
-    Blend,
-    SvmCommittee,
-    SvmSettings,
-)
-_KINDS: dict[str, Any] = {kind.__name__: kind for kind in (*_PARTS, *LEARNERS.values())}
+_TREES = dict(roots="roots", feature="feature", child="child", cut="cut", value="value", base="base")  # noqa: C408
+# The strings are format 1, whatever the classes and fields are called. Nothing else is built from a file.
+_KINDS: dict[str, StoredNames[Any]] = {
+    "Fitted": StoredNames(
+        Fitted,
+        predictor="predictor",
+        threshold="threshold",
+        has_skill="has_skill",
+        runs="runs",
+        failures="failures",
+        seen="seen",
+        constants="constants",
+    ),
+    "Predictor": StoredNames(Predictor, encoding="encoding", committee="committee"),
+    "Encoding": StoredNames(Encoding, space="space", means="means"),
+    "Space": StoredNames(Space, parameters="parameters"),
+    "Parameter": PARAMETER,
+    "MixedCommittee": StoredNames(MixedCommittee, centre="centre", scale="scale", stacks="stacks"),
+    "Stack": StoredNames(Stack, learners="learners", blend="blend"),
+    "Blend": StoredNames(Blend, weights="weights", shares="shares", calibration="calibration"),
+    "SvmCommittee": StoredNames(
+        SvmCommittee, settings="settings", support="support", coefficients="coefficients", offsets="offsets"
+    ),
+    "SvmSettings": StoredNames(SvmSettings, kernel="kernel", penalty="penalty", gamma="gamma"),
+    "SparseLogistic": StoredNames(SparseLogistic, weights="weights"),
+    "Limits": StoredNames(Limits, weights="weights"),
+    "SharpLimits": StoredNames(SharpLimits, weights="weights"),
+    "GaussianProcess": StoredNames(
+        GaussianProcess, relevance="relevance", centres="centres", weights="weights"
+    ),
+    "Forest": StoredNames(Forest, **_TREES),
+    "ExtraTrees": StoredNames(ExtraTrees, **_TREES),
+    "BoostedTrees": StoredNames(BoostedTrees, **_TREES),
+}
+_TAGS = {names.kind: tag for tag, names in _KINDS.items()}
 _REMEDY = f"Give the --out folder of `seatrial crashes`, or the {MODEL_FILE} in it."
 
 
@@ -52,8 +78,8 @@ def _pack(value: Any, arrays: dict[str, Any]) -> Any:
         arrays[name] = value
         return {"array": name}
     if is_dataclass(value):
-        parts = {field.name: _pack(getattr(value, field.name), arrays) for field in fields(value)}
-        return {"kind": type(value).__name__, "parts": parts}
+        tag = _TAGS[type(value)]
+        return {"kind": tag, **_pack(_KINDS[tag].record(value), arrays)}
     if isinstance(value, Mapping):
         return {"parts": {name: _pack(item, arrays) for name, item in value.items()}}
     if isinstance(value, tuple):
@@ -69,7 +95,7 @@ def _unpack(entry: Any, arrays: Mapping[str, np.ndarray]) -> Any:
     if "array" in entry:
         return arrays[entry["array"]]
     parts = {name: _unpack(item, arrays) for name, item in entry["parts"].items()}
-    return _KINDS[entry["kind"]](**parts) if "kind" in entry else parts
+    return _KINDS[entry["kind"]].build(parts) if "kind" in entry else parts
 
 
 def write_model(fitted: Fitted, path: Path) -> None:

@@ -45,7 +45,9 @@ class CommandRecipe(Recipe):
         self._launcher = _launcher(tables.run, self._table.command)
         self.model = self._table.model_dump(by_alias=True, exclude_defaults=True)
         if tables.ensemble and tables.ensemble.file:
-            self.model |= tables.ensemble.model_dump(include={"file", "variables", "amplitude"})
+            self.model |= tables.ensemble.model_dump(
+                by_alias=True, include={"file", "variables", "amplitude"}
+            )
         self.model |= {f"{n}.settings": t.settings for n, t in tables.parameters.items() if t.settings}
 
     def _fill(self, text: str, values: dict[str, Any]) -> str:
@@ -73,7 +75,7 @@ class CommandRecipe(Recipe):
         perturb = None
         if ensemble and inputs.perturbed:
             [(name, source)] = inputs.perturbed.items()
-            perturb = ensemble.model_dump(include={"variables", "amplitude"})
+            perturb = ensemble.model_dump(by_alias=True, include={"variables", "amplitude"})
             perturb.update(name=name, source=str(locate(source)))
             perturb.update(entropy=run_entropy(plan.seed(run), plan.variant, run))
         return {

@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from seatrial.errors import InputError, listing
+from seatrial.store.parameters import space_records
 from seatrial.study.launch.recipe import Recipe
 from seatrial.study.ledger.folder import StudyFolder, is_study_folder, snapshot
 from seatrial.study.ledger.journal import Ledger, Manifest
@@ -94,7 +95,7 @@ class OpenFolder:
                 raise self._refusal(redesigned or ["the design (runs were dropped or altered)"], "")
         manifest = Manifest(
             runs=plan.runs,
-            space=plan.space_records(),
+            space=space_records(plan.space),
             designs=plan.designs,
             model=recipe.model,
             files=files,

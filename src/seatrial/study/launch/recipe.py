@@ -23,7 +23,9 @@ class Recipe(ABC):
 
     def __init__(self, study: Study) -> None:
         self.study = study
-        self.metrics = {name: t.model_dump(exclude_none=True) for name, t in study.tables.metrics.items()}
+        self.metrics = {
+            name: t.model_dump(by_alias=True, exclude_none=True) for name, t in study.tables.metrics.items()
+        }
 
     @abstractmethod
     def _fields(self, plan: RunPlan, run: int, values: dict[str, Any]) -> dict[str, Any]:

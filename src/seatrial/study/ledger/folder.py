@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from seatrial.errors import InputError, listing
-from seatrial.runtime.output import StrPath
+from seatrial.runtime.output import StrPath, replacing
 from seatrial.study.ledger.journal import FORMAT, MANIFEST, TABLE, Ledger, Manifest
 from seatrial.study.ledger.records import ANSWERS, CRASHED, PENDING, RUNNING, SUCCEEDED, Outcome
 
@@ -66,10 +66,9 @@ class StudyFolder:
     @cached_property
     def space(self) -> Space:
         """The parameters that the design varies; none in a perturbed ensemble."""
-        from seatrial.space.parameters import Parameter, Space
+        from seatrial.store.parameters import space_from_records
 
-        fields = [{**entry, "choices": tuple(entry["choices"])} for entry in self.manifest.space]
-        return Space(tuple(Parameter(**entry) for entry in fields))
+        return space_from_records(self.manifest.space)
 
     @cached_property
     def table(self) -> pd.DataFrame:
@@ -160,9 +159,5 @@ def write_tables(path: Path, folders: Mapping[str, StudyFolder]) -> None:
 
     tables = {folder.path: folder.table for folder in folders.values()} | {path: joint_table(folders)}
     for where, table in tables.items():
-        partial = where / f".{TABLE}.partial"
-        try:
+        with replacing(where / TABLE) as partial:
             write_csv(table, partial)
-            partial.replace(where / TABLE)
-        finally:
-            partial.unlink(missing_ok=True)

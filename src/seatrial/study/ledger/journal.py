@@ -24,7 +24,9 @@ from pathlib import Path
 from typing import Any
 
 from seatrial.errors import InputError
-from seatrial.study.ledger.records import Order, Outcome, encode, read_order, read_outcome, replace_file
+from seatrial.runtime.output import replace_file
+from seatrial.store.names import StoredNames
+from seatrial.study.ledger.records import OUTCOME, Order, Outcome, encode, read_order, read_outcome
 
 FORMAT = "seatrial study"
 VERSION = 1
@@ -47,6 +49,22 @@ class Manifest:
     halted: bool = False  # the first runs all died alike
     format: str = FORMAT
     version: int = VERSION
+
+
+_MANIFEST_NAMES = StoredNames(
+    Manifest,
+    runs="runs",
+    variants="variants",
+    space="space",
+    designs="designs",
+    model="model",
+    files="files",
+    metrics="metrics",
+    crash_on="crash_on",
+    halted="halted",
+    format="format",
+    version="version",
+)
 
 
 def claim_path(order_path: Path, token: str) -> Path:
@@ -83,7 +101,7 @@ class Ledger:
         if content["version"] > VERSION:
             cause = f"this folder has format version {content['version']}, and this seatrial reads {VERSION}"
             raise InputError(cause, "Upgrade seatrial.", self.folder)
-        return Manifest(**content)
+        return _MANIFEST_NAMES.build(content)
 
     def plan(self, runs: int) -> dict[str, list[Any]]:
         """Columns of values. The file is written before the manifest, so it can hold more than ``runs``."""
@@ -92,7 +110,8 @@ class Ledger:
     def save(self, manifest: Manifest, plan: dict[str, list[Any]] | None = None) -> None:
         if plan is not None:
             replace_file(self._plan, json.dumps(plan).encode(), durable=True)
-        replace_file(self.folder / MANIFEST, json.dumps(vars(manifest), indent=2).encode(), durable=True)
+        content = json.dumps(_MANIFEST_NAMES.record(manifest), indent=2)
+        replace_file(self.folder / MANIFEST, content.encode(), durable=True)
 
     def outcomes(self) -> dict[int, Outcome]:
         try:
@@ -104,7 +123,7 @@ class Ledger:
         except ValueError:
             remedy = "Delete the lines that are not JSON; their runs will be repeated."
             raise InputError("the journal is damaged", remedy, self._journal) from None
-        return {record["run"]: Outcome(**record) for record in records}
+        return {record["run"]: OUTCOME.build(record) for record in records}
 
     def orders(self) -> list[Order]:
         return [order for path in sorted(self.files.glob("*.order")) if (order := read_order(path))]

@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 import json
-import os
 import re
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
+
+from seatrial.store.names import StoredNames
 
 SUCCEEDED = "succeeded"
 CRASHED = "crashed"
@@ -82,35 +83,64 @@ class Outcome:
         return f"{cause}: {_NUMBER.sub('', detail[:80])[:40]}"
 
 
+# The strings are format 1 of the study folder.
+ORDER = StoredNames(
+    Order,
+    run="run",
+    token="token",
+    folder="folder",
+    command="command",
+    call="call",
+    launcher="launcher",
+    stdin="stdin",
+    environment="environment",
+    texts="texts",
+    executable="executable",
+    copies="copies",
+    links="links",
+    perturb="perturb",
+    timeout="timeout",
+    outputs="outputs",
+    error_patterns="error_patterns",
+    metrics="metrics",
+    scheduler="scheduler",
+    limits="limits",
+    worker="worker",
+    job="job",
+)
+OUTCOME = StoredNames(
+    Outcome,
+    run="run",
+    status="status",
+    reason="reason",
+    token="token",
+    seconds="seconds",
+    tail="tail",
+    outputs="outputs",
+    metrics="metrics",
+    limit="limit",
+)
+
+
 def over_limit(order: Order, status: str) -> Outcome:
     what = "wall time" if status == OUT_OF_TIME else "memory"
     return Outcome(order.run, status, f"the scheduler ended it for {what}", limit=order.limits.get(status))
 
 
 def encode(record: Order | Outcome) -> bytes:
-    return json.dumps(vars(record)).encode() + b"\n"
-
-
-def replace_file(path: Path, content: bytes, *, durable: bool = False) -> None:
-    """A reader finds the old content or the new, on NFS and Lustre too."""
-    partial = path.with_name(f".{path.name}.partial")
-    with partial.open("wb") as file:
-        file.write(content)
-        if durable:
-            file.flush()
-            os.fsync(file.fileno())
-    partial.replace(path)
+    stored = ORDER.record(record) if isinstance(record, Order) else OUTCOME.record(record)
+    return json.dumps(stored).encode() + b"\n"
 
 
 def read_order(path: Path) -> Order | None:
     try:
-        return Order(**json.loads(path.read_bytes()))
+        return ORDER.build(json.loads(path.read_bytes()))
     except (FileNotFoundError, ValueError):  # a power cut can leave an empty file
         return None
 
 
 def read_outcome(path: Path) -> Outcome | None:
     try:
-        return Outcome(**json.loads(path.read_bytes()))
+        return OUTCOME.build(json.loads(path.read_bytes()))
     except (FileNotFoundError, ValueError):
         return None

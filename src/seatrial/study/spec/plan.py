@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 from typing import Any
 
 from seatrial.errors import listing
@@ -34,9 +34,6 @@ class RunPlan:
 
     def seed(self, run: int) -> int:
         return self.designs[self.columns["study"][run - 1] - 1]["seed"]
-
-    def space_records(self) -> list[dict[str, Any]]:
-        return [{**asdict(parameter), "choices": list(parameter.choices)} for parameter in self.space]
 
 
 def plan_runs(study: Study) -> list[RunPlan]:
@@ -124,7 +121,7 @@ def _axis(parameter: Parameter) -> list[Any]:
 def _identity(study: Study, table: DesignTable) -> dict[str, Any]:
     space = _varied(study, table)
     return {
-        **table.model_dump(include={"method", "seed", "include_default"}),
+        **table.model_dump(by_alias=True, include={"method", "seed", "include_default"}),
         "parameters": {parameter.name: _axis(parameter) for parameter in space},
         "defaults": {n: v for n, v in study.defaults.items() if table.include_default or n not in space},
     }
