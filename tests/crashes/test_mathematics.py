@@ -14,7 +14,7 @@ from seatrial.crashes.learners.svm import SvmSettings, fit_svm
 from seatrial.crashes.sensitivity.expansion import fit_expansion
 from seatrial.crashes.sensitivity.sobol import sample_indices
 from seatrial.crashes.skill.assessment import measure_skill
-from seatrial.crashes.skill.ranking import Curve, auc
+from seatrial.crashes.skill.ranking import ThresholdCurve, auc
 from seatrial.intervals import wilson_interval
 from seatrial.space.designs import latin_hypercube, sobol
 
@@ -90,7 +90,7 @@ def test_scores_agree_with_scikit_learn_under_ties():
     scores = x[:, 0].round(1)
     assert auc(failed, scores) == pytest.approx(metrics.roc_auc_score(failed, scores))
     precision = metrics.average_precision_score(failed, scores)
-    assert Curve.of(failed, scores).average_precision == pytest.approx(precision)
+    assert ThresholdCurve.of(failed, scores).average_precision == pytest.approx(precision)
 
 
 def test_the_auc_interval_covers_the_true_area():

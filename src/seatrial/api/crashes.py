@@ -19,10 +19,11 @@ from seatrial.crashes.advice.safe_box import SafeBox
 from seatrial.crashes.committees.training import Method, MethodName
 from seatrial.crashes.data.roles import Roles
 from seatrial.crashes.findings import AnalysisPlan, CrashFindings, investigate
-from seatrial.crashes.learners.svm import Kernel
+from seatrial.crashes.learners.svm import SvmKernel
+from seatrial.crashes.plain_data import findings_data
 from seatrial.crashes.sensitivity.causes import Decomposition, Estimator, Quantity
 from seatrial.crashes.skill.assessment import Skill
-from seatrial.crashes.skill.rules import Policy
+from seatrial.crashes.skill.rules import ThresholdPolicy
 from seatrial.inputs.runs import (
     Failure,
     Prepared,
@@ -35,8 +36,7 @@ from seatrial.inputs.runs import (
     prepare,
 )
 from seatrial.report.crashes.analysis import crash_document
-from seatrial.report.crashes.data import findings_data
-from seatrial.report.crashes.inputs import Context
+from seatrial.report.crashes.inputs import AnalysisContext
 from seatrial.report.render.document import Document
 from seatrial.runtime.output import StrPath
 from seatrial.space.designs import Rng
@@ -61,7 +61,7 @@ class CrashAnalysis(Result):
     @property
     def skill(self) -> Skill:
         """Cross-validated, on the training runs."""
-        return self.findings.folds.skill
+        return self.findings.cross_validated.skill
 
     @property
     def has_skill(self) -> bool:
@@ -79,7 +79,7 @@ class CrashAnalysis(Result):
     @cached_property
     def predictions(self) -> pd.DataFrame:
         """The table with ``p_fail`` and ``p_fail_std``, each from a model that did not train on that row."""
-        runs, folds, held_out = self.findings.runs, self.findings.folds, self._prepared.held_out
+        runs, folds, held_out = self.findings.runs, self.findings.cross_validated, self._prepared.held_out
         shown = held_out if held_out.any() else np.ones_like(held_out)
         values, others = np.empty((len(shown), 2)), shown & ~runs.trains
         fresh = self.model.fitted.predictor.votes(runs.unit[others])
@@ -103,7 +103,9 @@ class CrashAnalysis(Result):
 
     def document(self) -> Document:
         prepared = self._prepared
-        context = Context(prepared.studies, prepared.notes, prepared.declared, self.next_runs, self._inputs)
+        context = AnalysisContext(
+            prepared.studies, prepared.notes, prepared.declared, self.next_runs, self._inputs
+        )
         return crash_document(self.findings, context)
 
     def _input_paths(self) -> Iterable[StrPath]:
@@ -133,7 +135,7 @@ def analyze_crashes(
     quantity: Quantity | None = None,
     order: int = 2,
     indices: Estimator = "auto",
-    kernel: Kernel | None = None,
+    kernel: SvmKernel | None = None,
     penalty: float | None = None,
     gamma: float | None = None,
     tune: bool = False,
@@ -146,7 +148,7 @@ def analyze_crashes(
     """
     plan = AnalysisPlan(
         Method(method, kernel, penalty, gamma, tune),
-        Policy(cost_ratio, catch),
+        ThresholdPolicy(cost_ratio, catch),
         Decomposition(quantity or ("log" if method == "paper" else "mean"), order, indices),
         risk,
     )

@@ -17,13 +17,13 @@ from seatrial.crashes.advice.next_runs import Aim, boundary_design, require_desi
 from seatrial.crashes.advice.repair import Repair, describe_changes, smallest_changes
 from seatrial.crashes.advice.safe_box import SafeBox, find_safe_box
 from seatrial.crashes.arrays import Flags, Floats
-from seatrial.crashes.committees.model import Fitted
+from seatrial.crashes.committees.model import FittedModel
 from seatrial.crashes.committees.training import Method, MethodName, learn
 from seatrial.crashes.data.roles import Roles
 from seatrial.crashes.findings import require_risk
-from seatrial.crashes.learners.svm import Kernel
+from seatrial.crashes.learners.svm import SvmKernel
 from seatrial.crashes.sensitivity.sobol import leading_axes
-from seatrial.crashes.skill.rules import Policy
+from seatrial.crashes.skill.rules import ThresholdPolicy
 from seatrial.errors import InputError
 from seatrial.inputs.runs import Failure, TableLike, blaming, open_source, open_space, prepare
 from seatrial.report.render.document import Document
@@ -43,7 +43,7 @@ _log = logging.getLogger("seatrial")
 class CrashModel:
     """Predicts crashes from parameter values, and says how to avoid them. Columns are found by name."""
 
-    fitted: Fitted
+    fitted: FittedModel
 
     @property
     def space(self) -> Space:
@@ -148,7 +148,7 @@ def fit_crashes(
     space: Space | StrPath | None = None,
     cost_ratio: float | None = None,
     catch: float | None = None,
-    kernel: Kernel | None = None,
+    kernel: SvmKernel | None = None,
     penalty: float | None = None,
     gamma: float | None = None,
     tune: bool = False,
@@ -159,12 +159,12 @@ def fit_crashes(
     ``failed`` has a flag for each run. The options are those of ``analyze_crashes``, which also measures the
     model's skill and finds the causes.
     """
-    how, policy = Method(method, kernel, penalty, gamma, tune), Policy(cost_ratio, catch)
+    how, policy = Method(method, kernel, penalty, gamma, tune), ThresholdPolicy(cost_ratio, catch)
     runs = prepare(open_source(parameters), failed, Roles(space=open_space(space), trusted=True)).runs
     unit, outcomes = runs.unit[runs.trains], runs.failed[runs.trains]
     with threadpool_limits(1):
         learned = learn(runs.space, unit, outcomes, how, np.random.default_rng(rng), nested=False)
-    return CrashModel(Fitted.of(learned, unit, outcomes, policy, runs.constants))
+    return CrashModel(FittedModel.of(learned, unit, outcomes, policy, runs.constants))
 
 
 def load_model(path: StrPath) -> CrashModel:

@@ -10,14 +10,14 @@ import numpy as np
 
 from seatrial.crashes.advice.safe_box import SafeBox, find_safe_box
 from seatrial.crashes.arrays import Flags, Floats, Indices
-from seatrial.crashes.committees.model import Fitted
+from seatrial.crashes.committees.model import FittedModel
 from seatrial.crashes.committees.predictor import Votes
 from seatrial.crashes.committees.training import Learned, Method, TooFewRuns, learn
 from seatrial.crashes.data.dependence import Dependence, find_dependence
 from seatrial.crashes.data.folds import setting_ids
 from seatrial.crashes.sensitivity.causes import Causes, Decomposition, find_causes
 from seatrial.crashes.skill.assessment import Skill, measure_skill, rank_sum_p
-from seatrial.crashes.skill.rules import Policy, RuleScore, choose_thresholds, score_rules
+from seatrial.crashes.skill.rules import RuleScore, ThresholdPolicy, choose_thresholds, score_rules
 from seatrial.errors import InputError
 from seatrial.space.parameters import Space, Value
 
@@ -42,7 +42,7 @@ class Runs:
 @dataclass(frozen=True)
 class AnalysisPlan:
     method: Method = field(default_factory=Method)
-    policy: Policy = field(default_factory=Policy)
+    policy: ThresholdPolicy = field(default_factory=ThresholdPolicy)
     decomposition: Decomposition = field(default_factory=Decomposition)
     risk: float | None = None
 
@@ -56,7 +56,7 @@ def require_risk(risk: float | None) -> None:
 
 
 @dataclass(frozen=True)
-class Trial:
+class Evaluation:
     """Predictions for runs that did not train them, against what happened."""
 
     rows: Indices
@@ -67,7 +67,7 @@ class Trial:
 
 
 @dataclass(frozen=True)
-class Mode:
+class FailureMode:
     """One kind of failure against all other runs."""
 
     failures: int
@@ -80,50 +80,50 @@ class Mode:
 class CrashFindings:
     runs: Runs
     plan: AnalysisPlan
-    fitted: Fitted
-    details: Mapping[str, Any]
-    folds: Trial
-    holdout: Trial | None
+    fitted: FittedModel
+    committee_summary: Mapping[str, Any]
+    cross_validated: Evaluation
+    holdout: Evaluation | None
     causes: Causes | None
     dependence: Dependence | None
     box: SafeBox | None
-    modes: Mapping[str, Mode]
+    modes: Mapping[str, FailureMode]
 
     @property
-    def trial(self) -> Trial:
-        """The sternest test there is."""
-        return self.holdout or self.folds
+    def sternest(self) -> Evaluation:
+        """On the held-out runs, if there are any."""
+        return self.holdout or self.cross_validated
 
 
 def _learn(runs: Runs, failed: Flags, plan: AnalysisPlan, rng: np.random.Generator) -> Learned:
     return learn(runs.space, runs.unit[runs.trains], failed[runs.trains], plan.method, rng, nested=True)
 
 
-def _mode(runs: Runs, failed: Flags, plan: AnalysisPlan, rng: np.random.Generator) -> Mode:
+def _mode(runs: Runs, failed: Flags, plan: AnalysisPlan, rng: np.random.Generator) -> FailureMode:
     failures = int(failed[runs.counted].sum())
     try:
         learned = _learn(runs, failed, plan, rng)
     except TooFewRuns as refusal:
-        return Mode(failures, refusal=str(refusal))
+        return FailureMode(failures, refusal=str(refusal))
     causes = find_causes(learned, plan.decomposition, rng) if learned.skill.has_skill else None
-    return Mode(failures, learned.skill, causes)
+    return FailureMode(failures, learned.skill, causes)
 
 
 def investigate(runs: Runs, plan: AnalysisPlan, rng: np.random.Generator) -> CrashFindings:
     learned = _learn(runs, runs.failed, plan, rng)
     predictor, unit, failed = learned.predictor, runs.unit[runs.trains], runs.failed[runs.trains]
-    fitted = Fitted.of(learned, unit, failed, plan.policy, runs.constants)
-    published = plan.method.name == "paper" and plan.policy == Policy()
+    fitted = FittedModel.of(learned, unit, failed, plan.policy, runs.constants)
+    published = plan.method.name == "paper" and plan.policy == ThresholdPolicy()
     thresholds = choose_thresholds(failed, learned.unseen, plan.policy, published=published)
     rules = score_rules(failed, learned.unseen, thresholds)
-    folds = Trial(np.flatnonzero(runs.trains), failed, learned.unseen, learned.skill, rules)
+    folds = Evaluation(np.flatnonzero(runs.trains), failed, learned.unseen, learned.skill, rules)
     holdout = None
     if runs.tests.any():
         tested, outcome = runs.unit[runs.tests], runs.failed[runs.tests]
         votes = predictor.votes(tested)
         settings = setting_ids(tested)
         skill = measure_skill(outcome, votes.mean, settings, rank_sum_p(outcome, votes.mean, settings))
-        holdout = Trial(
+        holdout = Evaluation(
             np.flatnonzero(runs.tests), outcome, votes, skill, score_rules(outcome, votes, thresholds)
         )
     causes = box = None
@@ -135,5 +135,5 @@ def investigate(runs: Runs, plan: AnalysisPlan, rng: np.random.Generator) -> Cra
         box = find_safe_box(predictor, totals, plan.risk, rng)
     modes = {name: _mode(runs, mode, plan, rng) for name, mode in runs.modes.items()}
     return CrashFindings(
-        runs, plan, fitted, learned.details, folds, holdout, causes, find_dependence(unit), box, modes
+        runs, plan, fitted, learned.summary, folds, holdout, causes, find_dependence(unit), box, modes
     )

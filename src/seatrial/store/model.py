@@ -14,14 +14,14 @@ import numpy as np
 
 from seatrial import __version__
 from seatrial.crashes.committees.mixed import MixedCommittee, Stack
-from seatrial.crashes.committees.model import Fitted
+from seatrial.crashes.committees.model import FittedModel
 from seatrial.crashes.committees.paper import SvmCommittee
 from seatrial.crashes.committees.predictor import Predictor
 from seatrial.crashes.committees.stacking import Blend
-from seatrial.crashes.data.encoding import Encoding
+from seatrial.crashes.data.features import FeatureMap
+from seatrial.crashes.learners.gaussian_process import GaussianProcess
 from seatrial.crashes.learners.limits import Limits, SharpLimits
 from seatrial.crashes.learners.logistic import SparseLogistic
-from seatrial.crashes.learners.process import GaussianProcess
 from seatrial.crashes.learners.svm import SvmSettings
 from seatrial.crashes.learners.trees import BoostedTrees, ExtraTrees, Forest, Trees
 from seatrial.errors import InputError
@@ -38,7 +38,7 @@ _TREES = dict(roots="roots", feature="feature", child="child", cut="cut", value=
 # The strings are format 1, whatever the classes and fields are called. Nothing else is built from a file.
 _KINDS: dict[str, StoredNames[Any]] = {
     "Fitted": StoredNames(
-        Fitted,
+        FittedModel,
         predictor="predictor",
         threshold="threshold",
         has_skill="has_skill",
@@ -47,8 +47,8 @@ _KINDS: dict[str, StoredNames[Any]] = {
         seen="seen",
         constants="constants",
     ),
-    "Predictor": StoredNames(Predictor, encoding="encoding", committee="committee"),
-    "Encoding": StoredNames(Encoding, space="space", means="means"),
+    "Predictor": StoredNames(Predictor, feature_map="encoding", committee="committee"),
+    "Encoding": StoredNames(FeatureMap, space="space", means="means"),
     "Space": StoredNames(Space, parameters="parameters"),
     "Parameter": PARAMETER,
     "MixedCommittee": StoredNames(MixedCommittee, centre="centre", scale="scale", stacks="stacks"),
@@ -98,7 +98,7 @@ def _unpack(entry: Any, arrays: Mapping[str, np.ndarray]) -> Any:
     return _KINDS[entry["kind"]].build(parts) if "kind" in entry else parts
 
 
-def write_model(fitted: Fitted, path: Path) -> None:
+def write_model(fitted: FittedModel, path: Path) -> None:
     arrays: dict[str, Any] = {}
     header = {"format": FORMAT, "version": VERSION, "written_by": __version__, "model": _pack(fitted, arrays)}
     with path.open("wb") as file:
@@ -109,7 +109,7 @@ def model_file(path: StrPath) -> Path:
     return Path(path, MODEL_FILE) if Path(path).is_dir() else Path(path)
 
 
-def read_model(path: StrPath) -> Fitted:
+def read_model(path: StrPath) -> FittedModel:
     file = model_file(path)
     if not file.is_file():
         raise InputError("there is no saved model here", _REMEDY, path)
@@ -137,8 +137,8 @@ def read_model(path: StrPath) -> Fitted:
         raise InputError("this is not a whole seatrial crash model", _REMEDY, file) from error
 
 
-def _checked(fitted: Fitted) -> Fitted:
-    committee, features = fitted.predictor.committee, len(fitted.predictor.encoding.means)
+def _checked(fitted: FittedModel) -> FittedModel:
+    committee, features = fitted.predictor.committee, len(fitted.predictor.feature_map.means)
     stacks = committee.stacks if isinstance(committee, MixedCommittee) else ()
     forests = [learner for stack in stacks for learner in stack.learners if isinstance(learner, Trees)]
     if not all(forest.is_sound(features) for forest in forests):

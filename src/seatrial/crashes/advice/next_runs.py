@@ -8,7 +8,7 @@ import numpy as np
 
 from seatrial.crashes.arrays import Floats
 from seatrial.crashes.committees.predictor import Predictor
-from seatrial.crashes.data.encoding import snapped
+from seatrial.crashes.data.features import snapped
 from seatrial.errors import InputError, require_choice
 from seatrial.space.designs import latin_hypercube, sobol
 

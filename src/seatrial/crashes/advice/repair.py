@@ -10,7 +10,7 @@ import pandas as pd
 
 from seatrial.crashes.arrays import Floats, Indices
 from seatrial.crashes.committees.predictor import Predictor
-from seatrial.crashes.data.encoding import snapped
+from seatrial.crashes.data.features import snapped
 from seatrial.space.designs import latin_hypercube
 from seatrial.space.parameters import Space, Value
 

@@ -12,9 +12,9 @@ from seatrial.crashes.arrays import Floats, Indices, log_loss
 from seatrial.crashes.committees.predictor import Sample, Training, Votes
 from seatrial.crashes.committees.stacking import Blend
 from seatrial.crashes.data.folds import FOLDS, assign_folds
+from seatrial.crashes.learners.gaussian_process import GaussianProcess
 from seatrial.crashes.learners.limits import Limits, SharpLimits
 from seatrial.crashes.learners.logistic import SparseLogistic
-from seatrial.crashes.learners.process import GaussianProcess
 from seatrial.crashes.learners.trees import BoostedTrees, ExtraTrees, Forest
 from seatrial.crashes.skill.ranking import auc
 from seatrial.runtime.cores import thread_map
@@ -96,11 +96,11 @@ def train_mixed(sample: Sample, rng: np.random.Generator, *, nested: bool) -> Tr
         mean = np.choose(fold, [stack.blend.probability(outer) for stack in stacks[1:]])
         unseen = Votes(mean, np.zeros(len(z)))
     shares = stacks[0].blend.influence
-    details = {
+    summary = {
         name: {"weight": share, "auc": auc(failed, column), "log_loss": log_loss(column, failed).mean()}
         for name, share, column in zip(LEARNERS, shares, outer.T, strict=True)
     }
-    return Training(MixedCommittee(centre, scale, tuple(stacks)), unseen, {"learners": details})
+    return Training(MixedCommittee(centre, scale, tuple(stacks)), unseen, {"learners": summary})
 
 
 def _nested_votes(sample: Sample, fold: Indices, opinions: dict[tuple[int, ...], Floats]) -> Votes:

@@ -12,12 +12,12 @@ from seatrial.crashes.arrays import Flags, Floats
 from seatrial.crashes.committees.predictor import Predictor
 from seatrial.crashes.committees.training import Learned
 from seatrial.crashes.sensitivity.sobol import rough_totals
-from seatrial.crashes.skill.rules import Policy
+from seatrial.crashes.skill.rules import ThresholdPolicy
 from seatrial.space.parameters import Value
 
 
 @dataclass(frozen=True)
-class Fitted:
+class FittedModel:
     predictor: Predictor
     threshold: float  # a run with at least this probability of failure is risky
     has_skill: bool
@@ -28,8 +28,13 @@ class Fitted:
 
     @classmethod
     def of(
-        cls, learned: Learned, unit: Floats, failed: Flags, policy: Policy, constants: Mapping[str, Value]
-    ) -> Fitted:
+        cls,
+        learned: Learned,
+        unit: Floats,
+        failed: Flags,
+        policy: ThresholdPolicy,
+        constants: Mapping[str, Value],
+    ) -> FittedModel:
         return cls(
             learned.predictor,
             policy.on_probability(failed, learned.unseen.mean),

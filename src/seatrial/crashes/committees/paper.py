@@ -13,7 +13,7 @@ from seatrial.crashes.arrays import Flags, Floats, Indices, sigmoid
 from seatrial.crashes.committees.predictor import Sample, Training, Votes
 from seatrial.crashes.data.folds import FOLDS, assign_folds
 from seatrial.crashes.learners.logistic import fit_logistic, with_intercept
-from seatrial.crashes.learners.svm import Kernel, SvmSettings, fit_svm
+from seatrial.crashes.learners.svm import SvmKernel, SvmSettings, fit_svm
 from seatrial.crashes.skill.ranking import auc
 from seatrial.runtime.cores import thread_map
 
@@ -45,11 +45,11 @@ class SvmCommittee:
 
 
 def candidates(
-    kernel: Kernel | None, penalty: float | None, gamma: float | None, *, tune: bool
+    kernel: SvmKernel | None, penalty: float | None, gamma: float | None, *, tune: bool
 ) -> list[SvmSettings]:
     """The settings to try. What is not given is tuned, or else as published."""
     published = SvmSettings()
-    kernels = [kernel] if kernel else get_args(Kernel) if tune else [published.kernel]
+    kernels = [kernel] if kernel else get_args(SvmKernel) if tune else [published.kernel]
     penalties = [penalty] if penalty else _PENALTIES if tune else [published.penalty]
     gammas = [gamma] if gamma else _GAMMAS if tune else [published.gamma]
     return [
@@ -137,4 +137,4 @@ def train_paper(
             committee = train_paper(sample.take(~tested), options, rng, nested=False).committee
             rows[:, tested] = committee.mean_and_members(sample.x[tested])
         unseen = Votes.of(rows)
-    return Training(whole.committee, unseen, {**whole.details, "tuning": tuning})
+    return Training(whole.committee, unseen, {**whole.summary, "tuning": tuning})

@@ -9,7 +9,7 @@ from typing import Any, Protocol
 import numpy as np
 
 from seatrial.crashes.arrays import Flags, Floats, Indices
-from seatrial.crashes.data.encoding import Encoding
+from seatrial.crashes.data.features import FeatureMap
 from seatrial.runtime.cores import thread_map
 from seatrial.space.parameters import Space
 
@@ -61,19 +61,19 @@ class Sample:
 class Training:
     committee: Committee
     unseen: Votes  # for each training run, from members that did not train on it
-    details: Mapping[str, Any]
+    summary: Mapping[str, Any]
 
 
 @dataclass(frozen=True)
 class Predictor:
     """A committee as a function on the unit cube."""
 
-    encoding: Encoding
+    feature_map: FeatureMap
     committee: Committee
 
     @property
     def space(self) -> Space:
-        return self.encoding.space
+        return self.feature_map.space
 
     def risk(self, unit: Floats) -> Floats:
         return self._blockwise(self.committee.mean, unit)
@@ -90,11 +90,11 @@ class Predictor:
 
     def _blockwise(self, function: Callable[[Floats], Floats], unit: Floats) -> Floats:
         def task(start: int) -> Floats:
-            x = self.encoding.features(unit[start : start + _TASK])
+            x = self.feature_map.features(unit[start : start + _TASK])
             return np.hstack([function(x[at : at + _BLOCK]) for at in range(0, len(x), _BLOCK)])
 
         if not len(unit):
-            return function(self.encoding.means[None])[..., :0]
+            return function(self.feature_map.means[None])[..., :0]
         if len(unit) <= _BLOCK:
             return task(0)
         return np.hstack(list(thread_map(task, range(0, len(unit), _TASK))))

@@ -13,9 +13,9 @@ from seatrial.crashes.arrays import Flags, Floats, Indices
 from seatrial.crashes.committees import paper
 from seatrial.crashes.committees.mixed import train_mixed
 from seatrial.crashes.committees.predictor import Predictor, Sample, Votes
-from seatrial.crashes.data.encoding import Encoding
+from seatrial.crashes.data.features import FeatureMap
 from seatrial.crashes.data.folds import setting_ids
-from seatrial.crashes.learners.svm import Kernel
+from seatrial.crashes.learners.svm import SvmKernel
 from seatrial.crashes.skill.assessment import Skill, dependence_p, measure_skill
 from seatrial.errors import InputError, require_choice
 from seatrial.space.parameters import Space
@@ -35,7 +35,7 @@ class TooFewRuns(InputError):
 @dataclass(frozen=True)
 class Method:
     name: MethodName = "auto"
-    kernel: Kernel | None = None
+    kernel: SvmKernel | None = None
     penalty: float | None = None
     gamma: float | None = None
     tune: bool = False
@@ -43,7 +43,7 @@ class Method:
     def __post_init__(self) -> None:
         require_choice("--method", self.name, MethodName)
         if self.kernel is not None:
-            require_choice("--kernel", self.kernel, Kernel)
+            require_choice("--kernel", self.kernel, SvmKernel)
         for option, value in (("--penalty", self.penalty), ("--gamma", self.gamma)):
             if value is not None and not 0 < value <= 1e6:
                 raise InputError(f"{option} is {value}", "Give a positive number up to a million.")
@@ -56,7 +56,7 @@ class Learned:
     predictor: Predictor
     unseen: Votes  # for each run, from models that trained neither on it nor on a repeat of it
     skill: Skill
-    details: Mapping[str, Any]
+    summary: Mapping[str, Any]
 
 
 def require_enough(failed: Flags, settings: Indices) -> None:
@@ -96,8 +96,8 @@ def require_within_limits(*, runs: int = 0, features: int = 0, method: MethodNam
 def learn(
     space: Space, unit: Floats, failed: Flags, method: Method, rng: np.random.Generator, *, nested: bool
 ) -> Learned:
-    encoding = Encoding.fit(space, unit)
-    x = encoding.features(unit)
+    feature_map = FeatureMap.fit(space, unit)
+    x = feature_map.features(unit)
     require_within_limits(runs=len(x), features=x.shape[1], method=method.name)
     sample = Sample(x, failed, setting_ids(x))
     require_enough(failed, sample.settings)
@@ -117,5 +117,5 @@ def learn(
     p_value = dependence_p(sample, training.unseen.mean)
     skill = measure_skill(sample.failed, training.unseen.mean, sample.settings, p_value)
     return Learned(
-        Predictor(encoding, training.committee), training.unseen.take(source), skill, training.details
+        Predictor(feature_map, training.committee), training.unseen.take(source), skill, training.summary
     )

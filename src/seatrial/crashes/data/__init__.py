@@ -1,5 +1,5 @@
 """From a table to runs that can be learned from.
 
-``columns`` and ``roles`` decide which columns are parameters, ``encoding`` makes features of them, ``folds``
-splits the runs, and ``dependence`` checks how they were sampled.
+``columns`` and ``roles`` decide which columns are parameters, ``features`` readies them for the learners,
+``folds`` splits the runs, and ``dependence`` checks how they were sampled.
 """

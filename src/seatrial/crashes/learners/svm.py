@@ -11,7 +11,7 @@ from seatrial.crashes.arrays import Flags, Floats, Indices
 from seatrial.crashes.learners.kernel_matrices import gaussian_kernel
 from seatrial.runtime.jit import kernel
 
-Kernel = Literal["gaussian", "linear", "cubic", "tanh"]
+SvmKernel = Literal["gaussian", "linear", "cubic", "tanh"]
 _TOLERANCE = 1e-3  # LIBSVM's
 
 
@@ -19,7 +19,7 @@ _TOLERANCE = 1e-3  # LIBSVM's
 class SvmSettings:
     """The defaults are those of Lucas et al. (2013)."""
 
-    kernel: Kernel = "gaussian"
+    kernel: SvmKernel = "gaussian"
     penalty: float = 3.0
     gamma: float = 0.1
 
@@ -34,7 +34,7 @@ class SvmSettings:
 
 
 @dataclass(frozen=True)
-class Machine:
+class SupportVectorMachine:
     support: Indices
     coefficients: Floats
     offset: float
@@ -43,12 +43,12 @@ class Machine:
         return self.coefficients @ gram[np.ix_(self.support, rows)] + self.offset
 
 
-def fit_svm(gram: Floats, failed: Flags, rows: Indices, penalty: float) -> Machine:
+def fit_svm(gram: Floats, failed: Flags, rows: Indices, penalty: float) -> SupportVectorMachine:
     if failed[rows].all() or not failed[rows].any():
-        return Machine(rows[:0], np.zeros(0), 1.0 if failed[rows].any() else -1.0)
+        return SupportVectorMachine(rows[:0], np.zeros(0), 1.0 if failed[rows].any() else -1.0)
     coefficients, offset = _solve(gram, rows.astype(np.uint32), failed[rows], float(penalty))
     used = coefficients != 0
-    return Machine(rows[used], coefficients[used], offset)
+    return SupportVectorMachine(rows[used], coefficients[used], offset)
 
 
 @kernel

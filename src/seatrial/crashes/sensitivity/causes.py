@@ -43,7 +43,7 @@ class Decomposition:
 
 
 @dataclass(frozen=True)
-class Share:
+class VarianceShare:
     """Of the variance: alone, and with all interactions. The intervals are 95% ones."""
 
     main: float
@@ -57,8 +57,8 @@ class Causes:
     quantity: Quantity
     sampled: bool
     expansion: Expansion
-    parameters: Mapping[str, Share]  # the largest total first, here and below
-    groups: Mapping[str, Share]
+    parameters: Mapping[str, VarianceShare]  # the largest total first, here and below
+    groups: Mapping[str, VarianceShare]
     interactions: Mapping[tuple[str, ...], float]
     effects: Mapping[str, Effect]  # of the drivers
 
@@ -86,7 +86,7 @@ def _reach(of_members: Floats, sampling_error: Floats | float) -> Floats:
     return np.hypot(quantile * jackknife_error, Z_95 * np.ravel(sampling_error))
 
 
-def _shares(best: SobolIndices, members: SobolIndices) -> list[Share]:
+def _shares(best: SobolIndices, members: SobolIndices) -> list[VarianceShare]:
     def interval(value: float, reach: float) -> tuple[float, float]:
         return (max(value - reach, 0.0), min(value + reach, 1.0))
 
@@ -96,11 +96,12 @@ def _shares(best: SobolIndices, members: SobolIndices) -> list[Share]:
     )
     columns = np.column_stack([best.main[0], best.total[0], main_reach, total_reach]).tolist()
     return [
-        Share(main, total, interval(main, low), interval(total, high)) for main, total, low, high in columns
+        VarianceShare(main, total, interval(main, low), interval(total, high))
+        for main, total, low, high in columns
     ]
 
 
-def _ranked(names: list[str], shares: list[Share]) -> dict[str, Share]:
+def _ranked(names: list[str], shares: list[VarianceShare]) -> dict[str, VarianceShare]:
     return dict(sorted(zip(names, shares, strict=True), key=lambda item: -item[1].total))
 
 

@@ -9,7 +9,7 @@ import numpy as np
 
 from seatrial.crashes.arrays import Flags, Floats, Indices, log_loss, logit, sigmoid
 from seatrial.crashes.committees.predictor import Sample
-from seatrial.crashes.skill.ranking import Curve, auc, mid_ranks
+from seatrial.crashes.skill.ranking import ThresholdCurve, auc, mid_ranks
 from seatrial.intervals import Z_95
 
 ALPHA = 0.05
@@ -51,7 +51,7 @@ def measure_skill(failed: Flags, p: Floats, settings: Indices, p_value: float) -
         brier=float(np.mean((p - failed) ** 2)),
         brier_baseline=float(failed.var()),
         log_loss=float(log_loss(logit(p), failed).mean()),
-        average_precision=Curve.of(failed, p).average_precision,
+        average_precision=ThresholdCurve.of(failed, p).average_precision,
         p_value=p_value,
         has_skill=p_value <= ALPHA and auc(failed, p) > 0.5,
         calibration=tuple(CalibrationBin(int(m.sum()), p[m].mean(), failed[m].mean()) for m in members),

@@ -10,7 +10,7 @@ from seatrial.crashes.arrays import Flags, Floats
 
 
 @dataclass(frozen=True)
-class Curve:
+class ThresholdCurve:
     """Counts of the runs at or above each distinct score, from the highest score down."""
 
     thresholds: Floats
@@ -18,7 +18,7 @@ class Curve:
     false_alarms: Floats
 
     @classmethod
-    def of(cls, failed: Flags, scores: Floats) -> Curve:
+    def of(cls, failed: Flags, scores: Floats) -> ThresholdCurve:
         values, level = np.unique(scores, return_inverse=True)
         caught, false_alarms = (
             np.bincount(level, kind, len(values))[::-1].cumsum() for kind in (failed, ~failed)

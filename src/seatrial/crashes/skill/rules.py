@@ -10,14 +10,14 @@ import numpy as np
 
 from seatrial.crashes.arrays import Flags, Floats
 from seatrial.crashes.committees.predictor import Votes
-from seatrial.crashes.skill.ranking import Curve, auc
+from seatrial.crashes.skill.ranking import ThresholdCurve, auc
 from seatrial.errors import InputError
 
 DEFAULT_COST_RATIO = 5.0
 
 
 @dataclass(frozen=True)
-class Policy:
+class ThresholdPolicy:
     """What a threshold aims at: the cost of a missed crash over a false alarm's, or a share of crashes."""
 
     cost_ratio: float | None = None
@@ -37,7 +37,7 @@ class Policy:
 
     def on_scores(self, failed: Flags, scores: Floats) -> float:
         """The best threshold for these runs, halfway to the next lower score."""
-        curve = Curve.of(failed, scores)
+        curve = ThresholdCurve.of(failed, scores)
         if self.catch is not None:
             best = int(np.argmax(curve.recall >= self.catch))
         else:
@@ -66,7 +66,9 @@ def decision_variables(votes: Votes) -> dict[str, Floats]:
     return {"mean": votes.mean, "sum": votes.mean + votes.std, "snr": votes.signal_to_noise}
 
 
-def choose_thresholds(failed: Flags, votes: Votes, policy: Policy, *, published: bool) -> dict[str, float]:
+def choose_thresholds(
+    failed: Flags, votes: Votes, policy: ThresholdPolicy, *, published: bool
+) -> dict[str, float]:
     variables = decision_variables(votes)
     if published:
         # The paper's 3.53 was chosen on its test study, where misses and false alarms then balanced.

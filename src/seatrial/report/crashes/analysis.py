@@ -7,13 +7,13 @@ from collections.abc import Iterator, Mapping
 from functools import partial
 from typing import TYPE_CHECKING
 
-from seatrial.crashes.findings import CrashFindings, Mode, Trial
-from seatrial.crashes.sensitivity.causes import GOOD_FIT, Causes, Share
+from seatrial.crashes.findings import CrashFindings, Evaluation, FailureMode
+from seatrial.crashes.plain_data import QUANTITIES, advice_data, leading_terms
+from seatrial.crashes.sensitivity.causes import GOOD_FIT, Causes, VarianceShare
 from seatrial.crashes.sensitivity.expansion import Term
 from seatrial.errors import listing
 from seatrial.report.crashes import cause_figures, run_figures
-from seatrial.report.crashes.data import QUANTITIES, advice_data, leading_terms
-from seatrial.report.crashes.inputs import Context, inferred_blocks, parameter_blocks, runs_blocks
+from seatrial.report.crashes.inputs import AnalysisContext, inferred_blocks, parameter_blocks, runs_blocks
 from seatrial.report.crashes.labels import number, percent, range_text, term_name
 from seatrial.report.crashes.skill import auc_text, skill_blocks
 from seatrial.report.render.document import Document, Element, Picture, Section, Table, Text
@@ -42,7 +42,7 @@ def _risky_side(causes: Causes, name: str) -> str:
 
 
 def _answer(findings: CrashFindings) -> str:
-    runs, skill, causes = findings.runs, findings.folds.skill, findings.causes
+    runs, skill, causes = findings.runs, findings.cross_validated.skill, findings.causes
     failed = runs.failed[runs.counted]
     count = f"{failed.sum()} of {len(failed)} runs failed ({percent(failed.mean())})."
     if causes is None:
@@ -62,12 +62,12 @@ def _answer(findings: CrashFindings) -> str:
 def _without_skill(findings: CrashFindings) -> Iterator[Element]:
     yield Text(
         "Look for a cause outside the table, such as bad nodes, a full disk or a time limit. A weak link "
-        f"cannot be ruled out: the AUC may be as high as {findings.folds.skill.auc_interval[1]:.2f}, "
+        f"cannot be ruled out: the AUC may be as high as {findings.cross_validated.skill.auc_interval[1]:.2f}, "
         "and four times the runs would halve the uncertainty."
     )
 
 
-def _shares_table(what: str, shares: Mapping[str, Share], causes: Causes | None = None) -> Table:
+def _shares_table(what: str, shares: Mapping[str, VarianceShare], causes: Causes | None = None) -> Table:
     rows = [
         [name, percent(share.main), percent(share.total), " to ".join(map(percent, share.total_interval))]
         + ([_risky_side(causes, name)] if causes else [])
@@ -120,13 +120,13 @@ def _causes(findings: CrashFindings, causes: Causes) -> Iterator[Element]:
         )
 
 
-def _keeps(kept: Mapping[str, int], trial: Trial, which: str) -> str:
-    failures = f"{kept['failures']} of their {trial.failed.sum()} failures"
-    return f"{kept['runs']} of the {len(trial.failed)} {which} runs, with {failures}"
+def _keeps(kept: Mapping[str, int], evaluation: Evaluation, which: str) -> str:
+    failures = f"{kept['failures']} of their {evaluation.failed.sum()} failures"
+    return f"{kept['runs']} of the {len(evaluation.failed)} {which} runs, with {failures}"
 
 
 def _advice(findings: CrashFindings) -> Iterator[Element]:
-    advice, box, trial = advice_data(findings), findings.box, findings.trial
+    advice, box, evaluation = advice_data(findings), findings.box, findings.sternest
     key, which = ("holdout", "held-out") if findings.holdout else ("training", "training")
     if box is None:
         asked = percent(findings.plan.risk) if findings.plan.risk else "a useful level"
@@ -139,7 +139,7 @@ def _advice(findings: CrashFindings) -> Iterator[Element]:
         yield Text(
             f"These ranges keep {percent(box.share)} of the space at a mean risk of {percent(box.risk)} "
             f"(at most {percent(box.risk_limit)}). "
-            f"They hold {_keeps(advice['safe_ranges'][key], trial, which)}."
+            f"They hold {_keeps(advice['safe_ranges'][key], evaluation, which)}."
         )
         rows = [
             [name, range_text(kept), range_text(vars(box.space[name]))] for name, kept in box.ranges.items()
@@ -158,11 +158,11 @@ def _advice(findings: CrashFindings) -> Iterator[Element]:
     )
     yield Text(
         f"Screening out runs with a risk of {percent(findings.fitted.threshold)} or more ({aim}) keeps "
-        f"{_keeps(advice['screening'][key], trial, which)}."
+        f"{_keeps(advice['screening'][key], evaluation, which)}."
     )
 
 
-def _mode_row(name: str, mode: Mode) -> list[str]:
+def _mode_row(name: str, mode: FailureMode) -> list[str]:
     if mode.skill is None:
         return [name, str(mode.failures), "-", "too few to learn from"]
     causes = mode.causes
@@ -213,19 +213,19 @@ def _expansion(findings: CrashFindings, causes: Causes) -> Iterator[Element]:
 
 
 def _committee(findings: CrashFindings) -> Iterator[Element]:
-    details = findings.details
-    if "learners" in details:
+    summary = findings.committee_summary
+    if "learners" in summary:
         rows = [
             [name, percent(s["weight"]), f"{s['auc']:.3f}", f"{s['log_loss']:.3f}"]
-            for name, s in details["learners"].items()
+            for name, s in summary["learners"].items()
         ]
         yield Table(["Learner", "Weight", "AUC", "Log loss"], rows, "Each learner alone, out of fold.")
         return
-    width = "" if details["kernel"] == "linear" else f", γ = {details['gamma']:g}"
-    chosen = f", the best of {len(details['tuning'])} settings" if "tuning" in details else ""
+    width = "" if summary["kernel"] == "linear" else f", γ = {summary['gamma']:g}"
+    chosen = f", the best of {len(summary['tuning'])} settings" if "tuning" in summary else ""
     yield Text(
-        f"100 support vector machines: {details['kernel']} kernel, C = {details['penalty']:g}{width}"
-        f"{chosen}. Their pooled hold-out AUC is {details['pooled_auc']:.3f}."
+        f"100 support vector machines: {summary['kernel']} kernel, C = {summary['penalty']:g}{width}"
+        f"{chosen}. Their pooled hold-out AUC is {summary['pooled_auc']:.3f}."
     )
 
 
@@ -243,7 +243,7 @@ def _next_runs(design: pd.DataFrame, findings: CrashFindings) -> Iterator[Elemen
     )
 
 
-def crash_document(findings: CrashFindings, context: Context) -> Document:
+def crash_document(findings: CrashFindings, context: AnalysisContext) -> Document:
     causes, is_paper = findings.causes, findings.plan.method.name == "paper"
     sections = [
         Section("Causes", list(_causes(findings, causes) if causes else _without_skill(findings))),

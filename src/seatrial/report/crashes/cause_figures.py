@@ -8,9 +8,9 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from seatrial.crashes.findings import CrashFindings
+from seatrial.crashes.plain_data import QUANTITIES, leading_terms
 from seatrial.crashes.sensitivity.causes import Causes
 from seatrial.report.crashes.axes import parameter_axis, rate_errors, top_legend
-from seatrial.report.crashes.data import QUANTITIES, leading_terms
 from seatrial.report.crashes.labels import percent, term_name
 from seatrial.report.render.style import BAD, BLUE, COLOURS, GOOD, GREY, INK, label, new_axes, new_figure
 
@@ -24,10 +24,10 @@ _EDGE_WIDTH = 9
 
 
 def _observed_rates(axes: Axes, findings: CrashFindings, axis: int) -> None:
-    trial = findings.folds
-    positions = findings.runs.unit[trial.rows, axis]
+    evaluation = findings.cross_validated
+    positions = findings.runs.unit[evaluation.rows, axis]
     known = ~np.isnan(positions)
-    positions, failed = positions[known], trial.failed[known]
+    positions, failed = positions[known], evaluation.failed[known]
     levels, level = np.unique(positions, return_inverse=True)
     if len(levels) > 12 and findings.runs.space.parameters[axis].kind != "categorical":
         bins = int(np.clip(len(positions) // 60, 4, 12))

@@ -18,7 +18,7 @@ if TYPE_CHECKING:
 
 
 @dataclass(frozen=True)
-class Context:
+class AnalysisContext:
     """What the reader should know beside the findings."""
 
     studies: Mapping[str, Mapping[str, int]]
@@ -28,7 +28,7 @@ class Context:
     inputs: Mapping[str, str]
 
 
-def runs_blocks(findings: CrashFindings, context: Context) -> Iterator[Element]:
+def runs_blocks(findings: CrashFindings, context: AnalysisContext) -> Iterator[Element]:
     yield from map(Text, context.notes)
     if context.studies:
         rows = [
@@ -50,7 +50,7 @@ def runs_blocks(findings: CrashFindings, context: Context) -> Iterator[Element]:
         )
 
 
-def parameter_blocks(findings: CrashFindings, context: Context) -> Iterator[Element]:
+def parameter_blocks(findings: CrashFindings, context: AnalysisContext) -> Iterator[Element]:
     rows = [
         [p.name, p.kind, range_text(vars(p)), "" if p.kind == "categorical" else p.scale, p.group]
         for p in findings.runs.space

@@ -8,7 +8,7 @@ from functools import partial
 import pandas as pd
 
 from seatrial.crashes.advice.repair import Repair
-from seatrial.crashes.committees.model import Fitted
+from seatrial.crashes.committees.model import FittedModel
 from seatrial.report.crashes.labels import percent
 from seatrial.report.crashes.skill_figures import planned_risks
 from seatrial.report.render.document import Document, Element, Picture, Section, Table, Text, Tone
@@ -27,7 +27,7 @@ def _row(number: int, run: Mapping[str, object], change: Repair | None) -> list[
 
 
 def prediction_document(
-    table: pd.DataFrame, fitted: Fitted, changes: Mapping[int, Repair | None], inputs: Mapping[str, str]
+    table: pd.DataFrame, fitted: FittedModel, changes: Mapping[int, Repair | None], inputs: Mapping[str, str]
 ) -> Document:
     risky = int(table["risky"].sum())
     answer = (

@@ -17,21 +17,21 @@ def auc_text(skill: Skill) -> str:
 
 
 def skill_blocks(findings: CrashFindings) -> Iterator[Element]:
-    trials = {"Cross-validated": findings.folds} | (
+    evaluations = {"Cross-validated": findings.cross_validated} | (
         {"Held out": findings.holdout} if findings.holdout else {}
     )
     rows = [
         [
             name,
-            f"{trial.failed.sum()} of {len(trial.failed)}",
+            f"{evaluation.failed.sum()} of {len(evaluation.failed)}",
             *(
-                (auc_text(trial.skill), f"{trial.skill.average_precision:.2f}")
-                if trial.skill.auc >= 0
+                (auc_text(evaluation.skill), f"{evaluation.skill.average_precision:.2f}")
+                if evaluation.skill.auc >= 0
                 else ("-", "-")
             ),
-            f"{trial.skill.brier:.3f} ({trial.skill.brier_baseline:.3f})",
+            f"{evaluation.skill.brier:.3f} ({evaluation.skill.brier_baseline:.3f})",
         ]
-        for name, trial in trials.items()
+        for name, evaluation in evaluations.items()
     ]
     yield Table(
         ["Runs", "Failed", "AUC (95% interval)", "Precision", "Brier (chance)"],
@@ -40,24 +40,24 @@ def skill_blocks(findings: CrashFindings) -> Iterator[Element]:
     )
     if findings.causes is not None or findings.holdout:
         yield _rules_table(findings)
-    trial = findings.trial
-    if trial.skill.auc >= 0:
+    evaluation = findings.sternest
+    if evaluation.skill.auc >= 0:
         yield Picture(
             "roc",
-            partial(skill_figures.roc, trial),
+            partial(skill_figures.roc, evaluation),
             "ROC and precision-recall curves. Marks are the rules' operating points.",
         )
     yield Picture(
-        "confusion", partial(skill_figures.confusion, trial), "Each rule's calls against what happened."
+        "confusion", partial(skill_figures.confusion, evaluation), "Each rule's calls against what happened."
     )
     yield Picture(
         "decisions",
-        partial(skill_figures.decisions, trial),
+        partial(skill_figures.decisions, evaluation),
         "Each run's decision variable against the rule's threshold.",
     )
     yield Picture(
         "calibration",
-        partial(skill_figures.calibration, trial),
+        partial(skill_figures.calibration, evaluation),
         "Predicted against observed failure rates, with 95% intervals. "
         "Honest probabilities lie on the diagonal.",
     )
@@ -67,7 +67,7 @@ def _rules_table(findings: CrashFindings) -> Table:
     rows = [
         [RULES[name], f"{s.threshold:.3g}", *map(str, (s.tp, s.fn, s.fp, s.tn))]
         + [f"{value:.3f}" if value >= 0 else "-" for value in (s.auc, s.distance)]
-        for name, s in findings.trial.rules.items()
+        for name, s in findings.sternest.rules.items()
     ]
     tested = (
         "On the held-out runs; no threshold has seen them."

@@ -6,8 +6,8 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from seatrial.crashes.findings import Trial
-from seatrial.crashes.skill.ranking import Curve
+from seatrial.crashes.findings import Evaluation
+from seatrial.crashes.skill.ranking import ThresholdCurve
 from seatrial.crashes.skill.rules import decision_variables
 from seatrial.report.crashes.axes import rate_errors, top_legend
 from seatrial.report.crashes.labels import RULES
@@ -31,14 +31,14 @@ if TYPE_CHECKING:
 _SQUARE = {"xlim": (-0.02, 1.02), "ylim": (-0.02, 1.02)}
 
 
-def roc(trial: Trial) -> Figure:
+def roc(evaluation: Evaluation) -> Figure:
     figure = new_figure(height=3.9)
     left, right = figure.add_subplot(1, 2, 1), figure.add_subplot(1, 2, 2)
-    variables = decision_variables(trial.votes)
+    variables = decision_variables(evaluation.votes)
     for (name, rule), colour, marker in zip(
-        trial.rules.items(), (BLUE, ORANGE, GREEN), MARKERS, strict=False
+        evaluation.rules.items(), (BLUE, ORANGE, GREEN), MARKERS, strict=False
     ):
-        curve = Curve.of(trial.failed, variables[name])
+        curve = ThresholdCurve.of(evaluation.failed, variables[name])
         left.plot(np.append(0, curve.false_alarm_rate), np.append(0, curve.recall), color=colour, lw=1.3)
         right.plot(
             np.append(0, curve.recall),
@@ -59,7 +59,7 @@ def roc(trial: Trial) -> Figure:
         )
         right.plot(rule.tpr, rule.tp / (rule.tp + rule.fp or np.nan), **point)
     left.plot([0, 1], [0, 1], color=GREY, ls=":", label="chance")
-    right.axhline(trial.failed.mean(), color=GREY, ls=":")
+    right.axhline(evaluation.failed.mean(), color=GREY, ls=":")
     left.set(xlabel="false alarms (share of successes)", ylabel="caught (share of failures)", **_SQUARE)
     right.set(
         xlabel="caught (share of failures)", ylabel="precision (share of alarms that are right)", **_SQUARE
@@ -68,12 +68,12 @@ def roc(trial: Trial) -> Figure:
     return figure
 
 
-def confusion(trial: Trial) -> Figure:
+def confusion(evaluation: Evaluation) -> Figure:
     from matplotlib.colors import to_rgba
 
     figure = new_figure(height=2.3)
     right, wrong = to_rgba(GOOD, 0.15), to_rgba(BAD, 0.25)
-    for place, (name, rule) in enumerate(trial.rules.items()):
+    for place, (name, rule) in enumerate(evaluation.rules.items()):
         axes = figure.add_subplot(1, 3, place + 1)
         axes.imshow([[right, wrong], [wrong, right]], aspect="auto")
         cells = {"caught": rule.tp, "false alarms": rule.fp, "missed": rule.fn, "clear": rule.tn}
@@ -87,21 +87,21 @@ def confusion(trial: Trial) -> Figure:
     return figure
 
 
-def decisions(trial: Trial) -> Figure:
+def decisions(evaluation: Evaluation) -> Figure:
     figure = new_figure(height=5.6)
-    shrink = 1 if len(trial.rows) < 2000 else 0.5
-    for place, (name, variable) in enumerate(decision_variables(trial.votes).items()):
-        axes, threshold = figure.add_subplot(3, 1, place + 1), trial.rules[name].threshold
+    shrink = 1 if len(evaluation.rows) < 2000 else 0.5
+    for place, (name, variable) in enumerate(decision_variables(evaluation.votes).items()):
+        axes, threshold = figure.add_subplot(3, 1, place + 1), evaluation.rules[name].threshold
         called = variable >= threshold
         kinds = (
-            ("clear", ~trial.failed & ~called, "o", 3, GREY),
-            ("false alarm", ~trial.failed & called, "o", 4, ORANGE),
-            ("caught", trial.failed & called, "*", 8, GOOD),
-            ("missed", trial.failed & ~called, "X", 7, BAD),
+            ("clear", ~evaluation.failed & ~called, "o", 3, GREY),
+            ("false alarm", ~evaluation.failed & called, "o", 4, ORANGE),
+            ("caught", evaluation.failed & called, "*", 8, GOOD),
+            ("missed", evaluation.failed & ~called, "X", 7, BAD),
         )
         for word, rows, marker, size, colour in kinds:
             axes.plot(
-                trial.rows[rows] + 1,
+                evaluation.rows[rows] + 1,
                 variable[rows],
                 marker,
                 markersize=shrink * size,
@@ -119,9 +119,9 @@ def decisions(trial: Trial) -> Figure:
     return figure
 
 
-def calibration(trial: Trial) -> Figure:
+def calibration(evaluation: Evaluation) -> Figure:
     runs, predicted, observed = np.array(
-        [[b.runs, b.predicted, b.observed] for b in trial.skill.calibration]
+        [[b.runs, b.predicted, b.observed] for b in evaluation.skill.calibration]
     ).T
     figure, axes = new_axes(4.8, 4.2)
     axes.plot([0, 1], [0, 1], color=GREY, ls=":")

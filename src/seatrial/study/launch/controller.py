@@ -95,7 +95,7 @@ class Controller:
         self._settings = recipe.study.tables.run
         self._backends: dict[str, Backend] = {}
         self._backend(self._settings.scheduler)
-        self._tracks: list[OpenFolder] = []
+        self._folders: list[OpenFolder] = []
         self._flights: dict[Flight, OpenFolder] = {}
         self._cancelled: set[Flight] = set()
         self._due: deque[tuple[OpenFolder, int]] = deque()
@@ -123,41 +123,46 @@ class Controller:
 
     def open(self, plans: Sequence[RunPlan]) -> None:
         """Take over from an earlier controller, and bring the folders in line with the study."""
-        self._tracks = [OpenFolder.open(self._out / plan.variant, plan) for plan in plans]
-        for track in self._tracks:
-            for order in track.ledger.orders():
-                recorded = track.outcomes.get(order.run)
+        self._folders = [OpenFolder.open(self._out / plan.variant, plan) for plan in plans]
+        for folder in self._folders:
+            for order in folder.ledger.orders():
+                recorded = folder.outcomes.get(order.run)
                 if recorded and recorded.token == order.token:
-                    track.ledger.withdraw(order)
+                    folder.ledger.withdraw(order)
                     continue
-                flight = Flight(track.ledger, order)
+                flight = Flight(folder.ledger, order)
                 self._backend(order.scheduler).adopt(flight)
-                self._flights[flight] = track
-                track.flying.add(order.run)
+                self._flights[flight] = folder
+                folder.flying.add(order.run)
         self._collect(0)
         if self._flights:
             log.info(f"Picked up {len(self._flights)} runs that are still under way.")
-        revisions = [track.revise(self._recipe, self._options) for track in self._tracks]
-        for track, revision in zip(self._tracks, revisions, strict=True):
-            track.apply(revision, self._options)
+        revisions = [folder.revise(self._recipe, self._options) for folder in self._folders]
+        for folder, revision in zip(self._folders, revisions, strict=True):
+            folder.apply(revision, self._options)
         limits = self._recipe.limits()
-        due = [(t, run) for t in self._tracks for run in range(1, t.plan.runs + 1) if t.is_due(run, limits)]
+        due = [
+            (folder, run)
+            for folder in self._folders
+            for run in range(1, folder.plan.runs + 1)
+            if folder.is_due(run, limits)
+        ]
         # Variants advance together, so that a study that is cut short can still be compared.
         due.sort(key=lambda entry: entry[1])
         self._due = deque(due[: 0 if self._options.reread else self._options.limit])
-        for track in self._tracks:
-            if not self._options.reread and not track.has(*MISHAPS):
-                self._halt_if_hopeless(track)
+        for folder in self._folders:
+            if not self._options.reread and not folder.has(*MISHAPS):
+                self._halt_if_hopeless(folder)
 
     def run(self) -> None:
-        total = sum(track.plan.runs for track in self._tracks)
+        total = sum(folder.plan.runs for folder in self._folders)
         with _deferring_signals(lambda: setattr(self, "_interrupted", True)), progress(total) as report:
             try:
                 while (self._due or self._flights) and not (self._interrupted or self._options.reread):
                     self._dispatch()
                     self._show(report)
-                    for flight, track in self._collect(_TICK_SECONDS):
-                        self._react(flight, track)
+                    for flight, folder in self._collect(_TICK_SECONDS):
+                        self._react(flight, folder)
                 if self._interrupted:
                     self._wind_down()
             except Exception:
@@ -174,14 +179,16 @@ class Controller:
     def _dispatch(self) -> None:
         backend = self._backend(self._settings.scheduler)
         while self._due and len(self._flights) < backend.capacity and not self._interrupted:
-            track, run = self._due[0]
-            flight = Flight(track.ledger, self._recipe.order(track.plan, run, track.ledger.run_folder(run)))
+            folder, run = self._due[0]
+            flight = Flight(
+                folder.ledger, self._recipe.order(folder.plan, run, folder.ledger.run_folder(run))
+            )
             if not backend.start(flight):
                 return
             self._due.popleft()
-            self._flights[flight] = track
-            self._attempts[track, run] += 1
-            track.flying.add(run)
+            self._flights[flight] = folder
+            self._attempts[folder, run] += 1
+            folder.flying.add(run)
             if flight.outcome:  # refused, as the next ones would be
                 return
 
@@ -192,50 +199,52 @@ class Controller:
         for scheduler in schedulers:
             for flight in self._backends[scheduler].wait(seconds / len(schedulers)):
                 assert flight.outcome is not None
-                track, order = self._flights.pop(flight), flight.order
+                folder, order = self._flights.pop(flight), flight.order
                 outcome = replace(flight.outcome, token=order.token)
-                if order.metrics != track.manifest.metrics and outcome.status in ANSWERS:
-                    outcome = track.reread(outcome, order.metrics, track.manifest.metrics)
+                if order.metrics != folder.manifest.metrics and outcome.status in ANSWERS:
+                    outcome = folder.reread(outcome, order.metrics, folder.manifest.metrics)
                 if not (flight in self._cancelled and outcome.status == LOST):  # then it is simply pending
-                    track.record([outcome])
-                track.ledger.withdraw(order)
-                track.flying.discard(order.run)
-                ended.append((flight, track))
+                    folder.record([outcome])
+                folder.ledger.withdraw(order)
+                folder.flying.discard(order.run)
+                ended.append((flight, folder))
         return ended
 
-    def _react(self, flight: Flight, track: OpenFolder) -> None:
+    def _react(self, flight: Flight, folder: OpenFolder) -> None:
         outcome, run = flight.outcome, flight.order.run
         assert outcome is not None
         if outcome.reason == DISK_FULL:
             remedy = "Free some space; then the same command resumes the study."
             self._problems.insert(0, InputError(DISK_FULL, remedy, self._out))
             self._due.clear()
-        if track.manifest.halted or any(problem.cause == DISK_FULL for problem in self._problems):
+        if folder.manifest.halted or any(problem.cause == DISK_FULL for problem in self._problems):
             return
-        if outcome.status in MISHAPS and self._attempts[track, run] <= self._settings.retries:
-            self._due.appendleft((track, run))
+        if outcome.status in MISHAPS and self._attempts[folder, run] <= self._settings.retries:
+            self._due.appendleft((folder, run))
         elif run <= self._settings.stop_after:
-            self._halt_if_hopeless(track)
+            self._halt_if_hopeless(folder)
 
-    def _halt_if_hopeless(self, track: OpenFolder) -> None:
+    def _halt_if_hopeless(self, folder: OpenFolder) -> None:
         """The first runs by number, not the first to end: crashes end sooner than successes do."""
         first = range(1, self._settings.stop_after + 1)
         if not first or self._options.keep_going:
             return
-        outcomes = [track.outcomes[run] for run in first if run in track.outcomes and run not in track.flying]
+        outcomes = [
+            folder.outcomes[run] for run in first if run in folder.outcomes and run not in folder.flying
+        ]
         if (
             len(outcomes) < len(first)
             or len({(o.status, o.cause) for o in outcomes}) > 1
-            or track.has(SUCCEEDED)
+            or folder.has(SUCCEEDED)
         ):
             return
-        waiting = [run for owner, run in self._due if owner is track]
-        if not (waiting or track.flying) or any(run in first for run in waiting):
+        waiting = [run for owner, run in self._due if owner is folder]
+        if not (waiting or folder.flying) or any(run in first for run in waiting):
             return
-        track.halt()
-        self._due = deque(entry for entry in self._due if entry[0] is not track)
-        self._cancel([flight for flight, owner in self._flights.items() if owner is track])
-        self._problems.append(_hopeless(track, outcomes))
+        folder.halt()
+        self._due = deque(entry for entry in self._due if entry[0] is not folder)
+        self._cancel([flight for flight, owner in self._flights.items() if owner is folder])
+        self._problems.append(_hopeless(folder, outcomes))
 
     def _cancel(self, flights: list[Flight]) -> None:
         self._cancelled.update(flights)
@@ -262,7 +271,7 @@ class Controller:
             if not all(lock.exists() for lock in self.locks):
                 remedy = "Run the same command again when no other seatrial uses the folder."
                 raise InputError("this study's lock has been taken or removed", remedy, self._out)
-            report(sum(map(_counts, self._tracks), Counter()))
+            report(sum(map(_counts, self._folders), Counter()))
             self._next_report = started + max(2 * _TICK_SECONDS, 100 * (time.monotonic() - started))
         if (started := time.monotonic()) >= self._next_table and self._progress() != self._tabled:
             spent = time.process_time()
@@ -277,25 +286,29 @@ class Controller:
 
     def _write_tables(self) -> None:
         self._tabled = self._progress()
-        write_tables(self._out, {track.plan.variant: track.snapshot() for track in self._tracks})
+        write_tables(self._out, {folder.plan.variant: folder.snapshot() for folder in self._folders})
 
     def _raise_for_mishaps(self) -> None:
-        failed = [(t, o) for t, run in self._attempts if (o := t.outcomes.get(run)) and o.status in MISHAPS]
+        failed = [
+            (folder, o)
+            for folder, run in self._attempts
+            if (o := folder.outcomes.get(run)) and o.status in MISHAPS
+        ]
         if failed:
-            track, outcome = failed[0]
+            folder, outcome = failed[0]
             cause = f"{len(failed)} runs could not be made. Run {outcome.run}: {outcome.reason}"
             remedy = "They do not count as crashes. The same command tries them again."
-            raise InputError(cause, remedy, track.ledger.folder)
+            raise InputError(cause, remedy, folder.ledger.folder)
 
 
-def _counts(track: OpenFolder) -> Counter[str]:
-    counts = Counter(o.status for run, o in track.outcomes.items() if run not in track.flying)
-    counts[RUNNING] = len(track.flying)
-    counts[PENDING] = track.plan.runs - counts.total()
+def _counts(folder: OpenFolder) -> Counter[str]:
+    counts = Counter(o.status for run, o in folder.outcomes.items() if run not in folder.flying)
+    counts[RUNNING] = len(folder.flying)
+    counts[PENDING] = folder.plan.runs - counts.total()
     return counts
 
 
-def _hopeless(track: OpenFolder, outcomes: list[Outcome]) -> InputError:
+def _hopeless(folder: OpenFolder, outcomes: list[Outcome]) -> InputError:
     example = outcomes[0]
     cause = f"stopped, because the first {len(outcomes)} runs all died alike ({example.reason})"
     remedy = "Mend the cause, and run the same command again."
@@ -304,7 +317,5 @@ def _hopeless(track: OpenFolder, outcomes: list[Outcome]) -> InputError:
             " Each run has a folder of its own: list the files that it needs in model.copy or model.link."
         )
     if example.status not in MISHAPS:
-        remedy += (
-            f" The logs are in {track.ledger.run_folder(example.run)}. If this is expected, add --keep-going."
-        )
-    return InputError(cause, remedy, track.ledger.folder)
+        remedy += f" The logs are in {folder.ledger.run_folder(example.run)}. If this is expected, add --keep-going."
+    return InputError(cause, remedy, folder.ledger.folder)

@@ -6,10 +6,10 @@ from collections.abc import Mapping
 from dataclasses import asdict
 from typing import Any
 
-from seatrial.crashes.findings import CrashFindings, Mode, Trial
-from seatrial.crashes.sensitivity.causes import Causes, Share
+from seatrial.crashes.findings import CrashFindings, Evaluation, FailureMode
+from seatrial.crashes.sensitivity.causes import Causes, VarianceShare
 from seatrial.crashes.sensitivity.expansion import Term
-from seatrial.crashes.skill.ranking import Curve
+from seatrial.crashes.skill.ranking import ThresholdCurve
 from seatrial.space.parameters import Parameter
 
 QUANTITIES = {"mean": "probability", "log": "log10 probability", "snr": "probability / spread"}
@@ -22,18 +22,18 @@ def parameter_data(parameter: Parameter) -> dict[str, Any]:
     return {name: getattr(parameter, name) for name in ("kind", *fields, "group", "units")}
 
 
-def _trial_data(trial: Trial) -> dict[str, Any]:
-    curve = Curve.of(trial.failed, trial.votes.mean)
+def _evaluation_data(evaluation: Evaluation) -> dict[str, Any]:
+    curve = ThresholdCurve.of(evaluation.failed, evaluation.votes.mean)
     step = slice(len(curve.thresholds) - 1, None, -1 - len(curve.thresholds) // _CURVE_POINTS)
     points = {
         name: getattr(curve, name)[step][::-1]
         for name in ("thresholds", "recall", "precision", "false_alarm_rate")
     }
     return {
-        "runs": len(trial.failed),
-        "failures": int(trial.failed.sum()),
-        **asdict(trial.skill),
-        "rules": {name: asdict(score) for name, score in trial.rules.items()},
+        "runs": len(evaluation.failed),
+        "failures": int(evaluation.failed.sum()),
+        **asdict(evaluation.skill),
+        "rules": {name: asdict(score) for name, score in evaluation.rules.items()},
         "curve": {name: values.tolist() for name, values in points.items()},
     }
 
@@ -50,7 +50,7 @@ def leading_terms(causes: Causes, *, plain: bool) -> list[tuple[Term, float]]:
     return [(term, float(coefficient)) for term, coefficient in ordered]
 
 
-def _shares_data(shares: Mapping[str, Share]) -> dict[str, dict[str, Any]]:
+def _shares_data(shares: Mapping[str, VarianceShare]) -> dict[str, dict[str, Any]]:
     fields = ("main", "total", "main_interval", "total_interval")
     return {field: {name: getattr(share, field) for name, share in shares.items()} for field in fields}
 
@@ -108,22 +108,27 @@ def _sensitivity_data(causes: Causes | None, findings: CrashFindings) -> dict[st
     }
 
 
-def _kept(trial: Trial, kept: Any) -> dict[str, int]:
-    return {"runs": int(kept.sum()), "failures": int(trial.failed[kept].sum())}
+def _kept(evaluation: Evaluation, kept: Any) -> dict[str, int]:
+    return {"runs": int(kept.sum()), "failures": int(evaluation.failed[kept].sum())}
 
 
 def advice_data(findings: CrashFindings) -> dict[str, Any]:
     """The screen and the safe box, each with the training and held-out runs that it keeps."""
     if findings.causes is None:
         return {"screening": None, "safe_ranges": None}
-    trials = {"training": findings.folds} | ({"holdout": findings.holdout} if findings.holdout else {})
+    evaluations = {"training": findings.cross_validated} | (
+        {"holdout": findings.holdout} if findings.holdout else {}
+    )
     threshold, policy, box = findings.fitted.threshold, findings.plan.policy, findings.box
     aim = {"cost_ratio": policy.cost} if policy.catch is None else {"catch": policy.catch}
-    screened = {name: _kept(trial, trial.votes.mean < threshold) for name, trial in trials.items()}
+    screened = {
+        name: _kept(evaluation, evaluation.votes.mean < threshold) for name, evaluation in evaluations.items()
+    }
     advice: dict[str, Any] = {"screening": {"threshold": threshold, **aim, **screened}, "safe_ranges": None}
     if box is not None:
         inside = {
-            name: _kept(trial, box.contains(findings.runs.unit[trial.rows])) for name, trial in trials.items()
+            name: _kept(evaluation, box.contains(findings.runs.unit[evaluation.rows]))
+            for name, evaluation in evaluations.items()
         }
         advice["safe_ranges"] = {
             "risk_limit": box.risk_limit,
@@ -135,7 +140,7 @@ def advice_data(findings: CrashFindings) -> dict[str, Any]:
     return advice
 
 
-def _mode_data(mode: Mode, findings: CrashFindings) -> dict[str, Any]:
+def _mode_data(mode: FailureMode, findings: CrashFindings) -> dict[str, Any]:
     if mode.skill is None:
         return {"failures": mode.failures, "refused": mode.refusal}
     return {
@@ -151,11 +156,11 @@ def findings_data(findings: CrashFindings) -> dict[str, Any]:
         "runs": int(runs.counted.sum()),
         "failures": int(runs.failed[runs.counted].sum()),
         "method": findings.plan.method.name,
-        "skill": _trial_data(findings.folds),
-        **({"holdout": _trial_data(findings.holdout)} if findings.holdout else {}),
+        "skill": _evaluation_data(findings.cross_validated),
+        **({"holdout": _evaluation_data(findings.holdout)} if findings.holdout else {}),
         "sensitivity": _sensitivity_data(findings.causes, findings),
         "advice": advice_data(findings),
-        "committee": dict(findings.details),
+        "committee": dict(findings.committee_summary),
         "parameters": {parameter.name: parameter_data(parameter) for parameter in runs.space},
     }
     if findings.modes:

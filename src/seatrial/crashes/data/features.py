@@ -40,14 +40,14 @@ def _raw_features(space: Space, unit: Floats) -> Floats:
 
 
 @dataclass(frozen=True)
-class Encoding:
+class FeatureMap:
     """A number stays one feature in [0, 1], and a choice becomes flags. A missing value takes the mean."""
 
     space: Space
     means: Floats
 
     @classmethod
-    def fit(cls, space: Space, unit: Floats) -> Encoding:
+    def fit(cls, space: Space, unit: Floats) -> FeatureMap:
         return cls(space, np.nanmean(_raw_features(space, unit), axis=0))
 
     def features(self, unit: Floats) -> Floats:
