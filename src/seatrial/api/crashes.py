@@ -12,7 +12,8 @@ import numpy as np
 import pandas as pd
 from threadpoolctl import threadpool_limits
 
-from seatrial.api.predict import PREDICTIONS_FILE, CrashModel, with_columns
+from seatrial.api.crash_model import CrashModel, open_runs
+from seatrial.api.predict import PREDICTIONS_FILE
 from seatrial.api.result import Result
 from seatrial.crashes.advice.next_runs import Aim, require_design
 from seatrial.crashes.advice.safe_box import SafeBox
@@ -20,7 +21,8 @@ from seatrial.crashes.committees.training import Method, MethodName
 from seatrial.crashes.data.roles import Roles
 from seatrial.crashes.findings import AnalysisPlan, CrashFindings, investigate
 from seatrial.crashes.learners.svm import SvmKernel
-from seatrial.crashes.plain_data import findings_data
+from seatrial.crashes.plain_data import findings_data, parameter_rows
+from seatrial.crashes.predictions import unseen_predictions
 from seatrial.crashes.sensitivity.causes import Decomposition, Estimator, Quantity
 from seatrial.crashes.skill.assessment import Skill
 from seatrial.crashes.skill.rules import ThresholdPolicy
@@ -31,7 +33,6 @@ from seatrial.inputs.runs import (
     as_names,
     blaming,
     conditions_in,
-    open_source,
     open_space,
     prepare,
 )
@@ -49,22 +50,40 @@ NEXT_RUNS_FILE = "next_runs.csv"
 
 @dataclass(frozen=True, repr=False, eq=False)
 class CrashAnalysis(Result):
-    """How well crashes can be predicted, which parameters cause them, and which ranges are safe."""
+    """How well crashes can be predicted, which parameters cause them, and which ranges are safe.
+
+    Attributes
+    ----------
+    model : CrashModel
+        The trained model, for runs not yet made.
+    next_runs : pandas.DataFrame or None
+        The next design, if one was asked for.
+
+    Examples
+    --------
+    >>> import numpy as np, pandas as pd, seatrial
+    >>> runs = pd.DataFrame(np.random.default_rng(0).random((100, 3)), columns=["dt", "wind", "albedo"])
+    >>> failed = runs["dt"] * runs["wind"] > 0.35
+    >>> analysis = seatrial.analyze_crashes(runs, failed, next_runs=10)
+    >>> analysis.has_skill, len(analysis.next_runs)
+    (True, 10)
+    """
 
     findings: CrashFindings
     model: CrashModel
     next_runs: pd.DataFrame | None
     _prepared: Prepared
     _inputs: dict[str, str]
-    _paths: Sequence[StrPath]
+    _paths: Sequence[Path]
 
     @property
     def skill(self) -> Skill:
-        """Cross-validated, on the training runs."""
+        """How well the training runs are predicted, in cross-validation."""
         return self.findings.cross_validated.skill
 
     @property
     def has_skill(self) -> bool:
+        """Whether the predictions beat chance. If not, no cause is named and no advice given."""
         return self.skill.has_skill
 
     @property
@@ -74,20 +93,33 @@ class CrashAnalysis(Result):
 
     @property
     def safe_ranges(self) -> SafeBox | None:
+        """The largest safe ranges found; None without skill, or if none are safe enough."""
         return self.findings.box
 
     @cached_property
     def predictions(self) -> pd.DataFrame:
         """The table with ``p_fail`` and ``p_fail_std``, each from a model that did not train on that row."""
-        runs, folds, held_out = self.findings.runs, self.findings.cross_validated, self._prepared.held_out
-        shown = held_out if held_out.any() else np.ones_like(held_out)
-        values, others = np.empty((len(shown), 2)), shown & ~runs.trains
-        fresh = self.model.fitted.predictor.votes(runs.unit[others])
-        for rows, votes in ((runs.trains, folds.votes), (others, fresh)):
-            values[rows] = np.column_stack([votes.mean, votes.std])
-        return with_columns(
-            self._prepared.source.table, pd.DataFrame(values, columns=["p_fail", "p_fail_std"])
-        )[shown]
+        return unseen_predictions(self.findings, self._prepared.source.table, self._prepared.held_out)
+
+    def to_dataframe(self) -> pd.DataFrame:
+        """Give a row for each parameter, the strongest cause first. `predictions` has a row for each run.
+
+        Returns
+        -------
+        pandas.DataFrame
+            Indexed by ``parameter``. ``main`` and ``total`` are its shares of the variance, and ``total_low``
+            and ``total_high`` the total's 95% interval. Then come ``driver``, ``direction``, and the safe
+            ranges as ``safe_low``, ``safe_high`` or ``safe_choices``. What does not apply is missing.
+
+        Examples
+        --------
+        >>> import numpy as np, pandas as pd, seatrial
+        >>> runs = pd.DataFrame(np.random.default_rng(0).random((100, 2)), columns=["dt", "wind"])
+        >>> failed = runs["dt"] * runs["wind"] > 0.35
+        >>> seatrial.analyze_crashes(runs, failed).to_dataframe().loc["dt", "direction"]
+        'raises'
+        """
+        return pd.DataFrame(parameter_rows(self.findings)).set_index("parameter")
 
     def to_dict(self) -> dict[str, Any]:
         prepared = self._prepared
@@ -122,6 +154,7 @@ def analyze_crashes(
     table: TableLike,
     failed: Failure | None = None,
     *,
+    header_row: int | None = None,
     ignore: str | Sequence[str] = (),
     parameters: str | Sequence[str] = (),
     space: Space | StrPath | None = None,
@@ -140,11 +173,68 @@ def analyze_crashes(
     gamma: float | None = None,
     tune: bool = False,
     rng: Rng = 0,
+    out: StrPath | None = None,
 ) -> CrashAnalysis:
-    """Analyse the failures in a table file, a DataFrame or a study folder.
+    """Find which parameters make runs crash, how well that can be predicted, and which ranges are safe.
 
-    ``failed`` is a condition such as ``"status == crashed"``, a list of them (one for each failure mode), or
-    a flag for each run; a study folder needs none. The keywords mirror the options of ``seatrial crashes``.
+    Parameters
+    ----------
+    table : pandas.DataFrame or path
+        A row for each run: a table, its file, a study folder, or the result of `run` or `sweep`.
+    failed : str, list of str or array_like of bool, optional
+        A condition such as ``"status == crashed"``, one for each failure mode, or a flag for each run.
+        A study needs none.
+    header_row : int, optional
+        The row of the file that holds the column names, counted from 1. By default it is found.
+    ignore : str or list of str
+        Columns that are no parameters.
+    parameters : str or list of str
+        Columns that are parameters, whatever they look like.
+    space : Space or path, optional
+        The parameters with their ranges, scales and groups, or a study file that gives them.
+    holdout : str, optional
+        A condition. The runs that meet it test the model, and never train it.
+    method : {"auto", "paper"}
+        A mixed committee, or the support vector machines of Lucas et al. (2013).
+    cost_ratio : float, optional
+        How many false alarms a missed crash costs; 5 by default. It sets the threshold of a risky run.
+    catch : float, optional
+        Instead of ``cost_ratio``, set the threshold to catch this share of the crashes.
+    risk : float, optional
+        The failure rate allowed within the safe ranges.
+    next_runs : int
+        Design this many new runs.
+    aim : {"safe", "boundary"}
+        Whether the new runs should survive, or teach most.
+    quantity : {"mean", "log", "snr"}, optional
+        Decompose the probability of failure, its logarithm, or its ratio to the committee's spread.
+        The default is "mean", and "log" for ``method="paper"``.
+    order : {2, 3}
+        The highest order of terms and interactions.
+    indices : {"auto", "expansion", "sampled"}
+        How to find the Sobol indices. "auto" samples them where the polynomial expansion fits badly.
+    kernel : {"gaussian", "linear", "cubic", "tanh"}, optional
+        The kernel of ``method="paper"``; Gaussian by default.
+    penalty, gamma : float, optional
+        Its C and gamma; 3 and 0.1 by default.
+    tune : bool
+        Choose those of ``kernel``, ``penalty`` and ``gamma`` that are not given.
+    rng : int or numpy.random.Generator
+        The seed of the random numbers.
+    out : path, optional
+        A folder for ``result.json``, ``report.html``, ``model.npz`` and the tables.
+
+    Returns
+    -------
+    CrashAnalysis
+
+    Examples
+    --------
+    >>> import numpy as np, pandas as pd, seatrial
+    >>> runs = pd.DataFrame(np.random.default_rng(0).random((100, 3)), columns=["dt", "wind", "albedo"])
+    >>> failed = runs["dt"] * runs["wind"] > 0.35
+    >>> sorted(seatrial.analyze_crashes(runs, failed).drivers)
+    ['dt', 'wind']
     """
     plan = AnalysisPlan(
         Method(method, kernel, penalty, gamma, tune),
@@ -154,7 +244,7 @@ def analyze_crashes(
     )
     require_design(next_runs or 1, aim)
     roles = Roles(as_names(ignore), as_names(parameters), open_space(space))
-    source, generator = open_source(table), np.random.default_rng(rng)
+    source, generator = open_runs(table, header_row), np.random.default_rng(rng)
     with blaming(source.path), threadpool_limits(1):
         prepared = prepare(source, failed, roles, holdout)
         findings = investigate(prepared.runs, plan, generator)
@@ -163,6 +253,7 @@ def analyze_crashes(
     space_file = None if isinstance(space, Space) else space
     given = {
         "table": source.path or "a DataFrame",
+        "header-row": header_row,
         "failed": "; ".join(conditions_in(failed)),
         "ignore": ", ".join(roles.ignore),
         "parameter": ", ".join(roles.parameters),
@@ -184,6 +275,8 @@ def analyze_crashes(
         "seed": str(rng),
     }
     inputs = {name: str(value) for name, value in given.items() if value}
-    return CrashAnalysis(
-        findings, model, design, prepared, inputs, [path for path in (source.path, space_file) if path]
-    )
+    paths = [Path(path).absolute() for path in (source.path, space_file) if path]
+    analysis = CrashAnalysis(findings, model, design, prepared, inputs, paths)
+    if out is not None:
+        analysis.save(out)
+    return analysis

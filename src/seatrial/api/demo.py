@@ -21,7 +21,10 @@ from seatrial.ocean.experiments import member, trial
 from seatrial.report.demo import demo_document
 from seatrial.report.render.document import Document
 from seatrial.runtime.cores import thread_map
+from seatrial.runtime.output import StrPath
+from seatrial.space.designs import Rng
 from seatrial.space.parameters import Parameter, Space
+from seatrial.study.spec.seeds import as_seed
 from seatrial.study.worker.function import OUTPUT
 from seatrial.tables.writer import write_csv
 
@@ -36,11 +39,35 @@ _notes = logging.getLogger("seatrial")
 
 @dataclass(frozen=True, repr=False, eq=False)
 class Demo(Result):
+    """The four steps of `demo`, and the data that they used.
+
+    Attributes
+    ----------
+    growth : Growth
+        How a perturbation of round-off size spreads.
+    harmless, bug : Comparison
+        The control against a reordered sum, and against a wrong density.
+    crashes : CrashAnalysis
+        Which parameters blow the ocean up.
+    ensembles : mapping of xarray.Dataset
+        The members of "control", "reordered" and "bug".
+    runs : pandas.DataFrame
+        The parameters and the ``status`` of each run of the crash study.
+    seed : int
+        The seed that repeats it all.
+
+    Examples
+    --------
+    >>> import seatrial
+    >>> sorted(seatrial.demo().crashes.drivers[:2])
+    ['depth', 'reduced_gravity']
+    """
+
     growth: Growth
     harmless: Comparison
     bug: Comparison
     crashes: CrashAnalysis
-    ensembles: Mapping[str, xr.Dataset]  # "control", "reordered" and "bug"
+    ensembles: Mapping[str, xr.Dataset]
     runs: pd.DataFrame
     seed: int
 
@@ -93,18 +120,40 @@ def ocean_space() -> Space:
     )
 
 
-def demo(*, rng: int = 0) -> Demo:
-    """Pass a harmless change, fail a subtle bug, and find what makes the ocean crash."""
+def demo(*, rng: Rng = 0, out: StrPath | None = None) -> Demo:
+    """Pass a harmless change, fail a subtle bug, and find what makes the ocean crash.
+
+    Parameters
+    ----------
+    rng : int or numpy.random.Generator
+        The seed of the random numbers.
+    out : path, optional
+        A folder for the reports, the ensembles and the table of runs.
+
+    Returns
+    -------
+    Demo
+
+    Examples
+    --------
+    >>> import seatrial
+    >>> seatrial.demo().bug.passed
+    False
+    """
+    seed = as_seed(rng)
     _notes.info("Running three ensembles ...")
-    series = ocean.ensemble(GROWTH_MEMBERS, series=True, rng=rng, mapper=thread_map)
-    members = ensembles(rng)
+    series = ocean.ensemble(GROWTH_MEMBERS, series=True, rng=seed, mapper=thread_map)
+    members = ensembles(seed)
     _notes.info("Comparing them (the first time, this compiles some loops) ...")
     spreading = growth(series)
-    harmless, bug = (compare(members["control"], members[name], rng=rng) for name in ("reordered", "bug"))
+    harmless, bug = (compare(members["control"], members[name], rng=seed) for name in ("reordered", "bug"))
     _notes.info("Running %d settings of the parameters ...", SWEEP_RUNS)
     space = ocean_space()
     ranges = {p.name: {"low": p.low, "high": p.high, "scale": p.scale} for p in space}
-    runs = sweep(trial, ranges, runs=SWEEP_RUNS, rng=rng).table[[*ranges, "status"]]
+    runs = sweep(trial, ranges, runs=SWEEP_RUNS, rng=seed).table[[*ranges, "status"]]
     _notes.info("Learning which of them crash ...")
-    crashes = analyze_crashes(runs, "status == crashed", space=space, rng=rng)
-    return Demo(spreading, harmless, bug, crashes, members, runs, rng)
+    crashes = analyze_crashes(runs, "status == crashed", space=space, rng=seed)
+    result = Demo(spreading, harmless, bug, crashes, members, runs, seed)
+    if out is not None:
+        result.save(out)
+    return result

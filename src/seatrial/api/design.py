@@ -12,9 +12,10 @@ from seatrial.api.result import Result
 from seatrial.report.render.document import Document
 from seatrial.report.study import design_document
 from seatrial.runtime.output import StrPath
+from seatrial.space.designs import Rng
 from seatrial.store.parameters import space_records
 from seatrial.study.spec.file import Study, load_study
-from seatrial.study.spec.plan import RunPlan, plan_runs
+from seatrial.study.spec.plan import RunPlan, joint_columns, plan_runs
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -22,41 +23,71 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True, repr=False, eq=False)
 class Design(Result):
-    study: Study
-    plans: Sequence[RunPlan]
+    """The runs that a study file asks for, from `design`.
+
+    Examples
+    --------
+    >>> import pathlib, seatrial
+    >>> _ = pathlib.Path("study.toml").write_text('''
+    ... parameters.dt = {low = 1.0, high = 3.0}
+    ... design.runs = 4
+    ... model.command = ["echo", "{{ dt }}"]
+    ... ''')
+    >>> seatrial.design("study.toml").table.shape
+    (4, 2)
+    """
+
+    _study: Study
+    _plans: Sequence[RunPlan]
+    _paths: Sequence[Path]
 
     @cached_property
-    def columns(self) -> dict[str, list[Any]]:
-        columns: dict[str, list[Any]] = {}
-        for plan in self.plans:
-            own = {"variant": [plan.variant] * plan.runs} if plan.variant else {}
-            for name, values in {**own, "run": range(1, plan.runs + 1), **plan.columns}.items():
-                if name != "study" or len(plan.designs) > 1:
-                    columns.setdefault(name, []).extend(values)
-        return columns
+    def _columns(self) -> dict[str, list[Any]]:
+        return joint_columns(self._plans)
 
     @property
     def table(self) -> pd.DataFrame:
         """A row for each run, as ``runs.csv`` will begin."""
         import pandas as pd
 
-        return pd.DataFrame(self.columns)
+        return pd.DataFrame(self._columns)
+
+    def to_dataframe(self) -> pd.DataFrame:
+        """Give a row for each run, as in ``design.csv``.
+
+        Returns
+        -------
+        pandas.DataFrame
+            The run's number and its parameters.
+
+        Examples
+        --------
+        >>> import pathlib, seatrial
+        >>> _ = pathlib.Path("study.toml").write_text('''
+        ... parameters.dt = {low = 1.0, high = 3.0}
+        ... design.runs = 4
+        ... model.command = ["echo", "{{ dt }}"]
+        ... ''')
+        >>> seatrial.design("study.toml").to_dataframe().columns.tolist()
+        ['run', 'dt']
+        """
+        return self.table
 
     def to_dict(self) -> dict[str, Any]:
         return {
-            "runs": len(self.columns["run"]),
-            "parameters": {record.pop("name"): record for record in space_records(self.plans[0].space)},
+            "runs": len(self._columns["run"]),
+            "parameters": {record.pop("name"): record for record in space_records(self._plans[0].space)},
             "design": [
-                dict(zip(self.columns, row, strict=True)) for row in zip(*self.columns.values(), strict=True)
+                dict(zip(self._columns, row, strict=True))
+                for row in zip(*self._columns.values(), strict=True)
             ],
         }
 
     def document(self) -> Document:
-        return design_document(self.study, self.plans, self.columns)
+        return design_document(self._study, self._plans, self._columns)
 
     def _input_paths(self) -> Iterable[StrPath]:
-        tables = [self.study.locate(design.table) for design in self.study.tables.design if design.table]
-        return [*tables, *filter(None, [self.study.path])]
+        return self._paths
 
     def _write_extras(self, folder: Path) -> None:
         from seatrial.tables.writer import write_csv
@@ -64,7 +95,36 @@ class Design(Result):
         write_csv(self.table, folder / "design.csv")
 
 
-def design(study: StrPath, *, rng: int | None = None) -> Design:
-    """The values of every run in a study file. ``rng`` replaces the file's seed."""
+def design(study: StrPath, *, rng: Rng | None = None, out: StrPath | None = None) -> Design:
+    """List the runs that a study file asks for, without making them.
+
+    Parameters
+    ----------
+    study : path
+        The study file.
+    rng : int or numpy.random.Generator, optional
+        A seed in place of the file's.
+    out : path, optional
+        A folder for ``result.json``, ``report.html`` and ``design.csv``.
+
+    Returns
+    -------
+    Design
+
+    Examples
+    --------
+    >>> import pathlib, seatrial
+    >>> _ = pathlib.Path("study.toml").write_text('''
+    ... parameters.dt = {low = 1.0, high = 3.0}
+    ... design.runs = 4
+    ... model.command = ["echo", "{{ dt }}"]
+    ... ''')
+    >>> bool(seatrial.design("study.toml", rng=1).table["dt"].between(1, 3).all())
+    True
+    """
     loaded = load_study(study, seed=rng)
-    return Design(loaded, plan_runs(loaded))
+    tables = [loaded.locate(each.table) for each in loaded.tables.design if each.table]
+    result = Design(loaded, plan_runs(loaded), [Path(study).absolute(), *tables])
+    if out is not None:
+        result.save(out)
+    return result

@@ -2,34 +2,71 @@
 
 from __future__ import annotations
 
-import glob
-import shutil
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
-
-import numpy as np
+from typing import TYPE_CHECKING, Any
 
 from seatrial.api.result import Result
-from seatrial.errors import InputError, listing
 from seatrial.report.render.document import Document
 from seatrial.report.study import members_document
-from seatrial.runtime.output import StrPath, staged
+from seatrial.runtime.output import StrPath
+from seatrial.space.designs import Rng
+from seatrial.study.members import write_members
 from seatrial.study.spec.seeds import as_seed
-from seatrial.study.worker.perturbation import Perturbation
 
-MAX_MEMBERS = 9_999
+if TYPE_CHECKING:
+    import pandas as pd
 
 
 @dataclass(frozen=True, repr=False, eq=False)
 class Members(Result):
+    """The files that `perturb` wrote.
+
+    Attributes
+    ----------
+    source, variables, amplitude, seed
+        What was perturbed, and how.
+    files : list of pathlib.Path
+        One for each member.
+    changed : float
+        The least share of a variable's non-zero cells that changed in any member.
+
+    Examples
+    --------
+    >>> import seatrial, xarray as xr
+    >>> xr.Dataset({"temperature": ("cell", [280.0, 285.0, 290.0])}).to_netcdf("restart.nc")
+    >>> members = seatrial.perturb("restart.nc", "temperature", out="members", members=2)
+    >>> members.variables, members.amplitude
+    (('temperature',), 1e-14)
+    """
+
     source: Path
     variables: tuple[str, ...]
     amplitude: float
     seed: int
     files: Sequence[Path]
-    changed: float  # the least share of a variable's non-zero cells that changed in any member
+    changed: float
+
+    def to_dataframe(self) -> pd.DataFrame:
+        """Give a row for each member.
+
+        Returns
+        -------
+        pandas.DataFrame
+            The ``member``, counted from 1, and its ``file``.
+
+        Examples
+        --------
+        >>> import seatrial, xarray as xr
+        >>> xr.Dataset({"temperature": ("cell", [280.0, 285.0, 290.0])}).to_netcdf("restart.nc")
+        >>> members = seatrial.perturb("restart.nc", "temperature", out="members", members=2)
+        >>> members.to_dataframe()["file"].tolist()
+        ['members/restart_0001.nc', 'members/restart_0002.nc']
+        """
+        import pandas as pd
+
+        return pd.DataFrame({"member": range(1, len(self.files) + 1), "file": list(map(str, self.files))})
 
     def to_dict(self) -> dict[str, Any]:
         return {**vars(self), "members": len(self.files)}
@@ -45,34 +82,41 @@ def perturb(
     out: StrPath,
     members: int = 30,
     amplitude: float = 1e-14,
-    rng: int | np.random.Generator = 0,
+    rng: Rng = 0,
 ) -> Members:
     """Write copies of a NetCDF file in which each cell of ``variables`` is T' = (1 + x) T.
 
     x is uniform in ±``amplitude``. Fill values, the format and all else stay as they are. A member depends
     only on the seed and its number, so asking for more members later gives the first ones again.
+
+    Parameters
+    ----------
+    file : path
+        A restart or an initial condition.
+    variables : str or list of str
+        The floating-point variables to perturb.
+    out : path
+        The folder for the members.
+    members : int
+        How many to write.
+    amplitude : float
+        The largest relative change.
+    rng : int or numpy.random.Generator
+        The seed of the random numbers.
+
+    Returns
+    -------
+    Members
+
+    Examples
+    --------
+    >>> import seatrial, xarray as xr
+    >>> xr.Dataset({"temperature": ("cell", [280.0, 285.0, 290.0])}).to_netcdf("restart.nc")
+    >>> members = seatrial.perturb("restart.nc", "temperature", out="members", members=2)
+    >>> [file.name for file in members.files]
+    ['restart_0001.nc', 'restart_0002.nc']
     """
     names = (variables,) if isinstance(variables, str) else tuple(variables)
-    if not names:
-        raise InputError("no variable to perturb", "Name one with --var.", file)
-    if not 1 <= members <= MAX_MEMBERS:
-        raise InputError(f"cannot write {members} members", f"Ask for 1 to {MAX_MEMBERS:,}.")
     source, seed = Path(file), as_seed(rng)
-    if not source.is_file():
-        raise InputError(
-            "this is a folder" if source.is_dir() else "no such file", "Give a NetCDF file.", file
-        )
-    perturbation = Perturbation(source, names, amplitude)
-    perturbation.check()
-    files = [Path(out, f"{source.stem}_{member:04d}{source.suffix}") for member in range(1, members + 1)]
-    earlier = Path(out).glob(f"{glob.escape(source.stem)}_{'[0-9]' * 4}{glob.escape(source.suffix)}")
-    if others := sorted(path.name for path in set(earlier) - set(files)):
-        cause = f"members of an earlier ensemble would stay among the new ones: {listing(others, 3)}"
-        raise InputError(cause, "Remove them, or choose another --out.", out)
-    with staged(out, [source]) as folder:
-        needed, free = members * source.stat().st_size, shutil.disk_usage(folder).free
-        if needed > free:
-            cause = f"the members need {needed / 1e9:.3g} GB, and {free / 1e9:.3g} GB are free"
-            raise InputError(cause, "Choose another --out.", out)
-        shares = [perturbation.write(folder / path.name, [seed, i]) for i, path in enumerate(files, 1)]
-    return Members(source, names, amplitude, seed, files, min(shares))
+    files, changed = write_members(source, names, amplitude, members, seed, Path(out))
+    return Members(source, names, amplitude, seed, files, changed)

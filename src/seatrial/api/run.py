@@ -7,6 +7,7 @@ from pathlib import Path
 from seatrial.api.status import StudyStatus, status
 from seatrial.errors import InputError
 from seatrial.runtime.output import StrPath
+from seatrial.space.designs import Rng
 from seatrial.study.launch.command_recipe import CommandRecipe
 from seatrial.study.launch.controller import conduct
 from seatrial.study.launch.open_folder import RunOptions
@@ -23,15 +24,50 @@ def run(
     keep_going: bool = False,
     keep_results: bool = False,
     reread: bool = False,
-    rng: int | None = None,
+    rng: Rng | None = None,
 ) -> StudyStatus:
-    """Make the runs of a study file that the folder ``out`` still lacks.
+    """Make the runs of a study file that a folder still lacks, here or on a cluster.
 
-    ``scheduler``, ``jobs`` and ``rng`` replace the file's settings. ``limit`` starts at most so many runs.
-    ``keep_going`` goes on although the first runs all die alike, and ``keep_results`` although the model
-    has changed. ``reread`` reads the metrics again, and starts nothing.
+    Parameters
+    ----------
+    study : path
+        The study file.
+    out : path
+        The study folder: new, or one to resume.
+    scheduler : {"local", "slurm", "pbs"}, optional
+        Where to run, in place of the file's setting.
+    jobs : int, optional
+        How many runs are in flight at a time, in place of the file's setting.
+    limit : int, optional
+        Start at most this many runs now.
+    keep_going : bool
+        Go on although the first runs all die alike.
+    keep_results : bool
+        Keep the finished runs although the model has changed.
+    reread : bool
+        Read the metrics again, and start no run.
+    rng : int or numpy.random.Generator, optional
+        A seed in place of the file's.
 
-    Crashes are results. An ``InputError`` means that runs could not be made; those that were are kept.
+    Returns
+    -------
+    StudyStatus
+
+    Raises
+    ------
+    InputError
+        If runs could not be made. Those that were made are kept. A crash is a result, and no error.
+
+    Examples
+    --------
+    >>> import pathlib, seatrial
+    >>> _ = pathlib.Path("study.toml").write_text('''
+    ... parameters.dt = {low = 1.0, high = 3.0}
+    ... design.runs = 4
+    ... model.command = ["echo", "{{ dt }}"]
+    ... ''')
+    >>> seatrial.run("study.toml", "runs").counts["succeeded"]
+    4
     """
     if limit is not None and limit < 0:
         raise InputError(f"the limit is {limit}", "Give the number of runs to start.")

@@ -14,8 +14,8 @@ from seatrial.errors import InputError
 from seatrial.report.render.document import Document
 from seatrial.report.study import status_document
 from seatrial.runtime.output import StrPath
-from seatrial.study.ledger.folder import StudyFolder, joint_table, read_variants
-from seatrial.study.ledger.records import MISHAPS, PENDING, RUNNING, STATUSES
+from seatrial.study.ledger.folder import StudyFolder, controller_at_work, joint_table, read_variants
+from seatrial.study.ledger.records import STATUSES
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -23,9 +23,36 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True, repr=False, eq=False)
 class StudyStatus(Result):
+    """A study as it stood when `run` or `status` read it. The analyses take it as they take its folder.
+
+    Attributes
+    ----------
+    folder : pathlib.Path
+        The study folder.
+    variants : mapping
+        The runs of each variant, by its name. A study without variants has one, named "".
+    run : int or None
+        The run that is shown in full.
+    controller : str or None
+        The process that was at work on an unfinished study.
+
+    Examples
+    --------
+    >>> import pathlib, seatrial
+    >>> _ = pathlib.Path("study.toml").write_text('''
+    ... parameters.dt = {low = 1.0, high = 3.0}
+    ... design.runs = 4
+    ... model.command = ["echo", "{{ dt }}"]
+    ... ''')
+    >>> seatrial.run("study.toml", "runs").complete
+    True
+    """
+
     folder: Path
-    variants: Mapping[str, StudyFolder]  # a study without variants has one, named ""
-    run: int | None = None  # the run to show in full
+    variants: Mapping[str, StudyFolder]
+    run: int | None = None
+    controller: str | None = None
+    _is_kept: bool = True  # false where the folder was a temporary one
 
     def __fspath__(self) -> str:
         """So that the analyses take this where they take a study folder."""
@@ -39,20 +66,48 @@ class StudyStatus(Result):
     @property
     def complete(self) -> bool:
         """Whether running the study again would start nothing."""
-        return not any(self.counts[status] for status in (*MISHAPS, RUNNING, PENDING))
+        return all(folder.is_complete for folder in self.variants.values())
 
     @cached_property
     def table(self) -> pd.DataFrame:
         """The content of ``runs.csv``."""
         return joint_table(self.variants)
 
+    def to_dataframe(self) -> pd.DataFrame:
+        """Give a row for each run, as in ``runs.csv``.
+
+        Returns
+        -------
+        pandas.DataFrame
+            A copy of `table`: the run's number, parameters, ``status``, ``reason`` and metrics.
+
+        Examples
+        --------
+        >>> import pathlib, seatrial
+        >>> _ = pathlib.Path("study.toml").write_text('''
+        ... parameters.dt = {low = 1.0, high = 3.0}
+        ... design.runs = 4
+        ... model.command = ["echo", "{{ dt }}"]
+        ... ''')
+        >>> seatrial.run("study.toml", "runs").to_dataframe().columns.tolist()
+        ['run', 'dt', 'status', 'reason']
+        """
+        return self.table.copy()
+
     def to_dict(self) -> dict[str, Any]:
         content: dict[str, Any] = {
             "folder": self.folder,
             "runs": sum(self.counts.values()),
             "complete": self.complete,
+            "controller": self.controller,
             "counts": self.counts,
             "variants": {name: _by_status(folder.counts) for name, folder in self.variants.items() if name},
+            "halted": [name for name, folder in self.variants.items() if folder.manifest.halted],
+            "unread_metrics": [
+                {"variant": name, "metric": metric, "runs": runs}
+                for name, folder in self.variants.items()
+                for metric, runs in folder.unread_metrics().items()
+            ],
             "failures": [
                 {
                     "variant": name,
@@ -76,17 +131,46 @@ class StudyStatus(Result):
         return content
 
     def document(self) -> Document:
-        return status_document(self.folder, self.variants, self.run)
+        return status_document(self.folder, self.variants, self.run, self.controller, is_kept=self._is_kept)
 
 
 def _by_status(counts: Counter[str]) -> dict[str, int]:
     return {status: counts[status] for status in STATUSES}
 
 
-def status(folder: StrPath, *, run: int | None = None) -> StudyStatus:
-    """The state of a study folder, also while it is being run. ``run`` adds that run's details."""
+def status(folder: StrPath, *, run: int | None = None, out: StrPath | None = None) -> StudyStatus:
+    """Read how far a study has come and why runs failed, also while it is being run.
+
+    Parameters
+    ----------
+    folder : path
+        The study folder.
+    run : int, optional
+        Show this run in full, with its values and the tail of its log.
+    out : path, optional
+        A folder for ``result.json`` and ``report.html``.
+
+    Returns
+    -------
+    StudyStatus
+
+    Examples
+    --------
+    >>> import pathlib, seatrial
+    >>> _ = pathlib.Path("study.toml").write_text('''
+    ... parameters.dt = {low = 1.0, high = 3.0}
+    ... design.runs = 4
+    ... model.command = ["echo", "{{ dt }}"]
+    ... ''')
+    >>> _ = seatrial.run("study.toml", "begun", limit=1)
+    >>> seatrial.status("begun").counts["pending"]
+    3
+    """
     variants = read_variants(folder)
     runs = max(len(variant.outcomes) for variant in variants.values())
     if run is not None and not 1 <= run <= runs:
         raise InputError(f"there is no run {run}", f"The runs are numbered 1 to {runs}.", folder)
-    return StudyStatus(Path(folder), variants, run)
+    result = StudyStatus(Path(folder), variants, run, controller_at_work(Path(folder), variants))
+    if out is not None:
+        result.save(out)
+    return result

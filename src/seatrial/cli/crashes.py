@@ -9,6 +9,10 @@ from seatrial.cli.common import Json, Out, Seed, show
 
 commands = typer.Typer()
 
+HeaderRow = Annotated[
+    int | None, typer.Option(min=1, metavar="N", help="The row of the table that holds the column names.")
+]
+
 
 def _option(metavar: str, text: str, *names: str) -> Any:
     return typer.Option(*names, metavar=metavar, help=text)
@@ -23,6 +27,7 @@ def crashes(
             "CONDITION", 'Such as "status == crashed" or "sst is missing". Repeat for several failure modes.'
         ),
     ] = None,
+    header_row: HeaderRow = None,
     ignore: Annotated[
         list[str] | None, _option("COLUMN", "A column that is no parameter. Repeatable.")
     ] = None,
@@ -79,6 +84,7 @@ def crashes(
     analysis = analyze_crashes(
         table,
         failed or None,
+        header_row=header_row,
         ignore=ignore or (),
         parameters=parameter or (),
         space=space,
@@ -103,6 +109,7 @@ def predict(
         Path, typer.Argument(metavar="MODEL", help="The --out folder of crashes, or its model.npz.")
     ],
     table: Annotated[Path, typer.Argument(metavar="TABLE", help="A row for each planned run.")],
+    header_row: HeaderRow = None,
     risk: Annotated[float | None, _option("P", "Call a run risky from this probability on.")] = None,
     changes: Annotated[
         int, typer.Option(min=0, metavar="N", help="Find a safe change for the N riskiest runs.")
@@ -114,4 +121,4 @@ def predict(
     """Say which planned runs will crash, and the smallest change that saves each."""
     from seatrial.api.predict import predict
 
-    show(predict(model, table, risk=risk, changes=changes, rng=seed), as_json, out)
+    show(predict(model, table, header_row=header_row, risk=risk, changes=changes, rng=seed), as_json, out)

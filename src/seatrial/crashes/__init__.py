@@ -2,5 +2,6 @@
 
 ``findings`` is the whole analysis: ``data/`` prepares the runs, ``committees/`` train ``learners/`` on them,
 and ``skill/`` judges the result. Only if there is skill do ``sensitivity/`` name the causes and ``advice/``
-say what to do.
+say what to do. ``predictions`` applies a trained model to a table, and ``plain_data`` lays out the findings
+for ``result.json``.
 """

@@ -94,6 +94,11 @@ class CrashFindings:
         """On the held-out runs, if there are any."""
         return self.holdout or self.cross_validated
 
+    @property
+    def ranked_names(self) -> list[str]:
+        """The parameters, the strongest cause first; without skill, in their own order."""
+        return list(self.causes.parameters) if self.causes else self.runs.space.names
+
 
 def _learn(runs: Runs, failed: Flags, plan: AnalysisPlan, rng: np.random.Generator) -> Learned:
     return learn(runs.space, runs.unit[runs.trains], failed[runs.trains], plan.method, rng, nested=True)
@@ -107,6 +112,13 @@ def _mode(runs: Runs, failed: Flags, plan: AnalysisPlan, rng: np.random.Generato
         return FailureMode(failures, refusal=str(refusal))
     causes = find_causes(learned, plan.decomposition, rng) if learned.skill.has_skill else None
     return FailureMode(failures, learned.skill, causes)
+
+
+def fit_model(runs: Runs, method: Method, policy: ThresholdPolicy, rng: np.random.Generator) -> FittedModel:
+    """The model alone, without the nested folds that an honest measure of its skill takes."""
+    unit, failed = runs.unit[runs.trains], runs.failed[runs.trains]
+    learned = learn(runs.space, unit, failed, method, rng, nested=False)
+    return FittedModel.of(learned, unit, failed, policy, runs.constants)
 
 
 def investigate(runs: Runs, plan: AnalysisPlan, rng: np.random.Generator) -> CrashFindings:

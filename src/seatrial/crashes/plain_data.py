@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 from dataclasses import asdict
+from math import nan
 from typing import Any
 
 from seatrial.crashes.findings import CrashFindings, Evaluation, FailureMode
@@ -15,6 +16,7 @@ from seatrial.space.parameters import Parameter
 QUANTITIES = {"mean": "probability", "log": "log10 probability", "snr": "probability / spread"}
 _LEAST_EDGE = 0.001
 _CURVE_POINTS = 200
+_NO_SHARE = VarianceShare(nan, nan, (nan, nan), (nan, nan))
 
 
 def parameter_data(parameter: Parameter) -> dict[str, Any]:
@@ -166,3 +168,27 @@ def findings_data(findings: CrashFindings) -> dict[str, Any]:
     if findings.modes:
         data["modes"] = {name: _mode_data(mode, findings) for name, mode in findings.modes.items()}
     return data
+
+
+def parameter_rows(findings: CrashFindings) -> list[dict[str, Any]]:
+    """Each parameter's shares, direction and safe range, with the same keys in every row."""
+    causes, safe = findings.causes, findings.box.ranges if findings.box else {}
+    rows = []
+    for name in findings.ranked_names:
+        share = causes.parameters[name] if causes else _NO_SHARE
+        effect, kept = causes.effects.get(name) if causes else None, safe.get(name, {})
+        rows.append(
+            {
+                "parameter": name,
+                "main": share.main,
+                "total": share.total,
+                "total_low": share.total_interval[0],
+                "total_high": share.total_interval[1],
+                "driver": effect is not None,
+                "direction": effect.direction if effect else None,
+                "safe_low": kept.get("low", nan),
+                "safe_high": kept.get("high", nan),
+                "safe_choices": kept.get("choices"),
+            }
+        )
+    return rows

@@ -26,7 +26,7 @@ if TYPE_CHECKING:
     import xarray as xr
 
 # Runs release the GIL, so a thread pool's ``map`` spreads them over the cores.
-Mapper = Callable[[Callable[[Any], Any], Iterable[Any]], Iterable[Any]]
+MapFunction = Callable[[Callable[[Any], Any], Iterable[Any]], Iterable[Any]]
 
 
 def ensemble(
@@ -36,7 +36,7 @@ def ensemble(
     variant: Variant = "reference",
     series: bool = False,
     rng: int | np.random.Generator = 0,
-    mapper: Mapper = map,
+    mapper: MapFunction = map,
 ) -> xr.Dataset:
     """Runs that differ by round-off: each one's mean over year 3, or with ``series`` all 36 months.
 
@@ -73,7 +73,7 @@ def design(runs: int, *, rng: int | np.random.Generator = 0) -> pd.DataFrame:
     return pd.DataFrame({name: RANGES[name].at(share) for name, share in zip(RANGES, shares, strict=True)})
 
 
-def crashed(runs: pd.DataFrame, *, mapper: Mapper = map) -> NDArray[np.bool_]:
+def crashed(runs: pd.DataFrame, *, mapper: MapFunction = map) -> NDArray[np.bool_]:
     """Whether each row blows up. Parameters without a column keep their defaults."""
 
     def blows_up(row: dict[str, float]) -> bool:

@@ -13,7 +13,7 @@ from seatrial.report.render.document import Document, Element, Section, Table, T
 from seatrial.study.launch.progress import tally
 from seatrial.study.ledger.folder import StudyFolder
 from seatrial.study.ledger.journal import Ledger
-from seatrial.study.ledger.records import CRASHED, MISHAPS, OVER_LIMIT, PENDING, RUNNING, STATUSES, SUCCEEDED
+from seatrial.study.ledger.records import CRASHED, OVER_LIMIT, STATUSES, SUCCEEDED
 
 if TYPE_CHECKING:
     from seatrial.space.parameters import Parameter
@@ -73,7 +73,9 @@ def members_document(
     return Document("Perturbed members", answer, "neutral", [Section("", [Text(how)])], {"file": str(source)})
 
 
-def status_document(path: Path, variants: Mapping[str, StudyFolder], run: int | None) -> Document:
+def status_document(
+    path: Path, variants: Mapping[str, StudyFolder], run: int | None, controller: str | None, *, is_kept: bool
+) -> Document:
     counts = sum((folder.counts for folder in variants.values()), Counter[str]())
     blocks: list[Element] = []
     if "" not in variants:
@@ -87,8 +89,8 @@ def status_document(path: Path, variants: Mapping[str, StudyFolder], run: int | 
     ]
     if failures:
         caption = f"seatrial status {shlex.quote(str(path))} --run N shows a run's values and its log's tail."
-        blocks.append(Table(["runs", "status", "first", "its reason"], failures, caption * path.exists()))
-    blocks += _advice(path, variants, counts)
+        blocks.append(Table(["runs", "status", "first", "its reason"], failures, caption * is_kept))
+    blocks += _advice(variants, counts, controller)
     sections = [Section("", blocks)]
     if run is not None:
         sections += [_run_section(name, f, run) for name, f in variants.items() if run <= len(f.outcomes)]
@@ -98,7 +100,7 @@ def status_document(path: Path, variants: Mapping[str, StudyFolder], run: int | 
     )
 
 
-def _advice(path: Path, variants: Mapping[str, StudyFolder], counts: Counter[str]) -> list[Text]:
+def _advice(variants: Mapping[str, StudyFolder], counts: Counter[str], controller: str | None) -> list[Text]:
     advice = []
     for name, folder in variants.items():
         where = f" of {name}" if name else ""
@@ -108,21 +110,14 @@ def _advice(path: Path, variants: Mapping[str, StudyFolder], counts: Counter[str
             )
         elif folder.counts[CRASHED] == len(folder.outcomes):
             advice.append(Text(f"Every run{where} crashed. Check the set-up.", warning=True))
-        succeeded = [outcome for outcome in folder.outcomes if outcome.status == SUCCEEDED]
-        for metric in folder.manifest.metrics:
-            if absent := sum(outcome.metrics.get(metric) is None for outcome in succeeded):
-                advice.append(
-                    Text(f"{metric} could not be read from {absent} runs{where} that succeeded.", True)
-                )
+        for metric, absent in folder.unread_metrics().items():
+            advice.append(Text(f"{metric} could not be read from {absent} runs{where} that succeeded.", True))
     if any(counts[status] for status in OVER_LIMIT):
         words = "To repeat runs that passed a limit, raise run.walltime or run.memory. See also run.crash_on."
         advice.append(Text(words, warning=True))
-    if any(counts[status] for status in (*MISHAPS, PENDING, RUNNING)):
-        from seatrial.study.ledger.liveness import controllers, describe
-
-        locks = controllers(Ledger(path).files)
+    if not all(folder.is_complete for folder in variants.values()):
         resume = "No controller is at work. The same `seatrial run` command resumes the study."
-        advice.append(Text(f"The controller is {describe(locks[0])}." if locks else resume))
+        advice.append(Text(f"The controller is {controller}." if controller else resume))
     return advice
 
 

@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 Item = TypeVar("Item")
-Value = TypeVar("Value")
+Output = TypeVar("Output")
 # A lazy, ordered ``map``: on this machine's threads, or on a cluster.
 Mapper = Callable[[Callable[[Any], Any], Iterable[Any]], Generator[Any, None, None]]
 
@@ -37,10 +37,10 @@ def usable_cores() -> int:
 
 
 def in_order(
-    submit: Callable[[Item], Future[Value]], items: Iterable[Item], ahead: int
-) -> Generator[Value, None, None]:
+    submit: Callable[[Item], Future[Output]], items: Iterable[Item], ahead: int
+) -> Generator[Output, None, None]:
     """Results in the order of ``items``, with at most ``ahead`` of them under way or waiting."""
-    pending: deque[Future[Value]] = deque()
+    pending: deque[Future[Output]] = deque()
     try:
         for item in items:
             pending.append(submit(item))
@@ -54,8 +54,8 @@ def in_order(
 
 
 def thread_map(
-    function: Callable[[Item], Value], items: Iterable[Item], threads: int | None = None
-) -> Generator[Value, None, None]:
+    function: Callable[[Item], Output], items: Iterable[Item], threads: int | None = None
+) -> Generator[Output, None, None]:
     """A lazy, ordered ``map`` on all usable cores, for work that releases the GIL.
 
     BLAS gets one thread meanwhile: its own pool would fight ours, and change the rounding.

@@ -30,9 +30,32 @@ def default_scale(low: float, high: float) -> Scale:
 
 @dataclass(frozen=True)
 class Parameter:
-    """One axis of a study. A categorical parameter has ``choices``; the others ``low`` and ``high``.
+    """One axis of a study: a number with a range, or a list of choices.
 
-    Each integer and each choice owns one interval of the unit axis, and maps to its middle.
+    Parameters
+    ----------
+    name : str
+        Its column in a table of runs.
+    kind : {"real", "integer", "categorical"}
+        Each integer and each choice owns one interval of the unit axis, and maps to its middle.
+    low, high : float
+        The ends of a number's range.
+    scale : {"linear", "log"}
+        The scale in which a number is sampled and learned.
+    choices : tuple
+        The values of a categorical parameter.
+    default : float, int, str or bool, optional
+        Its value where it is not varied.
+    group : str
+        Parameters of one group also get a joint share of the variance.
+    units : str
+        For the axes of figures.
+
+    Examples
+    --------
+    >>> from seatrial import Parameter
+    >>> Parameter("scheme", "categorical", choices=("upwind", "centred")).from_unit([0.9]).tolist()
+    ['centred']
     """
 
     name: str
@@ -69,7 +92,24 @@ class Parameter:
         return self._warp([self.low - margin, self.high + margin])
 
     def to_unit(self, values: ArrayLike) -> NDArray[np.float64]:
-        """Positions on the unit axis: beyond it for values out of range, NaN for an unknown choice."""
+        """Map values to the unit axis.
+
+        Parameters
+        ----------
+        values : array_like
+            In the parameter's own units.
+
+        Returns
+        -------
+        numpy.ndarray
+            Positions: beyond [0, 1] for values out of range, and NaN for an unknown choice.
+
+        Examples
+        --------
+        >>> from seatrial import Parameter
+        >>> Parameter("dt", low=10.0, high=20.0).to_unit([15, 30]).tolist()
+        [0.5, 2.0]
+        """
         if self.kind == "categorical":
             middles = {_label(c): (i + 0.5) / len(self.choices) for i, c in enumerate(self.choices)}
             given = np.asarray(values, dtype=object)
@@ -80,7 +120,24 @@ class Parameter:
         return (self._warp(values) - start) / (end - start)
 
     def from_unit(self, unit: ArrayLike) -> NDArray[Any]:
-        """Values within the range: floats, integers, or the choices as objects."""
+        """Map positions on the unit axis to values.
+
+        Parameters
+        ----------
+        unit : array_like
+            Positions, which are clipped to [0, 1].
+
+        Returns
+        -------
+        numpy.ndarray
+            Floats, integers, or the choices as objects.
+
+        Examples
+        --------
+        >>> from seatrial import Parameter
+        >>> Parameter("levels", "integer", low=1, high=5).from_unit([0, 0.5, 1]).tolist()
+        [1, 3, 5]
+        """
         position = np.clip(np.asarray(unit, dtype=np.float64), 0, 1)
         if self.kind == "categorical":
             index = np.minimum((position * len(self.choices)).astype(np.intp), len(self.choices) - 1)
@@ -105,12 +162,29 @@ def _label(choice: object) -> str | float:
 
 @dataclass(frozen=True)
 class Space:
-    """Parameters in the order of the unit cube's axes."""
+    """The parameters of a study. It can be iterated, and indexed by name.
+
+    Parameters
+    ----------
+    parameters : tuple of Parameter
+        In the order of the unit cube's axes.
+
+    Examples
+    --------
+    >>> from seatrial import Parameter, Space
+    >>> space = Space((Parameter("dt", low=10.0, high=20.0),))
+    >>> space.names, space["dt"].high
+    (['dt'], 20.0)
+    """
 
     parameters: tuple[Parameter, ...]
 
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "parameters", tuple(self.parameters))  # a list would not be saved whole
+
     @property
     def names(self) -> list[str]:
+        """The parameters' names, in order."""
         return [parameter.name for parameter in self.parameters]
 
     def __len__(self) -> int:
@@ -126,17 +200,72 @@ class Space:
         return self.parameters[self.names.index(name)]
 
     def to_unit(self, columns: pd.DataFrame | Mapping[str, ArrayLike]) -> NDArray[np.float64]:
-        """An array of (run, parameter) from columns that are found by name."""
+        """Map runs to the unit cube.
+
+        Parameters
+        ----------
+        columns : pandas.DataFrame or mapping
+            The values of each parameter, by its name.
+
+        Returns
+        -------
+        numpy.ndarray
+            Positions, as (run, parameter).
+
+        Examples
+        --------
+        >>> from seatrial import Parameter, Space
+        >>> space = Space((Parameter("dt", low=10.0, high=20.0),))
+        >>> space.to_unit({"dt": [10, 15]}).tolist()
+        [[0.0], [0.5]]
+        """
         if missing := [name for name in self.names if name not in columns]:
             raise InputError(f"no column for {listing(missing)}", "Add a column for every parameter.")
         return np.column_stack([parameter.to_unit(columns[parameter.name]) for parameter in self])
 
     def columns_from_unit(self, unit: ArrayLike) -> dict[str, NDArray[Any]]:
+        """Map points of the unit cube to columns, as `from_unit` does but without pandas.
+
+        Parameters
+        ----------
+        unit : array_like
+            Positions, as (run, parameter).
+
+        Returns
+        -------
+        dict of numpy.ndarray
+            The values of each parameter, by its name.
+
+        Examples
+        --------
+        >>> from seatrial import Parameter, Space
+        >>> space = Space((Parameter("dt", low=10.0, high=20.0),))
+        >>> space.columns_from_unit([[0.5]])["dt"].tolist()
+        [15.0]
+        """
         axes = np.asarray(unit, dtype=np.float64).T
         return {parameter.name: parameter.from_unit(axis) for parameter, axis in zip(self, axes, strict=True)}
 
     def from_unit(self, unit: ArrayLike) -> pd.DataFrame:
-        """A table of values from an array of (run, parameter)."""
+        """Map points of the unit cube to a table of runs.
+
+        Parameters
+        ----------
+        unit : array_like
+            Positions, as (run, parameter).
+
+        Returns
+        -------
+        pandas.DataFrame
+            A column for each parameter.
+
+        Examples
+        --------
+        >>> from seatrial import Parameter, Space
+        >>> space = Space((Parameter("dt", low=10.0, high=20.0),))
+        >>> space.from_unit([[0.0], [0.5]])["dt"].tolist()
+        [10.0, 15.0]
+        """
         import pandas as pd
 
         return pd.DataFrame(self.columns_from_unit(unit)).infer_objects()

@@ -5,8 +5,10 @@ from __future__ import annotations
 from typing import Literal
 
 import numpy as np
+import pandas as pd
 
 from seatrial.crashes.arrays import Floats
+from seatrial.crashes.committees.model import FittedModel
 from seatrial.crashes.committees.predictor import Predictor
 from seatrial.crashes.data.features import snapped
 from seatrial.errors import InputError, require_choice
@@ -21,6 +23,18 @@ def require_design(runs: int, aim: Aim) -> None:
     require_choice("--aim", aim, Aim)
     if not 1 <= runs <= MAX_NEXT_RUNS:
         raise InputError(f"--next is {runs}", f"Ask for 1 to {MAX_NEXT_RUNS:,} runs.")
+
+
+def next_design(fitted: FittedModel, runs: int, aim: Aim, rng: np.random.Generator) -> pd.DataFrame:
+    """The runs' values and their ``p_fail``. Without skill, the design simply fills the space."""
+    predictor = fitted.predictor
+    if not fitted.has_skill:
+        unit = latin_hypercube(runs, len(predictor.space), rng=rng)
+    elif aim == "safe":
+        unit = screened_design(predictor, runs, fitted.threshold, rng)
+    else:
+        unit = boundary_design(predictor, runs, fitted.totals, rng)
+    return predictor.space.from_unit(unit).assign(**fitted.constants).assign(p_fail=predictor.risk(unit))
 
 
 def screened_design(predictor: Predictor, runs: int, threshold: float, rng: np.random.Generator) -> Floats:

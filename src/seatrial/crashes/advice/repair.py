@@ -9,10 +9,13 @@ import numpy as np
 import pandas as pd
 
 from seatrial.crashes.arrays import Floats, Indices
+from seatrial.crashes.committees.model import FittedModel
 from seatrial.crashes.committees.predictor import Predictor
 from seatrial.crashes.data.features import snapped
+from seatrial.crashes.sensitivity.sobol import leading_axes
 from seatrial.space.designs import latin_hypercube
 from seatrial.space.parameters import Space, Value
+from seatrial.tables.parameters import matching_columns, unit_positions
 
 CHOICE_COST = 0.5  # another choice counts as moving half a range
 _ROUNDS = 30
@@ -22,7 +25,27 @@ _RUNS_AT_ONCE = 100
 
 @dataclass(frozen=True)
 class Repair:
-    """The parameters that move, in the user's units, and the probability of failure afterwards."""
+    """The smallest change found that makes a risky run safe, from `CrashModel.smallest_changes`.
+
+    Attributes
+    ----------
+    old, new : mapping
+        The parameters that move, before and after, in their own units.
+    size : float
+        The sum of the moves, each as a share of its parameter's range.
+    p_fail : float
+        The probability of failure afterwards.
+
+    Examples
+    --------
+    >>> import numpy as np, pandas as pd, seatrial
+    >>> runs = pd.DataFrame(np.random.default_rng(0).random((100, 3)), columns=["dt", "wind", "albedo"])
+    >>> failed = runs["dt"] * runs["wind"] > 0.35
+    >>> model = seatrial.fit_crashes(runs, failed)
+    >>> (repair,) = model.smallest_changes(pd.DataFrame({"dt": [0.9], "wind": [0.6], "albedo": [0.5]}))
+    >>> repair.p_fail < model.threshold
+    True
+    """
 
     old: Mapping[str, Value]
     new: Mapping[str, Value]
@@ -39,7 +62,18 @@ def _short(value: Value) -> str:
     return f"{value:.5g}" if isinstance(value, float) else str(value)
 
 
-def describe_changes(
+def find_repairs(
+    fitted: FittedModel, table: pd.DataFrame, limit: float, rng: np.random.Generator
+) -> list[Repair | None]:
+    """For each run the least change found that brings its risk under ``limit``, or None."""
+    predictor, space = fitted.predictor, fitted.predictor.space
+    unit = unit_positions(space, table)
+    moved, risky = unit.copy(), predictor.risk(unit) >= limit
+    moved[risky] = smallest_changes(predictor, unit[risky], leading_axes(fitted.totals), limit, rng)
+    return _describe_changes(predictor, table[matching_columns(table, space.names)], unit, moved)
+
+
+def _describe_changes(
     predictor: Predictor, values: pd.DataFrame, before: Floats, after: Floats
 ) -> list[Repair | None]:
     """``values`` has the runs as the user gave them, in the order of the axes."""

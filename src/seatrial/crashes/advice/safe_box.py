@@ -47,10 +47,34 @@ def _slice_of(parameter: Parameter, column: Floats) -> Indices:
 
 @dataclass(frozen=True)
 class SafeBox:
+    """Ranges of the parameters within which runs seldom fail.
+
+    Attributes
+    ----------
+    ranges : dict
+        ``low`` and ``high``, or ``choices``, of each parameter that is narrowed.
+    risk : float
+        The mean predicted probability of failure inside.
+    risk_limit : float
+        The most that ``risk`` was allowed to be.
+    share : float
+        The share of the parameter space that the ranges keep.
+
+    Examples
+    --------
+    >>> import numpy as np, pandas as pd, seatrial
+    >>> runs = pd.DataFrame(np.random.default_rng(0).random((100, 3)), columns=["dt", "wind", "albedo"])
+    >>> failed = runs["dt"] * runs["wind"] > 0.35
+    >>> model = seatrial.fit_crashes(runs, failed)
+    >>> box = model.safe_ranges(0.05)
+    >>> box.risk <= 0.05 and box.share > 0.4
+    True
+    """
+
     space: Space = field(repr=False)
     kept: Mapping[int, Flags] = field(repr=False)  # only the axes that are narrowed
     risk_limit: float
-    risk: float  # the mean predicted probability of failure inside
+    risk: float
     share: float
 
     @property
@@ -68,14 +92,56 @@ class SafeBox:
         return ranges
 
     def spans(self, axis: int) -> Floats:
-        """The start and the end of each stretch of the unit axis that is kept."""
+        """Give the stretches of one unit axis that the box keeps.
+
+        Parameters
+        ----------
+        axis : int
+            The parameter's place in ``space``.
+
+        Returns
+        -------
+        numpy.ndarray
+            A row for each stretch, with its start and its end.
+
+        Examples
+        --------
+        >>> import numpy as np, pandas as pd, seatrial
+        >>> runs = pd.DataFrame(np.random.default_rng(0).random((100, 2)), columns=["dt", "wind"])
+        >>> failed = runs["dt"] * runs["wind"] > 0.35
+        >>> model = seatrial.fit_crashes(runs, failed)
+        >>> box = model.safe_ranges(0.05)
+        >>> box.spans(0).shape
+        (1, 2)
+        """
         if axis not in self.kept:
             return np.array([[0.0, 1.0]])
         changes = np.flatnonzero(np.diff(self.kept[axis], prepend=False, append=False))
         return _edges(self.space.parameters[axis])[changes].reshape(-1, 2)
 
     def contains(self, unit: Floats) -> Flags:
-        """A run beyond an end of the range that the box keeps counts as inside."""
+        """Say which runs lie inside. One beyond an end of the whole range does, if the box keeps that end.
+
+        Parameters
+        ----------
+        unit : numpy.ndarray
+            The runs, from ``space.to_unit``.
+
+        Returns
+        -------
+        numpy.ndarray of bool
+            A flag for each run.
+
+        Examples
+        --------
+        >>> import numpy as np, pandas as pd, seatrial
+        >>> runs = pd.DataFrame(np.random.default_rng(0).random((100, 2)), columns=["dt", "wind"])
+        >>> failed = runs["dt"] * runs["wind"] > 0.35
+        >>> model = seatrial.fit_crashes(runs, failed)
+        >>> box = model.safe_ranges(0.05)
+        >>> box.contains(box.space.to_unit({"dt": [0.1, 0.9], "wind": [0.1, 0.9]})).tolist()
+        [True, False]
+        """
         inside = np.ones(len(unit), bool)
         for axis, kept in self.kept.items():
             inside &= kept[_slice_of(self.space.parameters[axis], unit[:, axis])] & ~np.isnan(unit[:, axis])
@@ -167,7 +233,7 @@ def find_safe_box(
 
     Without a ``risk``, the first of the default ones whose box is large enough.
     """
-    search = _Search(predictor, leading_axes(totals, 8), rng)
+    search = _Search(predictor, leading_axes(totals), rng)
     largest = cache(search.largest)
     if risk is not None:
         return largest(risk)

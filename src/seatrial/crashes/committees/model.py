@@ -13,6 +13,7 @@ from seatrial.crashes.committees.predictor import Predictor
 from seatrial.crashes.committees.training import Learned
 from seatrial.crashes.sensitivity.sobol import rough_totals
 from seatrial.crashes.skill.rules import ThresholdPolicy
+from seatrial.errors import InputError
 from seatrial.space.parameters import Value
 
 
@@ -49,6 +50,13 @@ class FittedModel:
     def totals(self) -> Floats:
         """Roughly how much each axis matters."""
         return rough_totals(lambda unit: self.predictor.risk(unit)[None], len(self.predictor.space))
+
+    def require_skill(self) -> None:
+        if not self.has_skill:
+            raise InputError(
+                "the model found no link between the parameters and the failures, so it has no advice",
+                "Look for another cause, or add runs.",
+            )
 
     def beyond_training(self, unit: Floats) -> Flags:
         """(run, axis). New samples of the same ranges pass the old extremes a little, which is allowed."""

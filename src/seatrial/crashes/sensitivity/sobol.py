@@ -12,7 +12,10 @@ from seatrial.crashes.arrays import Floats, Indices
 from seatrial.space.designs import latin_hypercube
 
 Functions = Callable[[Floats], Floats]  # (point, axis) -> (function, point)
-_BLOCKS = 8
+_BLOCKS = 8  # parts of the design, whose scatter gives the sampling error
+_ROUGH_POINTS = 512  # enough to rank the axes
+_MOST_SEARCHED = 8  # advice on more parameters than this is hard to follow, and its search too thin
+_NEGLIGIBLE = 0.01  # of the largest total: moving such a parameter would only exploit the model's noise
 
 
 @dataclass(frozen=True)
@@ -81,10 +84,10 @@ def sample_indices(
 
 def rough_totals(function: Callable[[Floats], Floats], dimensions: int) -> Floats:
     """Total indices that are good enough to tell which axes are worth a search."""
-    return sample_indices(function, latin_hypercube(512, 2 * dimensions)).total[0]
+    return sample_indices(function, latin_hypercube(_ROUGH_POINTS, 2 * dimensions)).total[0]
 
 
-def leading_axes(totals: Floats, most: int) -> Indices:
+def leading_axes(totals: Floats) -> Indices:
     """The axes that matter most, in order, leaving out those with next to no effect."""
-    order = np.argsort(-totals, kind="stable")[:most]
-    return order[totals[order] >= 0.01 * totals.max()]
+    order = np.argsort(-totals, kind="stable")[:_MOST_SEARCHED]
+    return order[totals[order] >= _NEGLIGIBLE * totals.max()]

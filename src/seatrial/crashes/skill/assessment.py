@@ -27,10 +27,39 @@ class CalibrationBin:
 
 @dataclass(frozen=True)
 class Skill:
+    """How well crashes are predicted, measured on runs that did not train the prediction.
+
+    Attributes
+    ----------
+    auc : float
+        The chance that a failure is ranked above a success: 0.5 is chance, and 1 is perfect.
+    auc_interval : tuple of float
+        Its 95% interval.
+    brier, brier_baseline : float
+        The mean squared error of the probabilities, and that of always predicting the failure rate.
+    log_loss, average_precision : float
+        The mean log loss, and the precision averaged over all thresholds.
+    p_value : float
+        Of the hypothesis that failures do not depend on the parameters.
+    has_skill : bool
+        Whether the predictions beat chance.
+    calibration : tuple
+        Bins of ``runs``, each with its ``predicted`` and its ``observed`` failure rate.
+
+    Examples
+    --------
+    >>> import numpy as np, pandas as pd, seatrial
+    >>> runs = pd.DataFrame(np.random.default_rng(0).random((100, 3)), columns=["dt", "wind", "albedo"])
+    >>> failed = runs["dt"] * runs["wind"] > 0.35
+    >>> skill = seatrial.analyze_crashes(runs, failed).skill
+    >>> skill.has_skill and skill.auc > 0.9
+    True
+    """
+
     auc: float
     auc_interval: tuple[float, float]
     brier: float
-    brier_baseline: float  # of always predicting the failure rate
+    brier_baseline: float
     log_loss: float
     average_precision: float
     p_value: float

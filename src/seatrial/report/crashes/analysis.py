@@ -60,9 +60,10 @@ def _answer(findings: CrashFindings) -> str:
 
 
 def _without_skill(findings: CrashFindings) -> Iterator[Element]:
+    _, highest = findings.cross_validated.skill.auc_interval
     yield Text(
         "Look for a cause outside the table, such as bad nodes, a full disk or a time limit. A weak link "
-        f"cannot be ruled out: the AUC may be as high as {findings.cross_validated.skill.auc_interval[1]:.2f}, "
+        f"cannot be ruled out: the AUC may be as high as {highest:.2f}, "
         "and four times the runs would halve the uncertainty."
     )
 

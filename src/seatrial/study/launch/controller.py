@@ -18,7 +18,7 @@ from seatrial.runtime.cores import usable_cores
 from seatrial.study.launch.backend import Backend, Flight
 from seatrial.study.launch.local import LocalBackend
 from seatrial.study.launch.open_folder import OpenFolder, RunOptions
-from seatrial.study.launch.progress import Report, progress
+from seatrial.study.launch.progress import ShowProgress, progress
 from seatrial.study.launch.recipe import Recipe
 from seatrial.study.ledger.folder import is_study_folder, write_tables
 from seatrial.study.ledger.journal import MANIFEST, TABLE, Ledger, Manifest
@@ -265,7 +265,7 @@ class Controller:
         if self._flights:
             log.info(f"These jobs stay in the queue: {' '.join(f.order.job for f in self._flights)}")
 
-    def _show(self, report: Report) -> None:
+    def _show(self, report: ShowProgress) -> None:
         """Each view is refreshed often, but never for more than a small share of the time."""
         if (started := time.monotonic()) >= self._next_report:
             if not all(lock.exists() for lock in self.locks):
@@ -317,5 +317,6 @@ def _hopeless(folder: OpenFolder, outcomes: list[Outcome]) -> InputError:
             " Each run has a folder of its own: list the files that it needs in model.copy or model.link."
         )
     if example.status not in MISHAPS:
-        remedy += f" The logs are in {folder.ledger.run_folder(example.run)}. If this is expected, add --keep-going."
+        logs = folder.ledger.run_folder(example.run)
+        remedy += f" The logs are in {logs}. If this is expected, add --keep-going."
     return InputError(cause, remedy, folder.ledger.folder)

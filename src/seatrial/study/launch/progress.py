@@ -15,7 +15,7 @@ log = logging.getLogger("seatrial")
 
 _LINE_SECONDS = 60
 
-Report = Callable[[Counter[str]], None]
+ShowProgress = Callable[[Counter[str]], None]
 
 
 def tally(counts: Counter[str]) -> str:
@@ -26,7 +26,7 @@ def tally(counts: Counter[str]) -> str:
 
 
 @contextmanager
-def progress(total: int) -> Iterator[Report]:
+def progress(total: int) -> Iterator[ShowProgress]:
     if not sys.stderr.isatty():
         yield _lines()
         return
@@ -48,7 +48,7 @@ def progress(total: int) -> Iterator[Report]:
         yield report
 
 
-def _lines() -> Report:
+def _lines() -> ShowProgress:
     said, when = "", time.monotonic()
 
     def report(counts: Counter[str]) -> None:

@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Any
 from seatrial.errors import InputError, listing
 from seatrial.runtime.output import StrPath, replacing
 from seatrial.study.ledger.journal import FORMAT, MANIFEST, TABLE, Ledger, Manifest
-from seatrial.study.ledger.records import ANSWERS, CRASHED, PENDING, RUNNING, SUCCEEDED, Outcome
+from seatrial.study.ledger.records import ANSWERS, CRASHED, MISHAPS, PENDING, RUNNING, SUCCEEDED, Outcome
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -36,6 +36,7 @@ class StudyFolder:
     path: Path
     manifest: Manifest
     outcomes: Sequence[Outcome]  # one for each run, in order
+    plan: Mapping[str, list[Any]]  # columns of the runs' values
 
     @cached_property
     def runs(self) -> list[Run]:
@@ -51,6 +52,18 @@ class StudyFolder:
     def counts(self) -> Counter[str]:
         return Counter(outcome.status for outcome in self.outcomes)
 
+    @property
+    def is_complete(self) -> bool:
+        """Whether running the study again would start nothing."""
+        return not any(self.counts[status] for status in (*MISHAPS, RUNNING, PENDING))
+
+    def unread_metrics(self) -> Counter[str]:
+        """For each metric, the number of runs that succeeded and yet lack it."""
+        succeeded = [outcome for outcome in self.outcomes if outcome.status == SUCCEEDED]
+        return Counter(
+            name for name in self.manifest.metrics for o in succeeded if o.metrics.get(name) is None
+        )
+
     def failures(self) -> list[list[Outcome]]:
         """The runs that ended badly, in groups whose reasons differ only in numbers; the largest first."""
         groups: dict[tuple[str, str], list[Outcome]] = {}
@@ -60,8 +73,7 @@ class StudyFolder:
         return sorted(groups.values(), key=len, reverse=True)
 
     def values(self, run: int) -> dict[str, Any]:
-        plan = Ledger(self.path).plan(self.manifest.runs)
-        return {name: column[run - 1] for name, column in plan.items() if name != "study"}
+        return {name: column[run - 1] for name, column in self.plan.items() if name != "study"}
 
     @cached_property
     def space(self) -> Space:
@@ -76,7 +88,7 @@ class StudyFolder:
         import pandas as pd
 
         columns: dict[str, Any] = {"run": range(1, len(self.outcomes) + 1)}
-        columns |= Ledger(self.path).plan(self.manifest.runs)
+        columns |= self.plan
         if len(self.manifest.designs) == 1:
             del columns["study"]
         columns["status"] = [outcome.status for outcome in self.outcomes]
@@ -138,10 +150,19 @@ def _is_at_work(worker: str, claim: Path) -> bool:
     return is_alive(worker, claim)
 
 
+def controller_at_work(path: Path, folders: Mapping[str, StudyFolder]) -> str | None:
+    """The process that runs an unfinished study, in words."""
+    if all(folder.is_complete for folder in folders.values()):
+        return None
+    from seatrial.study.ledger.liveness import controllers, describe
+
+    return next(map(describe, controllers(Ledger(path).files)), None)
+
+
 def snapshot(path: Path, manifest: Manifest, known: Mapping[int, Outcome]) -> StudyFolder:
     outcomes = [known.get(run) or Outcome(run, PENDING) for run in range(1, manifest.runs + 1)]
     counted = [replace(o, status=CRASHED) if o.status in manifest.crash_on else o for o in outcomes]
-    return StudyFolder(path, manifest, counted)
+    return StudyFolder(path, manifest, counted, Ledger(path).plan(manifest.runs))
 
 
 def joint_table(folders: Mapping[str, StudyFolder]) -> pd.DataFrame:

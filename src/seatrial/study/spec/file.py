@@ -16,6 +16,7 @@ from pydantic import ValidationError
 
 from seatrial.errors import InputError, listing
 from seatrial.runtime.output import StrPath
+from seatrial.space.designs import Rng
 from seatrial.space.parameters import Parameter, Space, Value, default_scale
 from seatrial.study.spec.schema import ParametersFile, ParameterTable, RunTable, StudyFile, TomlTable
 from seatrial.study.spec.seeds import as_seed
@@ -45,7 +46,7 @@ class Study:
         return InputError(cause, remedy, self.path)
 
 
-def load_study(path: StrPath, *, seed: int | None = None) -> Study:
+def load_study(path: StrPath, *, seed: Rng | None = None) -> Study:
     return build_study(read_toml(path), Path(path), seed=seed)
 
 
@@ -58,13 +59,13 @@ def load_space(path: StrPath) -> Space:
     return space
 
 
-def build_study(content: Mapping[str, Any], path: Path | None, *, seed: int | None = None) -> Study:
+def build_study(content: Mapping[str, Any], path: Path | None, *, seed: Rng | None = None) -> Study:
     """``seed`` replaces the file's own; several designs take it and the numbers after it."""
     tables = checked(StudyFile, dict(content), path)
     if seed is not None:
-        seed = as_seed(seed)
-        designs = [table.model_copy(update={"seed": seed + i}) for i, table in enumerate(tables.design)]
-        ensemble = tables.ensemble and tables.ensemble.model_copy(update={"seed": seed})
+        first = as_seed(seed)
+        designs = [table.model_copy(update={"seed": first + i}) for i, table in enumerate(tables.design)]
+        ensemble = tables.ensemble and tables.ensemble.model_copy(update={"seed": first})
         tables = tables.model_copy(update={"design": designs, "ensemble": ensemble})
     _check_names(tables, path)
     defaults = {name: typed(table, table.default) for name, table in tables.parameters.items()}

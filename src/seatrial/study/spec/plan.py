@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -179,3 +180,14 @@ def _plan_ensemble(study: Study, ensemble: EnsembleTable) -> list[RunPlan]:
         identity = {"method": "ensemble", "seed": ensemble.seed, "parameters": values}
         plans.append(RunPlan(columns, [identity], Space(()), variant))
     return plans
+
+
+def joint_columns(plans: Sequence[RunPlan]) -> Columns:
+    """The runs of all variants as one table, as ``runs.csv`` will begin."""
+    columns: Columns = {}
+    for plan in plans:
+        own = {"variant": [plan.variant] * plan.runs} if plan.variant else {}
+        for name, values in {**own, "run": range(1, plan.runs + 1), **plan.columns}.items():
+            if name != "study" or len(plan.designs) > 1:
+                columns.setdefault(name, []).extend(values)
+    return columns

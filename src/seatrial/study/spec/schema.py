@@ -57,13 +57,13 @@ def _plain_value(value: Any) -> Any:
     return value
 
 
-Value = Annotated[bool | int | float | str, BeforeValidator(_plain_value)]
-Names = Annotated[list[Annotated[str, Field(min_length=1)]], BeforeValidator(_listed)]
+TomlValue = Annotated[bool | int | float | str, BeforeValidator(_plain_value)]
+TomlNames = Annotated[list[Annotated[str, Field(min_length=1)]], BeforeValidator(_listed)]
 Arguments = Annotated[list[str], BeforeValidator(_arguments)]
 Word = Annotated[str, BeforeValidator(_text)]
 Seconds = Annotated[float, BeforeValidator(_seconds), Field(gt=0, le=1e9)]
 Count = Annotated[int, Field(ge=1, le=MAX_RUNS)]
-Seed = Annotated[int, Field(ge=0)]
+TomlSeed = Annotated[int, Field(ge=0)]
 # Each name in the run's folder, and the file that it comes from; a list keeps the files' own names.
 Files = Annotated[dict[str, str] | list[str], BeforeValidator(lambda v: [v] if isinstance(v, str) else v)]
 
@@ -90,11 +90,11 @@ class ParameterTable(TomlTable):
     low: float | None = None
     high: float | None = None
     scale: Literal["linear", "log"] | None = None
-    choices: Annotated[list[Value], Field(min_length=1)] | None = None
-    default: Value | None = None
+    choices: Annotated[list[TomlValue], Field(min_length=1)] | None = None
+    default: TomlValue | None = None
     group: str = ""
     units: str = ""
-    settings: Names = []
+    settings: TomlNames = []
     description: str = ""
 
     @property
@@ -127,9 +127,9 @@ class ParameterTable(TomlTable):
 
 class DesignTable(TomlTable):
     runs: Count | None = None
-    seed: Seed = 0
+    seed: TomlSeed = 0
     method: Literal["lhs", "sobol"] = "lhs"
-    vary: Names | None = None
+    vary: TomlNames | None = None
     include_default: bool = False
     table: str | None = None
 
@@ -142,9 +142,9 @@ class DesignTable(TomlTable):
 
 class EnsembleTable(TomlTable):
     members: Count
-    seed: Seed = 0
+    seed: TomlSeed = 0
     file: str | None = None
-    variables: Names = []
+    variables: TomlNames = []
     amplitude: Annotated[float, Field(gt=0, lt=1)] = 1e-14
 
     @model_validator(mode="after")
@@ -156,15 +156,15 @@ class EnsembleTable(TomlTable):
 
 class SweepTable(TomlTable):
     parameter: str
-    values: Annotated[list[Value], Field(min_length=1, max_length=MAX_VARIANTS)]
+    values: Annotated[list[TomlValue], Field(min_length=1, max_length=MAX_VARIANTS)]
 
 
 class ModelTable(TomlTable):
     command: Annotated[Arguments, Field(min_length=1)]
     stdin: str | None = None
     timeout: Seconds | None = None
-    outputs: Names = []
-    error_patterns: Names = []
+    outputs: TomlNames = []
+    error_patterns: TomlNames = []
     templates: Files = []
     copies: Files = Field([], alias="copy")
     links: Files = Field([], alias="link")
@@ -223,7 +223,7 @@ class ParametersFile(TomlTable):
 class StudyFile(ParametersFile):
     design: Annotated[list[DesignTable], BeforeValidator(_listed)] = []
     ensemble: EnsembleTable | None = None
-    variants: Annotated[dict[str, dict[str, Value]], Field(max_length=MAX_VARIANTS)] = {}
+    variants: Annotated[dict[str, dict[str, TomlValue]], Field(max_length=MAX_VARIANTS)] = {}
     sweep: SweepTable | None = None
     model: ModelTable | None = None
     metrics: dict[str, MetricTable] = {}

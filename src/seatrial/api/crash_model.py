@@ -1,0 +1,317 @@
+"""A model that has learned which runs crash."""
+
+from __future__ import annotations
+
+import logging
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+from threadpoolctl import threadpool_limits
+
+from seatrial.api.status import StudyStatus
+from seatrial.crashes.advice.next_runs import Aim, next_design, require_design
+from seatrial.crashes.advice.repair import Repair, find_repairs
+from seatrial.crashes.advice.safe_box import SafeBox, find_safe_box
+from seatrial.crashes.committees.model import FittedModel
+from seatrial.crashes.committees.training import Method, MethodName
+from seatrial.crashes.data.roles import Roles
+from seatrial.crashes.findings import fit_model, require_risk
+from seatrial.crashes.learners.svm import SvmKernel
+from seatrial.crashes.predictions import PROBABILITIES, predict_table
+from seatrial.crashes.skill.rules import ThresholdPolicy
+from seatrial.inputs.runs import Failure, TableLike, TableOfRuns, open_source, open_space, prepare
+from seatrial.runtime.output import StrPath, staged
+from seatrial.space.designs import Rng
+from seatrial.space.parameters import Space
+from seatrial.store.model import MODEL_FILE, model_file, read_model, write_model
+
+_log = logging.getLogger("seatrial")
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class CrashModel:
+    """Predicts crashes from parameter values, and says how to avoid them.
+
+    It comes from `fit_crashes`, `load_model` or `CrashAnalysis.model`, and finds a table's columns by name.
+
+    Examples
+    --------
+    >>> import numpy as np, pandas as pd, seatrial
+    >>> runs = pd.DataFrame(np.random.default_rng(0).random((100, 3)), columns=["dt", "wind", "albedo"])
+    >>> failed = runs["dt"] * runs["wind"] > 0.35
+    >>> model = seatrial.fit_crashes(runs, failed)
+    >>> model.space.names, model.has_skill
+    (['dt', 'wind', 'albedo'], True)
+    """
+
+    fitted: FittedModel
+
+    @property
+    def space(self) -> Space:
+        """The parameters, with their ranges and scales."""
+        return self.fitted.predictor.space
+
+    @property
+    def threshold(self) -> float:
+        """The probability of failure from which a run is risky."""
+        return self.fitted.threshold
+
+    @property
+    def has_skill(self) -> bool:
+        """Whether the model predicts better than chance. If not, it gives no advice."""
+        return self.fitted.has_skill
+
+    def __repr__(self) -> str:
+        runs = f"{self.fitted.runs} runs with {self.fitted.failures} failures"
+        return f"<CrashModel of {len(self.space)} parameters, from {runs}>"
+
+    def predict(self, runs: pd.DataFrame, *, details: bool = False) -> pd.DataFrame:
+        """Give each run's probability of failure.
+
+        Parameters
+        ----------
+        runs : pandas.DataFrame
+            A row for each run, and a column for each parameter.
+        details : bool
+            Add the columns ``risky``, ``outside_range`` and ``missing_values``.
+
+        Returns
+        -------
+        pandas.DataFrame
+            ``p_fail`` and the committee's spread ``p_fail_std``, with the index of ``runs``.
+
+        Examples
+        --------
+        >>> import numpy as np, pandas as pd, seatrial
+        >>> runs = pd.DataFrame(np.random.default_rng(0).random((100, 2)), columns=["dt", "wind"])
+        >>> failed = runs["dt"] * runs["wind"] > 0.35
+        >>> model = seatrial.fit_crashes(runs, failed)
+        >>> planned = pd.DataFrame({"dt": [0.1, 0.9], "wind": [0.1, 0.9]})
+        >>> model.predict(planned)["p_fail"].round().tolist()
+        [0.0, 1.0]
+        """
+        predicted = predict_table(self.fitted, open_source(runs).table)
+        if details:
+            return predicted
+        if outside := predicted["outside_range"].sum():
+            _log.warning(f"{outside} runs lie outside the trained ranges; details=True marks them.")
+        return predicted[PROBABILITIES].copy()
+
+    def smallest_changes(
+        self, runs: pd.DataFrame, *, risk: float | None = None, rng: Rng = 0
+    ) -> list[Repair | None]:
+        """Find for each run the least change that makes it safe.
+
+        Parameters
+        ----------
+        runs : pandas.DataFrame
+            A row for each run, and a column for each parameter.
+        risk : float, optional
+            The probability of failure to get under; `threshold` by default.
+        rng : int or numpy.random.Generator
+            The seed of the random numbers.
+
+        Returns
+        -------
+        list of Repair or None
+            None where no change was found. A run that is safe already gets an empty change.
+
+        Examples
+        --------
+        >>> import numpy as np, pandas as pd, seatrial
+        >>> runs = pd.DataFrame(np.random.default_rng(0).random((100, 2)), columns=["dt", "wind"])
+        >>> failed = runs["dt"] * runs["wind"] > 0.35
+        >>> model = seatrial.fit_crashes(runs, failed)
+        >>> (repair,) = model.smallest_changes(pd.DataFrame({"dt": [0.9], "wind": [0.6]}))
+        >>> repair.new["wind"] < 0.45
+        True
+        """
+        require_risk(risk)
+        self.fitted.require_skill()
+        table = open_source(runs).table
+        with threadpool_limits(1):
+            return find_repairs(self.fitted, table, risk or self.threshold, np.random.default_rng(rng))
+
+    def safe_ranges(self, risk: float | None = None, *, rng: Rng = 0) -> SafeBox | None:
+        """Find the largest box of ranges whose runs seldom fail.
+
+        Parameters
+        ----------
+        risk : float, optional
+            The failure rate allowed inside. By default, the lowest that keeps a useful share of the space.
+        rng : int or numpy.random.Generator
+            The seed of the random numbers.
+
+        Returns
+        -------
+        SafeBox or None
+            None if no box is that safe.
+
+        Examples
+        --------
+        >>> import numpy as np, pandas as pd, seatrial
+        >>> runs = pd.DataFrame(np.random.default_rng(0).random((100, 2)), columns=["dt", "wind"])
+        >>> failed = runs["dt"] * runs["wind"] > 0.35
+        >>> model = seatrial.fit_crashes(runs, failed)
+        >>> model.safe_ranges(0.05).share > 0.4
+        True
+        """
+        require_risk(risk)
+        self.fitted.require_skill()
+        return find_safe_box(self.fitted.predictor, self.fitted.totals, risk, np.random.default_rng(rng))
+
+    def next_runs(self, runs: int, *, aim: Aim = "safe", rng: Rng = 0) -> pd.DataFrame:
+        """Design new runs.
+
+        Parameters
+        ----------
+        runs : int
+            How many.
+        aim : {"safe", "boundary"}
+            Runs that will probably survive, or those that teach most.
+        rng : int or numpy.random.Generator
+            The seed of the random numbers.
+
+        Returns
+        -------
+        pandas.DataFrame
+            A row for each run, with its parameters and ``p_fail``.
+
+        Examples
+        --------
+        >>> import numpy as np, pandas as pd, seatrial
+        >>> runs = pd.DataFrame(np.random.default_rng(0).random((100, 2)), columns=["dt", "wind"])
+        >>> failed = runs["dt"] * runs["wind"] > 0.35
+        >>> model = seatrial.fit_crashes(runs, failed)
+        >>> model.next_runs(20, aim="boundary").shape
+        (20, 3)
+        """
+        require_design(runs, aim)
+        if not self.has_skill:
+            _log.warning("The model has no skill, so the next design simply fills the space.")
+        return next_design(self.fitted, runs, aim, np.random.default_rng(rng))
+
+    def save(self, path: StrPath) -> Path:
+        """Write the model as plain arrays, which every later release opens.
+
+        Parameters
+        ----------
+        path : path
+            A file, or an existing folder in which to write ``model.npz``.
+
+        Returns
+        -------
+        pathlib.Path
+            The file.
+
+        Examples
+        --------
+        >>> import numpy as np, pandas as pd, seatrial
+        >>> runs = pd.DataFrame(np.random.default_rng(0).random((100, 2)), columns=["dt", "wind"])
+        >>> failed = runs["dt"] * runs["wind"] > 0.35
+        >>> model = seatrial.fit_crashes(runs, failed)
+        >>> model.save("crashes.npz").name
+        'crashes.npz'
+        """
+        file = model_file(path)
+        with staged(file.parent) as folder:
+            write_model(self.fitted, folder / file.name)
+        return file
+
+
+def open_runs(table: TableLike, header_row: int | None) -> TableOfRuns:
+    """The runs, as a copy that later changes to ``table`` do not reach."""
+    if isinstance(table, StudyStatus) and "" in table.variants:  # its folder may be gone
+        source = TableOfRuns(table.table, table.folder, table.variants[""].space)
+    else:
+        source = open_source(table, header_row)
+    return replace(source, table=source.table.copy())
+
+
+def fit_crashes(
+    parameters: pd.DataFrame,
+    failed: Failure,
+    *,
+    space: Space | StrPath | None = None,
+    method: MethodName = "auto",
+    cost_ratio: float | None = None,
+    catch: float | None = None,
+    kernel: SvmKernel | None = None,
+    penalty: float | None = None,
+    gamma: float | None = None,
+    tune: bool = False,
+    rng: Rng = 0,
+    out: StrPath | None = None,
+) -> CrashModel:
+    """Train a model of which runs crash. `analyze_crashes` also measures its skill and finds the causes.
+
+    Parameters
+    ----------
+    parameters : pandas.DataFrame
+        A row for each run. Every column is taken as a parameter.
+    failed : array_like of bool
+        A flag for each run.
+    space : Space or path, optional
+        The parameters' ranges and scales, or a study file that gives them. By default they are inferred.
+    method : {"auto", "paper"}
+        A mixed committee, or the support vector machines of Lucas et al. (2013).
+    cost_ratio : float, optional
+        How many false alarms a missed crash costs; 5 by default. It sets the threshold of a risky run.
+    catch : float, optional
+        Instead of ``cost_ratio``, set the threshold to catch this share of the crashes.
+    kernel : {"gaussian", "linear", "cubic", "tanh"}, optional
+        The kernel of ``method="paper"``; Gaussian by default.
+    penalty, gamma : float, optional
+        Its C and gamma; 3 and 0.1 by default.
+    tune : bool
+        Choose those of ``kernel``, ``penalty`` and ``gamma`` that are not given.
+    rng : int or numpy.random.Generator
+        The seed of the random numbers.
+    out : path, optional
+        A folder in which to write ``model.npz``.
+
+    Returns
+    -------
+    CrashModel
+
+    Examples
+    --------
+    >>> import numpy as np, pandas as pd, seatrial
+    >>> runs = pd.DataFrame(np.random.default_rng(0).random((100, 3)), columns=["dt", "wind", "albedo"])
+    >>> failed = runs["dt"] * runs["wind"] > 0.35
+    >>> seatrial.fit_crashes(runs, failed).has_skill
+    True
+    """
+    how, policy = Method(method, kernel, penalty, gamma, tune), ThresholdPolicy(cost_ratio, catch)
+    runs = prepare(open_source(parameters), failed, Roles(space=open_space(space), trusted=True)).runs
+    with threadpool_limits(1):
+        model = CrashModel(fit_model(runs, how, policy, np.random.default_rng(rng)))
+    if out is not None:
+        model.save(Path(out, MODEL_FILE))
+    return model
+
+
+def load_model(path: StrPath) -> CrashModel:
+    """Open a saved crash model.
+
+    Parameters
+    ----------
+    path : path
+        The ``out`` folder of `analyze_crashes`, or a file from `CrashModel.save`.
+
+    Returns
+    -------
+    CrashModel
+
+    Examples
+    --------
+    >>> import numpy as np, pandas as pd, seatrial
+    >>> runs = pd.DataFrame(np.random.default_rng(0).random((100, 3)), columns=["dt", "wind", "albedo"])
+    >>> failed = runs["dt"] * runs["wind"] > 0.35
+    >>> file = seatrial.fit_crashes(runs, failed).save("crashes.npz")
+    >>> seatrial.load_model(file).space.names
+    ['dt', 'wind', 'albedo']
+    """
+    return CrashModel(read_model(path))

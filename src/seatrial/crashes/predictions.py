@@ -1,0 +1,64 @@
+"""A trained model's predictions for a table of runs, with marks on those that are guesses."""
+
+from __future__ import annotations
+
+import numpy as np
+import pandas as pd
+
+from seatrial.crashes.arrays import Flags, Floats
+from seatrial.crashes.committees.model import FittedModel
+from seatrial.crashes.findings import CrashFindings
+from seatrial.tables.parameters import differs_from, matching_columns, unit_positions
+from seatrial.tables.reader import find_column
+
+PROBABILITIES = ["p_fail", "p_fail_std"]
+MARKS = ["risky", "outside_range", "missing_values"]
+
+
+def predict_table(fitted: FittedModel, table: pd.DataFrame) -> pd.DataFrame:
+    """The columns ``PROBABILITIES`` and ``MARKS``, with the table's index."""
+    space = fitted.predictor.space
+    unit = unit_positions(space, table)
+    votes = fitted.predictor.votes(unit)
+    empty = table[matching_columns(table, space.names)].isna().to_numpy()
+    columns = {
+        "p_fail": votes.mean,
+        "p_fail_std": votes.std,
+        "risky": votes.mean >= fitted.threshold,
+        "outside_range": _outside(fitted, table, unit, empty),
+        "missing_values": empty.any(axis=1),
+    }
+    return pd.DataFrame(columns, index=table.index)
+
+
+def _outside(fitted: FittedModel, table: pd.DataFrame, unit: Floats, empty: Flags) -> Flags:
+    unknown_choice = np.isnan(unit) & ~empty
+    outside: Flags = np.count_nonzero(fitted.beyond_training(unit) | unknown_choice, axis=1) > 0
+    for name, value in fitted.constants.items():
+        if (column := find_column(table, name)) is not None:
+            outside |= differs_from(table[column], value)
+    return outside
+
+
+def rows_to_repair(fitted: FittedModel, predicted: pd.DataFrame, most: int) -> list[int]:
+    """The positions of the risky runs, the riskiest first. A model without skill has no advice."""
+    risky = predicted["risky"].sum() if fitted.has_skill else 0
+    return np.argsort(-predicted["p_fail"].to_numpy(), kind="stable")[: min(max(most, 0), risky)].tolist()
+
+
+def unseen_predictions(findings: CrashFindings, table: pd.DataFrame, held_out: Flags) -> pd.DataFrame:
+    """The held-out rows, or else all, each predicted by models that did not train on it."""
+    runs = findings.runs
+    shown = held_out if held_out.any() else np.ones_like(held_out)
+    values, others = np.empty((len(shown), 2)), shown & ~runs.trains
+    fresh = findings.fitted.predictor.votes(runs.unit[others])
+    for rows, votes in ((runs.trains, findings.cross_validated.votes), (others, fresh)):
+        values[rows] = np.column_stack([votes.mean, votes.std])
+    return with_columns(table, pd.DataFrame(values, columns=PROBABILITIES))[shown]
+
+
+def with_columns(table: pd.DataFrame, added: pd.DataFrame) -> pd.DataFrame:
+    """Row for row. An earlier prediction's columns give way to the new ones."""
+    return table.drop(columns=added.columns, errors="ignore").assign(
+        **{name: added[name].to_numpy() for name in added}
+    )
