@@ -142,7 +142,8 @@ def test_tables_hold_what_the_json_holds(tmp_path):
     fields, saved = result.to_dataframe(), result.to_dict()["variables"]
     assert list(fields["p_value"].items()) == [(name, saved[name]["p_value"]) for name in "ba"]
     assert list(fields.index[fields["at_fault"]]) == result.at_fault
-    assert fields.loc["a", "difference"] == pytest.approx(float((test - control)["a"].mean()))
+    by_area = (test - control)["a"].weighted(np.cos(np.radians(control["lat"]))).mean()
+    assert fields.loc["a", "difference"] == pytest.approx(float(by_area), rel=1e-3)
     alarms = seatrial.calibrate(control, trials=5)
     assert alarms.to_dataframe().to_dict("index") == alarms.to_dict()["false_alarms"]
     power = seatrial.power(control, {"warm": test}, members=[5, 6], trials=5).to_dataframe()

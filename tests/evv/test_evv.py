@@ -11,7 +11,7 @@ from scipy import stats
 from benchmarks.harness import peer_environment
 from benchmarks.mpas_ensembles import STREAM, quasi_uniform_mesh, write_pair
 from seatrial import InputError
-from seatrial.evv import main
+from seatrial.evv import main, rules
 
 TEMPERATURE = "timeClimatology_avg_activeTracers_temperature"
 
@@ -115,6 +115,25 @@ def test_mvk_takes_the_sets_variables_over_the_last_year(cli, tmp_path, rule, sh
     result = cli("evv", "-e", atmosphere_case(tmp_path, shift), "--rule", rule, "--json").json["tests"]["MVK"]
     assert set(result["comparison"]["variables"]) == {"T", "PS", "U10"}
     assert (result["rejecting"], result["verdict"]) == (rejecting, "fail" if rejecting else "pass")
+
+
+@pytest.mark.parametrize("format", ["NETCDF3_64BIT_OFFSET", "NETCDF4"])
+@pytest.mark.parametrize("missing", [0, 7])
+def test_global_means_have_the_bits_that_evv_gets_from_netcdf4(tmp_path, format, missing):
+    paths = [tmp_path / f"{month}.nc" for month in range(3)]
+    for month, path in enumerate(paths):
+        with netCDF4.Dataset(path, "w", format=format) as file:
+            for dim, size in {"time": None, "lev": 5, "ncol": 3000}.items():
+                file.createDimension(dim, size)
+            values = np.random.default_rng(month).normal(280, 1, (2, 5, 3000))
+            values[..., :missing] = -999
+            file.createVariable("T", "f4", ("time", "lev", "ncol"), fill_value=-999)[:] = values
+    monthly = []
+    for path in paths:
+        with netCDF4.Dataset(path) as file:
+            monthly.append(file["T"][0].mean())
+    (ours,) = rules._annual_means([paths], ["T"])["T"]
+    assert ours.tobytes() == np.mean(monthly).tobytes()
 
 
 def test_eamxx_file_names(cli, tmp_path):

@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 
 from seatrial.equivalence.cell_tests.fdr import Tally, adjusted_family
 from seatrial.equivalence.diagnosis.change import describe_change
-from seatrial.equivalence.diagnosis.outliers import outlying_members
+from seatrial.equivalence.diagnosis.outliers import find_outliers
 from seatrial.equivalence.findings import (
     BlowUp,
     ComparisonFindings,
@@ -25,15 +25,10 @@ from seatrial.equivalence.findings import (
 )
 from seatrial.equivalence.options import VerdictOptions
 from seatrial.equivalence.scan.blocks import block_starts, cut_blocks
-from seatrial.equivalence.scan.member_checks import (
-    MemberChecks,
-    alike_groups,
-    blow_ups,
-    fingerprint,
-    wild_members,
-)
+from seatrial.equivalence.scan.member_checks import MemberChecks, alike_groups, blow_ups, fingerprint
 from seatrial.equivalence.scan.regions import Regions
 from seatrial.equivalence.scan.scanner import Scan, Scanner
+from seatrial.equivalence.verdict.copies import copies
 from seatrial.equivalence.verdict.labellings import Labellings, check_design
 from seatrial.equivalence.verdict.p_values import (
     FieldScores,
@@ -43,9 +38,9 @@ from seatrial.equivalence.verdict.p_values import (
     step_down,
 )
 from seatrial.equivalence.verdict.statistics import GLOBAL_MEAN, ONE_CELL, field_statistics
-from seatrial.equivalence.verdict.usable_members import check_varied, copies, refuse_blow_ups, without_copies
+from seatrial.equivalence.verdict.usable_members import check_varied, refuse_blow_ups, without_copies
 from seatrial.errors import InputError
-from seatrial.fields.ensemble import Ensemble, Field
+from seatrial.fields.ensemble import Ensemble
 from seatrial.runtime.cores import Mapper, thread_map
 
 # Takes the names of a field and of a per-cell result, a flat position, and the values from there on.
@@ -120,7 +115,7 @@ def _compare_finished(
         check_varied(test, groups, range(size, len(members)))
     if not (identical or failures):
         _check_evidence(fields, control)
-        if dropped := copies(groups, size, [field.findings for field in fields]):
+        if dropped := copies(control, test, groups):
             kept = without_copies(control, test, dropped)
             findings = _compare_finished(*kept, options, rng, mapper, sink)
             return replace(findings, duplicates=_named(groups, members), dropped=dropped)
@@ -184,17 +179,9 @@ def _assess(scan: Scan, regions: Regions, scanner: Scanner) -> _Assessed:
         detectable=None,
     )
     benchmarks = {name: statistics[name].copy() for name in (ONE_CELL, GLOBAL_MEAN) if name in statistics}
-    return _Assessed(findings, scores, scan.checks, list(_outliers(scan, field, scanner)), benchmarks)
-
-
-def _outliers(scan: Scan, field: Field, scanner: Scanner) -> Iterator[Outlier]:
-    wild, sums, first = wild_members(scan.checks), scan.sums, 0
-    for side, ensemble in (("control", scanner.control), ("test", scanner.test)):
-        rows = slice(first, first + len(ensemble.members))
-        found = {index - first: far for index, far in wild.items() if rows.start <= index < rows.stop}
-        found = found or outlying_members(sums.gram[rows, rows], sums.levels[:, rows].sum(axis=0), sums.cells)
-        yield from (Outlier(side, ensemble.members[index], field.name, far) for index, far in found.items())
-        first = rows.stop
+    sides = scanner.control.members, scanner.test.members
+    outliers = list(find_outliers(field.name, scan.sums, scan.checks.largest, *sides))
+    return _Assessed(findings, scores, scan.checks, outliers, benchmarks)
 
 
 def _rejections(tally: Tally, options: VerdictOptions) -> Rejections:

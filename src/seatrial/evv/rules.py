@@ -15,6 +15,9 @@ from seatrial.equivalence.findings import ComparisonFindings
 from seatrial.errors import InputError
 from seatrial.evv.configuration import EvvTest
 from seatrial.evv.index import Count
+from seatrial.fields.boxes import whole
+from seatrial.fields.formats.container import Container
+from seatrial.fields.formats.opening import open_container
 
 _COLUMNS = "ncol"
 
@@ -38,16 +41,24 @@ def by_cells(findings: ComparisonFindings, test: EvvTest) -> list[Count]:
     return counts
 
 
+def _first_record_mean(file: Container, name: str) -> Any:
+    """Summed as NumPy sums the masked array that EVV reads, since the last bit counts."""
+    variable = file.variables[name]
+    stored = file.read(name, (slice(0, 1), *whole(variable.shape[1:])))[0]
+    values = variable.encoding.decode(stored).astype(np.result_type(stored.dtype, np.float32))
+    return np.ma.masked_where(np.isnan(values), values).mean()
+
+
 def _annual_means(instances: Sequence[Sequence[Path]], names: Sequence[str]) -> dict[str, NDArray[Any]]:
     """Unweighted, and rounded in the files' own precision: that makes ties, which decide EVV's p-values."""
-    import netCDF4
-
     monthly: dict[str, list[Any]] = {}
+    file = None
     for path in (path for files in instances for path in files):
-        with netCDF4.Dataset(path) as file:
-            for name in names:
-                if name in file.variables and file[name].ndim > 1 and _COLUMNS in file[name].dimensions:
-                    monthly.setdefault(name, []).append(file[name][0].mean())
+        file = open_container(path, like=file)
+        for name in names:
+            dims = file.variables[name].dims if name in file.variables else ()
+            if len(dims) > 1 and _COLUMNS in dims:
+                monthly.setdefault(name, []).append(_first_record_mean(file, name))
     with warnings.catch_warnings(action="ignore"):  # a field that is all missing becomes NaN
         return {
             name: np.array(means).reshape(len(instances), -1).mean(axis=1) for name, means in monthly.items()

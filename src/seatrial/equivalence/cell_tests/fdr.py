@@ -10,7 +10,8 @@ from numpy.typing import NDArray
 
 from seatrial.equivalence.options import Correction
 
-_COARSE_STEPS = 256
+_COARSE_STEPS = 256  # for p-values above alpha, which are only drawn
+_MOST_TERMS = 100  # past this the series for a harmonic sum is right to ten digits
 
 
 @dataclass(frozen=True)
@@ -74,6 +75,6 @@ def adjusted_family(p_values: NDArray[np.float64], correction: Correction) -> ND
 
 def dependence_penalty(tests: int) -> float:
     """Benjamini and Yekutieli's 1 + 1/2 + ... + 1/tests."""
-    if tests < 100:
+    if tests < _MOST_TERMS:
         return sum(1 / k for k in range(1, tests + 1))
     return math.log(tests) + float(np.euler_gamma) + 1 / (2 * tests) - 1 / (12 * tests**2)

@@ -17,6 +17,7 @@ from seatrial.equivalence.scan.cell_ranges import CellRanges
 from seatrial.equivalence.verdict.labellings import Labellings
 
 _CHUNK = 1 << 18  # labellings x cells
+_SAME_DIFFERENCE = 1e-12  # of a cell's range: closer ones differ by their rounding alone
 
 
 @dataclass(frozen=True)
@@ -64,5 +65,7 @@ def permutation_test(
         statistic[part] = sides[1].mean(axis=0) - sides[0].mean(axis=0)
         differences = labellings.exact_contrasts @ anomalies
         np.abs(differences, out=differences)
-        p_values[part] = np.count_nonzero(differences >= differences[0] - 1e-12, axis=0) / len(labellings)
+        p_values[part] = np.count_nonzero(differences >= differences[0] - _SAME_DIFFERENCE, axis=0) / len(
+            labellings
+        )
     return CellResults(statistic, p_values)

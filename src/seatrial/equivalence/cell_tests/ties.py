@@ -13,9 +13,15 @@ from seatrial.equivalence.cell_tests.cucconi import cucconi_null
 from seatrial.equivalence.cell_tests.ranks import PATTERN_LENGTH, RankStatistics
 from seatrial.runtime.jit import kernel
 
-_MOST_TABLES = 1024
+_MOST_TABLES = 1024  # more take too long to count in every cell, and are bounded
 _SMALL_SAMPLE = math.comb(16, 8)  # few enough labellings to count under any ties
 _KEPT_BITS = 12
+_MOST_UNROUNDED = 24  # members; so few have few distinct p-values anyway
+# The margins of the bound: round ones under which no tie pattern that was counted had a larger p-value.
+_LUMP_WIDTH = 0.5
+_BENNETT_WEIGHT = 3
+_EQUAL_LABELLINGS = 4
+_LEAST_SKEW = 1e-4  # Bennett's bound divides by it
 _PATTERN_WEIGHTS = np.sqrt(np.arange(PATTERN_LENGTH) + math.pi)
 
 
@@ -97,19 +103,16 @@ def _count_tails(
 def bounded_p_values(
     statistic: NDArray[Any], tiedness: NDArray[Any], skewness: NDArray[Any], control: int, test: int
 ) -> NDArray[np.float64]:
-    """Move from the tie-free null to Bennett's bound as ties grow, with a margin for their lumps.
-
-    The constants are round ones under which no tie pattern that was counted had a larger p-value.
-    """
+    """Move from the tie-free null to Bennett's bound as ties grow, with a margin for their lumps."""
     total = control + test
     root_size = math.sqrt(control * test / total)
-    radius = np.maximum(np.sqrt(2 * statistic) - 0.5 * np.cbrt(tiedness) / root_size, 0)
+    radius = np.maximum(np.sqrt(2 * statistic) - _LUMP_WIDTH * np.cbrt(tiedness) / root_size, 0)
     tie_free = np.log(cucconi_null(control, test).p_values(radius**2 / 2))
-    skew = skewness * (abs(control - test) / total / root_size) + 1e-4
+    skew = skewness * (abs(control - test) / total / root_size) + _LEAST_SKEW
     bennett = -((1 + skew * radius) * np.log1p(skew * radius) - skew * radius) / skew**2
-    log_p = tie_free + np.minimum(3 * np.sqrt(tiedness), 1) * np.maximum(bennett - tie_free, 0)
+    log_p = tie_free + np.minimum(_BENNETT_WEIGHT * np.sqrt(tiedness), 1) * np.maximum(bennett - tie_free, 0)
     # At the very end of the tail, even one tie makes a few labellings equal.
-    return np.minimum(np.exp(log_p) * (1 + tiedness) + 4 / math.comb(total, test), 1)
+    return np.minimum(np.exp(log_p) * (1 + tiedness) + _EQUAL_LABELLINGS / math.comb(total, test), 1)
 
 
 def _rounded_up(p_values: NDArray[np.float64]) -> NDArray[np.float64]:
@@ -134,4 +137,4 @@ def cucconi_p_values(ranks: RankStatistics, control: int, test: int) -> NDArray[
             _count_tails(ranks.patterns, ranks.cucconi, counted, min(control, test), p_values)
         measures = (ranks.cucconi[bounded], ranks.tiedness[bounded], ranks.skewness[bounded])
         p_values[bounded] = _rounded_up(bounded_p_values(*measures, control, test))
-    return _rounded_up(p_values) if control + test > 24 else p_values
+    return _rounded_up(p_values) if control + test > _MOST_UNROUNDED else p_values

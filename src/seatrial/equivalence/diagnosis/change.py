@@ -15,7 +15,9 @@ from seatrial.equivalence.scan.regions import Regions
 from seatrial.equivalence.scan.scores import LOCATION, Sums
 from seatrial.fields.ensemble import Columns, Field
 
-_NAMED = 3
+_NAMED = 3  # levels and regions
+# Of explained over unexplained variance. Regions without spread would otherwise all be infinitely prominent.
+_LARGEST_RATIO = 1e4
 
 
 def _difference_and_deviation(means: NDArray[Any], control: int) -> tuple[Floats, Floats]:
@@ -70,11 +72,16 @@ def _spread_ratio(by_cell: CellDifferences, control: int, test: int) -> float:
     if not cells:
         return math.nan
 
-    def expected_log_squares(members: int) -> float:  # the digamma function, up to a constant
-        half = (members - 1) / 2
-        return (math.lgamma(half + 1e-4) - math.lgamma(half - 1e-4)) / 2e-4
+    return math.exp((total / cells - half_digamma(test - 1) + half_digamma(control - 1)) / 2)
 
-    return math.exp((total / cells - expected_log_squares(test) + expected_log_squares(control)) / 2)
+
+def half_digamma(freedom: int) -> float:
+    """digamma(freedom / 2): the mean log of half a chi-square.
+
+    At whole and half numbers it is this finite sum. Importing SciPy's would add 0.1 s to every comparison.
+    """
+    first = -np.euler_gamma - math.log(4) * (freedom % 2)
+    return first + math.fsum(2 / k for k in range(freedom - 2, 0, -2))
 
 
 def _worst_regions(sums: Sums, by_cell: CellDifferences, regions: Regions, control: int) -> Iterator[Shift]:
@@ -90,7 +97,9 @@ def _worst_regions(sums: Sums, by_cell: CellDifferences, regions: Regions, contr
 
     def prominence(shifts: Floats) -> float:
         t_squared = np.fmax.reduce(shifts**2, initial=0) * control * (members - control) / members
-        return (members - 2) / 2 * math.log1p(min(t_squared / (members - 2), 1e4)) - math.log(shifts.size)
+        return (members - 2) / 2 * math.log1p(min(t_squared / (members - 2), _LARGEST_RATIO)) - math.log(
+            shifts.size
+        )
 
     deviations = max(scales, key=prominence)
     patches = deviations.size // regions.bands

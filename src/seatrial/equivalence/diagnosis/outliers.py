@@ -1,19 +1,49 @@
-"""Members that stand apart from the rest of their own ensemble."""
+"""Members that stand apart from the rest. They are named, and have no say in the verdict.
+
+Most show in the members' distances from each other. But scores are clipped, so a member with a few huge
+values shows only in its largest value, which is therefore looked at first.
+"""
 
 from __future__ import annotations
 
 import math
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-_FEWEST = 5
-_Z = 5.0
-_DISTANCE = 2.0
-_SUSPECT = 25  # times the usual squared distance
-_WITNESSES = 31
-_UNMISTAKABLE = 30
+from seatrial.equivalence.findings import Floats, Outlier
+from seatrial.equivalence.scan.scores import Sums
+
+_WILD = 100  # times the largest value of the next member: more than any natural extreme
+_FEWEST = 5  # members, below which there is no "rest" to stand apart from
+_Z = 5.0  # normal deviates: hundreds of fields and members should name nobody by chance
+_DISTANCE = 2.0  # times as far as the rest; with many cells, a trifle would pass _Z
+_SUSPECT = 5  # times the usual distance, for members to be judged as a group
+_WITNESSES = 31  # members that the usual distance is measured to, which is plenty for a median
+_UNMISTAKABLE = 30  # scores a cell, where the rest are too alike to give a scale
+
+
+def find_outliers(
+    field: str, sums: Sums, largest: Floats, control: Sequence[str], test: Sequence[str]
+) -> Iterator[Outlier]:
+    """``largest`` is each member's largest magnitude, through the control and then the test."""
+    wild, first = _by_largest_value(largest), 0
+    for side, members in (("control", control), ("test", test)):
+        rows = slice(first, first + len(members))
+        found = {index - first: far for index, far in wild.items() if rows.start <= index < rows.stop}
+        found = found or _by_distance(sums.gram[rows, rows], sums.levels[:, rows].sum(axis=0), sums.cells)
+        yield from (Outlier(side, members[index], field, far) for index, far in found.items())
+        first = rows.stop
+
+
+def _by_largest_value(largest: Floats) -> dict[int, float]:
+    """A minority whose largest values lie far beyond those of all the others, and how many times as far."""
+    rising = np.sort(largest)[len(largest) // 2 :]
+    tame = rising[:-1][(rising[1:] / _WILD > rising[:-1]) & (rising[:-1] > 0)]
+    wild = np.flatnonzero(largest > tame[0]).tolist() if tame.size else []
+    return {index: float(largest[index]) / float(tame[0]) for index in wild}
 
 
 def _suspects(gram: NDArray[Any]) -> NDArray[np.intp]:
@@ -21,13 +51,13 @@ def _suspects(gram: NDArray[Any]) -> NDArray[np.intp]:
     witnesses = slice(None, None, -(-len(gram) // _WITNESSES))
     squares = gram.diagonal()
     typical = np.median(squares[:, None] + squares[witnesses] - 2 * gram[:, witnesses], axis=1)
-    group = np.flatnonzero(typical > _SUSPECT * np.median(typical))
+    group = np.flatnonzero(typical > _SUSPECT**2 * np.median(typical))
     is_group = 1 < group.size < len(gram) / 2 and len(gram) - group.size >= _FEWEST
     return group if is_group else np.array([typical.argmax()])
 
 
-def outlying_members(lower_gram: NDArray[Any], global_sums: NDArray[Any], cells: int) -> dict[int, float]:
-    """Those that lie implausibly far out, and how many times as far as the rest."""
+def _by_distance(lower_gram: NDArray[Any], global_sums: NDArray[Any], cells: int) -> dict[int, float]:
+    """Those of one ensemble that lie implausibly far out, and how many times as far as the rest."""
     if len(lower_gram) < _FEWEST:
         return {}
     gram = (lower_gram + np.tril(lower_gram, -1).T).astype(np.float64)

@@ -1,5 +1,5 @@
 """How large and how long an ensemble must be.
 
 ``trials`` repeats the verdict on draws from a pool, for ``calibration`` (false alarms) and ``power``.
-``growth`` finds when the members have drifted as far apart as they will.
+``distances`` measures how far the members drift apart, and ``growth`` finds when that stops.
 """

@@ -12,13 +12,16 @@ from numpy.typing import NDArray
 Array = NDArray[np.float64]
 State = Literal["level", "growing", "shrinking", "round-off", "identical", "too short"]
 
-FEWEST_RECORDS = 4  # on a plateau
-_LEAST_SHARE = 0.25  # of the records before it
-_NEAR = math.log(1.25)  # a curve has arrived once it is this close to its final level
-_FLAT = math.log(1.1)
-_MOST_DRIFT = math.log(2)
+FEWEST_RECORDS = 4  # on a plateau: a trend and its error take three
+_LEAST_SHARE = 0.25  # of the records before it, so that a pause in long growth is no plateau
+_TAIL_ONE_IN = 4  # the last quarter of a curve gives its final level
+_NEAR = math.log(1.25)  # a curve has arrived once it is this close to that level
+_SIGMAS = 2  # what lies within so many standard errors is noise
+_LONG = 2  # times as long as the growth took; only then does "no clear trend" mean that there is none
+_FLAT = math.log(1.1)  # a drift that is too small to matter, however clear
+_MOST_DRIFT = math.log(2)  # seasons and slow modes move a plateau by up to this
 _SLOW = 0.1  # of the earlier rate of growth
-_ROUND_OFF = 1e-9  # of the field's own size
+_ROUND_OFF = 1e-9  # of the field's own size: what float64 gathers without any chaos
 
 
 @dataclass(frozen=True)
@@ -49,8 +52,8 @@ def _growth_rate(times: Array, logs: Array) -> float:
 
 
 def _onset(times: Array, logs: Array) -> int:
-    tail = slice(-max(FEWEST_RECORDS, len(logs) // 4), None)
-    near = min(max(_NEAR, 2 * _Trend.of(times[tail], logs[tail]).scatter), _MOST_DRIFT)
+    tail = slice(-max(FEWEST_RECORDS, len(logs) // _TAIL_ONE_IN), None)
+    near = min(max(_NEAR, _SIGMAS * _Trend.of(times[tail], logs[tail]).scatter), _MOST_DRIFT)
     return int(np.argmax(logs >= np.median(logs[tail]) - near))
 
 
@@ -74,7 +77,7 @@ def find_plateau(times: Array, distances: Array, magnitude: float, precision: fl
     if length < max(FEWEST_RECORDS, _LEAST_SHARE * seen[onset]):
         return Plateau("growing", doubling_time=doubling_time)
     trend, duration = _Trend.of(times[onset:], logs[onset:]), times[-1] - times[onset]
-    is_noise = length >= 2 * onset and abs(trend.slope) <= 2 * trend.error
+    is_noise = length >= _LONG * onset and abs(trend.slope) <= _SIGMAS * trend.error
     is_slow = abs(trend.slope) * duration <= _MOST_DRIFT and trend.slope + trend.error <= _SLOW * rate
     if is_noise or is_slow or (abs(trend.slope) + trend.error) * duration <= _FLAT:
         return Plateau("level", int(seen[onset]), float(np.exp(np.median(logs[onset:]))), doubling_time)

@@ -20,7 +20,7 @@ from seatrial.runtime.cores import Mapper
 
 PUBLISHED_COUNTS = (30, 40, 50, 60)
 RULES = ("permutation", "ks_fdr", "cucconi_fdr", "ks_by")
-TARGET = 0.8
+TARGET = 0.8  # the customary power
 
 
 @dataclass(frozen=True)

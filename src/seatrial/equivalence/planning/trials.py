@@ -36,6 +36,7 @@ CELL_RULES: dict[str, tuple[str, Correction | None]] = {
 }
 MOST_TRIALS = 10_000
 _MOST_SCORES = 20_000_000  # trials x labellings
+# Draws take these in turn. Any set is exact; several keep one set's luck out of the rate.
 _LABELLING_SETS = 8
 # A draw's sums take up to 6 MB while its field is read.
 _MOST_DRAWS_IN_FLIGHT = 48

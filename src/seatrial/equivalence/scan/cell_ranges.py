@@ -13,8 +13,9 @@ from seatrial.equivalence.scan.lanes import SORT_WIDTH, take_extremes, tile
 from seatrial.fields.ensemble import UNROUNDED, Rounding
 from seatrial.runtime.jit import kernel
 
-# Relative ranges, in machine epsilons of the stored type.
+# Relative ranges, in machine epsilons of the stored type. A time mean and its storage each round a value.
 ROUND_OFF = 4
+# By the type's bytes; this only warns. In float64, a perturbation starts at some hundreds of epsilons.
 _NEAR_ROUND_OFF = {4: 64, 8: 100_000}
 
 

@@ -21,7 +21,6 @@ _ODD_MULTIPLIER = np.uint64(0x9E3779B97F4A7C15)
 # A value this large, and this many times the usual largest, is on its way to Inf. The limits leave room for
 # quotients that divide by almost nothing.
 _ABSURD, _ABSURD_RATIO = 1e15, 1e9
-_WILD = 100
 
 
 @dataclass(frozen=True)
@@ -101,14 +100,6 @@ def blow_ups(found: MemberChecks, field: Field, members: Sequence[str], control:
         for cause, counts in reversed(causes.items())
         for index in counts.nonzero()[0].tolist()
     }
-
-
-def wild_members(found: MemberChecks) -> dict[int, float]:
-    """A minority whose largest values lie far beyond those of all the others, and how many times as far."""
-    rising = np.sort(found.largest)[len(found.largest) // 2 :]
-    tame = rising[:-1][(rising[1:] / _WILD > rising[:-1]) & (rising[:-1] > 0)]
-    wild = np.flatnonzero(found.largest > tame[0]).tolist() if tame.size else []
-    return {index: float(found.largest[index]) / float(tame[0]) for index in wild}
 
 
 def _cells(count: int) -> str:

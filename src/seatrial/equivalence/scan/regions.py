@@ -12,10 +12,14 @@ from numpy.typing import NDArray
 
 from seatrial.fields.ensemble import Columns, Field
 
+# Finer regions than these add little to single cells, and their sums travel with every block.
 _MOST_BANDS = 8
 _MOST_REGIONS = 2048
 _MOST_SUMS = 1 << 18  # regions x members
-_FEWEST_COLUMNS = 8
+_FEWEST_COLUMNS = 8  # in a patch
+# Patches that make one of the next scale: twice the width. Fewer would give nearly the same statistic again.
+_MERGED = 4
+_MOST_SAMPLED = 1024  # about so many columns tell which direction is widest
 _MOST_MAPPED = 1 << 17  # columns
 _MOST_MAPPED_IN_ALL = 1 << 23
 
@@ -69,7 +73,8 @@ class Regions:
             yield nested.reshape(-1, members)
             if patches == 1:
                 return
-            nested = nested.reshape(self.bands, patches // 4 if patches > 8 else 1, -1, members).sum(axis=2)
+            coarser = patches // _MERGED if patches >= _MERGED**2 else 1
+            nested = nested.reshape(self.bands, coarser, -1, members).sum(axis=2)
 
     def locate(self, start: int, stop: int) -> Places:
         levels = self.field.levels
@@ -116,7 +121,7 @@ def _bisect(columns: Columns, halvings: int) -> NDArray[np.int32]:
     for _ in range(halvings):
         halves = []
         for part in parts:
-            sample = points[:, part[:: part.size // 2048 * 2 + 1]]
+            sample = points[:, part[:: part.size // (2 * _MOST_SAMPLED) * 2 + 1]]
             along, half = points[np.ptp(sample, axis=1).argmax()].take(part), part.size // 2
             median = np.partition(along, half)[half]
             is_lower = along < median

@@ -24,6 +24,9 @@ from seatrial.runtime.jit import kernel
 LOCATION, SPREAD = 0, 1
 # A block's sums of scores must fit an int32.
 MOST_BLOCK_CELLS = 1 << 19
+_LARGEST_SUM = 32_000  # of a group's scores: an int16, with room for each score's rounding
+# Anomalies run from 0 to 1, so a smaller variance is float32's round-off, and scores nothing.
+_NO_VARIANCE = 1e-9
 
 
 @dataclass(frozen=True)
@@ -58,7 +61,7 @@ def score_scale(labellings: Labellings) -> float:
     largest_score = math.isqrt((2**31 - 1) // SCORE_WIDTH) - 1
     return min(
         largest_score / math.sqrt(labellings.members),
-        32_000 / math.sqrt(labellings.control * labellings.test),
+        _LARGEST_SUM / math.sqrt(labellings.control * labellings.test),
     )
 
 
@@ -91,7 +94,7 @@ def _absorb(
             factor[c] += anomalies[k, c] * anomalies[k, c]
     for c in range(SCORE_WIDTH):
         variance = factor[c] / np.float32(members)
-        factor[c] = np.float32(scale) / np.sqrt(variance) if variance > 1e-9 else np.float32(0)
+        factor[c] = np.float32(scale) / np.sqrt(variance) if variance > _NO_VARIANCE else np.float32(0)
     for k in range(members):
         for c in range(SCORE_WIDTH):
             scores[k, c] = np.int32(np.rint(anomalies[k, c] * factor[c]))
@@ -122,6 +125,7 @@ def _score_cells(
 ) -> None:
     anomalies, moments, scores, paired, turning, fetched = scratch
     peaks, gram, regions = sums
+    no_gram = gram[:0]
     turned, bounds, raw = turning[0], fetched[:3], fetched[3:]
     members = rows.size
     for start in range(0, cells.size, SCORE_WIDTH):
@@ -144,9 +148,8 @@ def _score_cells(
 
         # Both scores go in one word, so that a cell's members are fetched across the rows only once.
         for kind in (LOCATION, SPREAD):
-            _absorb(
-                anomalies, moments, scale, bundles, scores, peaks[kind], gram[: members * (kind == LOCATION)]
-            )
+            wanted_gram = gram if kind == LOCATION else no_gram
+            _absorb(anomalies, moments, scale, bundles, scores, peaks[kind], wanted_gram)
             for k in range(members):
                 for c in range(SCORE_WIDTH):
                     paired[k, c] = np.uint16(paired[k, c] >> 16) | (np.int32(scores[k, c]) << 16)
@@ -246,8 +249,8 @@ def score_means(
     members = labellings.members
     means = np.ascontiguousarray(means, np.float64)
     part, moments, scores, *_ = _scratch(labellings)
-    peaks = np.zeros(len(labellings) * with_peaks, np.int16)
-    gram = np.zeros((members * with_gram, members), np.int64)
+    peaks = np.zeros(len(labellings) if with_peaks else 0, np.int16)
+    gram = np.zeros((members if with_gram else 0, members), np.int64)
     for start in range(0, len(means), SCORE_WIDTH):
         _anomalies_of(means[start : start + SCORE_WIDTH], part)
         _absorb(part, moments, score_scale(labellings), labellings.bundled, scores, peaks, gram)

@@ -14,9 +14,13 @@ from numpy.typing import NDArray
 from seatrial.equivalence.options import MOST_MEMBERS, VerdictOptions
 from seatrial.errors import InputError
 
+# These three choose only how the sums are added up, and never change them.
 _BUNDLE_WIDTHS = range(3, 8)
 _FARTHER = 1.5
 _MOST_BUNDLE_SUMS = 1300
+# Where there are at most this many labellings for each one wanted, random draws would often repeat.
+_LISTED_IF_WITHIN = 4
+_DRAWN_AT_A_TIME = 4096
 _MOST_ENTRIES = 10_000_000  # labellings x members
 
 
@@ -73,13 +77,15 @@ class Labellings:
         true = np.arange(control, members) if test <= control else np.arange(control)
         # Of two mirror images, the one whose group leaves out member 0 stands for both.
         eligible = np.arange(int(control == test), members)
-        if distinct_labellings(control, test) <= 4 * (permutations + 1):
+        if distinct_labellings(control, test) <= _LISTED_IF_WITHIN * (permutations + 1):
             others = np.array(list(itertools.combinations(eligible, size)))
             others = rng.permutation(others[(others != true).any(axis=1)])
             return cls(control, test, np.vstack([true, others[:permutations]]).astype(np.uint32))
         groups = true[None].astype(np.uint32)
         while (lacking := permutations + 1 - len(groups)) > 0:
-            picks = rng.random((min(lacking, 4096), eligible.size)).argpartition(size - 1)[:, :size]
+            picks = rng.random((min(lacking, _DRAWN_AT_A_TIME), eligible.size)).argpartition(size - 1)[
+                :, :size
+            ]
             groups = np.vstack([groups, np.sort(eligible[picks]).astype(np.uint32)])
             _, first = np.unique(groups.view(f"V{4 * size}"), return_index=True)
             groups = groups[np.sort(first)]

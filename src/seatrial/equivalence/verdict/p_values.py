@@ -22,7 +22,22 @@ _MOST_LIFT = 1.5
 _BEYOND_DOUBT = 20
 # Most bugs move a mean, so a statistic of spread gets a quarter of the share of alpha.
 _SPREAD_HANDICAP = math.log(4)
-_NORMAL_80 = 0.8416
+# A tail is fitted to the top twentieth of the labellings, and replaces the ranks in the top fiftieth, where
+# they are coarsest. Few labellings still need a few places for each.
+_FITTED_ONE_IN, _FEWEST_FITTED = 20, 6
+_REPLACED_ONE_IN, _FEWEST_REPLACED = 50, 3
+# A real change puts the true labelling, and perhaps a near twin, at the top; they must not widen the fit.
+_UNFITTED_LEADERS = 2
+# Of the value where the fit starts. A tail of equal values would otherwise have no width.
+_LEAST_SCALE = 0.01
+# The first place's lead over the second averages one scale, and ranks alone put it log 2 ahead. Taking off
+# about the difference keeps an ordinary lead worth what its rank is, as it is for a tied statistic.
+_ORDINARY_LEAD = 0.4
+# Values closer than this differ by their rounding alone: statistics are float32, and scores float64.
+_SAME_STATISTIC = np.float32(1 + 1e-6)
+_SAME_SCORE = 1e-9
+_NORMAL_80 = 0.8416  # the normal deviate of 80% power
+_LARGEST_EXPONENT = 30  # a shift beyond this is out of reach anyway, and exp would overflow
 
 
 @dataclass(frozen=True)
@@ -36,13 +51,17 @@ class _Tails:
     @classmethod
     def fit(cls, falling: NDArray[np.float32]) -> _Tails:
         labellings = falling.shape[1]
-        depth = min(max(labellings // 20, 6), labellings - 1)
-        # The top two are left out, as a real change puts the true labelling there.
-        skipped = min(2, depth - 1)
+        depth = min(max(labellings // _FITTED_ONE_IN, _FEWEST_FITTED), labellings - 1)
+        skipped = min(_UNFITTED_LEADERS, depth - 1)
         expected = (1 / np.arange(depth, skipped, -1)).cumsum().mean()
         excess = falling[:, skipped:depth] - falling[:, depth, None]
-        scale = excess.mean(axis=1, keepdims=True) / expected + 0.01 * falling[:, depth, None] + 1e-9
-        return cls(falling, min(max(labellings // 50, 3), labellings - 1), scale)
+        scale = (
+            excess.mean(axis=1, keepdims=True) / expected
+            + _LEAST_SCALE * falling[:, depth, None]
+            + _SAME_SCORE
+        )
+        anchor = min(max(labellings // _REPLACED_ONE_IN, _FEWEST_REPLACED), labellings - 1)
+        return cls(falling, anchor, scale)
 
     def scores(self) -> Floats:
         """-log(rank) for each sorted value, continued past the first rank by how far ahead it is.
@@ -53,10 +72,10 @@ class _Tails:
         places = np.arange(1, falling.shape[1] + 1)
         # Equal values, to within their rounding, all take the last of their places.
         is_last = np.ones(falling.shape, bool)
-        is_last[:, :-1] = falling[:, :-1] > falling[:, 1:] * np.float32(1 + 1e-6)
+        is_last[:, :-1] = falling[:, :-1] > falling[:, 1:] * _SAME_STATISTIC
         ranks = np.minimum.accumulate(np.where(is_last, places, places[-1])[:, ::-1], axis=1)[:, ::-1]
         scores = -np.log(places)[ranks - 1]
-        scores[:, :1] += is_last[:, :1] * ((falling[:, :1] - falling[:, 1:2]) / self.scale - 0.4)
+        scores[:, :1] += is_last[:, :1] * ((falling[:, :1] - falling[:, 1:2]) / self.scale - _ORDINARY_LEAD)
         fitted = (falling[:, :anchor] - falling[:, anchor, None]) / self.scale - math.log(anchor + 1)
         top = scores[:, :anchor]
         scores[:, :anchor] = np.where(ranks[:, :anchor] <= anchor, np.minimum(fitted, top + _MOST_LIFT), top)
@@ -87,7 +106,7 @@ def score_field(statistics: Statistics, labellings: int) -> FieldScores:
 
 
 def share_as_extreme(scores: Floats) -> float:
-    return float(np.count_nonzero(scores >= scores[0] - 1e-9) / scores.size)
+    return float(np.count_nonzero(scores >= scores[0] - _SAME_SCORE) / scores.size)
 
 
 def step_down(fields: Sequence[FieldScores]) -> Floats:
@@ -113,6 +132,6 @@ def detectable_deviations(statistic: NDArray[np.float32], critical: float, label
     """The shift, in standard deviations, that takes a statistic past the critical score with 80% power."""
     freedom = max(labellings.members - 2, 1)
     value = _Tails.fit(np.sort(statistic)[None, ::-1]).value_at(critical)
-    t = math.sqrt(freedom * math.expm1(min(value, 30)))
+    t = math.sqrt(freedom * math.expm1(min(value, _LARGEST_EXPONENT)))
     noncentrality = t * (1 - 1 / (4 * freedom)) + _NORMAL_80 * math.sqrt(1 + t * t / (2 * freedom))
     return noncentrality * math.sqrt(1 / labellings.control + 1 / labellings.test)

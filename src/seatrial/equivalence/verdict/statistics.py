@@ -28,8 +28,14 @@ OF_SPREAD = frozenset({_CELL_SPREAD, _OVERALL_SPREAD, _LOCAL_SPREAD, _REGIONAL_S
 
 # Of the Gram matrix's mean eigenvalue. Directions with less variance than this are not magnified.
 _RIDGE = 0.01
+# Up to this many regions, their pattern finds whatever the largest of them would.
 _FEW_REGIONS = 16
+# A spread is known less well than a mean, so its pattern is taken over few, large regions.
 _FEW_SPREAD_REGIONS = 32
+# With more regions a member than this, their pattern would only repeat the cells'.
+_REGIONS_A_MEMBER = 2
+# A share of one, as where each side is constant, would make the statistic infinite.
+_LARGEST_SHARE = 1 - 1e-6
 
 
 def field_statistics(sums: Sums, regions: Regions, labellings: Labellings) -> Statistics:
@@ -37,7 +43,7 @@ def field_statistics(sums: Sums, regions: Regions, labellings: Labellings) -> St
     if sums.cells == 0:
         return {}
     explained = dict(_explained(sums, regions, _Shares(labellings)))
-    values = -np.log1p(-np.clip(np.array(list(explained.values()), np.float32), 0, 1 - 1e-6))
+    values = -np.log1p(-np.clip(np.array(list(explained.values()), np.float32), 0, _LARGEST_SHARE))
     return dict(zip(explained, values, strict=True))
 
 
@@ -102,8 +108,8 @@ def _of_location(sums: Sums, regions: Regions, shares: _Shares) -> Iterator[tupl
         if len(means) == 1:
             yield "the mean over all cells", shares.of_mean(means[0])
         elif len(means) < regions.field.size:
-            # With many more regions than members their pattern would only repeat the cells'.
-            are_many, are_few = len(means) > _FEW_REGIONS, len(means) <= 2 * labellings.members
+            are_many = len(means) > _FEW_REGIONS
+            are_few = len(means) <= _REGIONS_A_MEMBER * labellings.members
             peaks, gram = score_means(means, labellings, with_peaks=are_many, with_gram=are_few)
             if are_many:
                 yield f"the mean of one of {len(means)} regions", shares.of_peaks(peaks)

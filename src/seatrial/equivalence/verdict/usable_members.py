@@ -1,4 +1,4 @@
-"""Ensembles that allow no answer, and members that must not count twice."""
+"""Ensembles that allow no answer, and ensembles without some of their members."""
 
 from __future__ import annotations
 
@@ -8,11 +8,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from seatrial.equivalence.findings import BlowUp, FieldFindings
+from seatrial.equivalence.findings import BlowUp
 from seatrial.errors import InputError, listing
-from seatrial.fields.ensemble import Ensemble
-
-_TELLING_CELLS = 20
+from seatrial.fields.ensemble import Ensemble, Field
 
 
 def refuse_blow_ups(ensemble: Ensemble, blow_ups: Sequence[BlowUp]) -> None:
@@ -28,27 +26,30 @@ def refuse_blow_ups(ensemble: Ensemble, blow_ups: Sequence[BlowUp]) -> None:
 
 
 def check_varied(ensemble: Ensemble, groups: Sequence[Sequence[int]], indices: range) -> None:
-    if len(indices) > 1 and any(set(indices) <= set(group) for group in groups):
+    if len(indices) < 2 or not any(set(indices) <= set(group) for group in groups):
+        return
+    cause = f"all {len(indices)} members are identical in every field"
+    if coarse := dict.fromkeys(filter(None, map(_coarse_storage, ensemble.fields.values()))):
         raise InputError(
-            f"all {len(indices)} members are identical in every field, so the perturbation did nothing",
-            "Check that each member read its own perturbed input, and that the run was long enough.",
+            f"{cause}, but the output is {' or '.join(coarse)}, which hides a perturbation that is small",
+            "Run longer, perturb more, or write the output in double precision without packing. "
+            "If they are still identical, check that each member read its own perturbed input.",
             ensemble.name,
         )
-
-
-def copies(groups: Sequence[Sequence[int]], control: int, fields: Sequence[FieldFindings]) -> list[int]:
-    """Members that repeat an earlier one of their own ensemble. Counting them would raise false alarms.
-
-    With a few rounded numbers a member, or with fields that are mostly zero, members agree by chance.
-    """
-    largest = max(map(len, groups))
-    varying = sum(field.cells - field.constant_cells for field in fields)
-    if varying < _TELLING_CELLS or 2 * largest > sum(map(len, groups)):
-        return []
-    sides = (
-        [i for i in group if (i < control) == is_control] for group in groups for is_control in (True, False)
+    raise InputError(
+        f"{cause}, so the perturbation did nothing",
+        "Check that each member read its own perturbed input, and that the run was long enough.",
+        ensemble.name,
     )
-    return sorted(index for side in sides for index in side[1:])
+
+
+def _coarse_storage(field: Field) -> str:
+    """What rounds a field more than double precision does, if anything."""
+    if any(field.rounding):
+        return "packed"
+    return (
+        field.stored_dtype.name if field.stored_dtype.kind == "f" and field.stored_dtype.itemsize < 8 else ""
+    )
 
 
 class _Subset(Ensemble):

@@ -1,0 +1,93 @@
+"""Members that repeat another. Counting them twice would raise false alarms.
+
+With a few rounded numbers a member, or with fields that are mostly zero, members also agree by chance, and
+those must count. So the values of members that agree are read again, to see how unlikely that was.
+"""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+from numpy.typing import NDArray
+
+from seatrial.equivalence.findings import Floats
+from seatrial.equivalence.scan.blocks import cut_blocks
+from seatrial.equivalence.scan.regions import Regions
+from seatrial.fields.ensemble import Ensemble
+
+_BY_CHANCE = 1e-6  # agreement that chance gives less often than this is copying
+# The least chance of a value that members tend to share. They then share it in related cells too, so each
+# such cell may count for little.
+_COMMON = 0.5
+_ROUND_DIGITS = 5  # of a bound that members reach, such as a freezing point of 271.35 K
+_FLOAT32 = float(np.finfo(np.float32).eps)
+_CELLS_AT_A_TIME = 256
+
+
+def copies(control: Ensemble, test: Ensemble, groups: Sequence[Sequence[int]]) -> list[int]:
+    """The members that copy an earlier one of their own ensemble. ``groups`` hold the same data."""
+    size, members = len(control.members), sum(map(len, groups))
+    # What most members hold is the model's usual state.
+    if not _later_ones(groups, size) or 2 * max(map(len, groups)) > members:
+        return []
+    repeated = [index for index, group in enumerate(groups) if len(group) > 1]
+    # The log of the number of pairs that would agree, if all were as likely to as each group is.
+    expected = np.full(len(repeated), math.log(math.comb(members, 2)))
+    for values in _varying_cells([control, test], [group[0] for group in groups]):
+        expected += np.log(_chances(values)[repeated]).sum(axis=1)
+        if expected.max() < math.log(_BY_CHANCE):
+            break
+    # Many repeats are less likely than one: n or more have a chance of at most expected^n / n!.
+    unlikeliest = [groups[repeated[index]] for index in expected.argsort()]
+    repeats = np.cumsum([len(group) - 1 for group in unlikeliest])
+    chances = repeats * np.sort(expected) - [math.lgamma(count + 1) for count in repeats]
+    telling = np.flatnonzero(chances < math.log(_BY_CHANCE))
+    return _later_ones(unlikeliest[: telling[-1] + 1], size) if telling.size else []
+
+
+def _later_ones(groups: Sequence[Sequence[int]], control: int) -> list[int]:
+    sides = (
+        [i for i in group if (i < control) == is_control] for group in groups for is_control in (True, False)
+    )
+    return sorted(index for side in sides for index in side[1:])
+
+
+def _varying_cells(ensembles: Sequence[Ensemble], rows: list[int]) -> Iterator[Floats]:
+    """As (row, cell). Missing values become zeros, as neither tells anything."""
+    for field in ensembles[0].fields.values():
+        for block in cut_blocks(ensembles, Regions.of(field, len(rows))):
+            values = np.nan_to_num(block.read(ensembles)[rows], posinf=0, neginf=0)
+            varying = np.flatnonzero((values != values[0]).any(axis=0))
+            for start in range(0, varying.size, _CELLS_AT_A_TIME):
+                yield values[:, varying[start : start + _CELLS_AT_A_TIME]].astype(np.float64)
+
+
+def _chances(values: Floats) -> Floats:
+    """For each of the distinct members in each cell, the chance that a new one has the very same value."""
+    chances, orders = np.ones(values.shape), set()
+    for cell, column in enumerate(values.T):
+        levels, level, counts = np.unique(column, return_inverse=True, return_counts=True)
+        gaps = np.diff(levels)
+        # Rounded cells that put the members in one order, such as a count in two units, tell one thing.
+        if np.isclose(gaps, gaps.min(), atol=0).sum() > 1 or gaps.size == 1:
+            order = min(level.tobytes(), (level.max() - level).tobytes())
+            if order in orders:
+                continue
+            orders.add(order)
+        chances[:, cell] = _shares(levels, counts)[level]
+    return chances
+
+
+def _shares(levels: Floats, counts: NDArray[np.intp]) -> Floats:
+    """The chance of each of a cell's values, which ``counts`` distinct members have."""
+    # The values are rounded to no more than their smallest gap. A lone one stands for its surroundings.
+    shares = np.where(counts > 1, counts, np.diff(levels).min() / np.gradient(levels)) / counts.sum()
+    is_coarse = ((counts > 1) & (levels != 0))[1:-1].any()
+    is_common = (counts > 1) | is_coarse
+    for end in (0, -1):
+        is_common[end] |= math.isclose(
+            levels[end], float(f"{levels[end]:.{_ROUND_DIGITS}g}"), rel_tol=_FLOAT32
+        )
+    return np.where(levels == 0, 1, shares.clip(min=_COMMON * is_common))
