@@ -43,7 +43,7 @@ BY_CHANCE = {
     "shares of a year": lambda rng: rng.binomial(365, 0.3, (2, 30, 1)) / 365,
     "one count in three units": lambda rng: rng.poisson(30, (2, 30, 1)) * [1, 0.5, 86400],
     "rounded and related": lambda rng: (
-        rng.normal(15, 0.2, (2, 30, 1)) + rng.normal(0, 0.03, (2, 30, 4))
+        rng.normal(15, 0.2, (2, 30, 1)) + rng.normal(0, 0.01, (2, 30, 10))
     ).round(1),
     "rare events": lambda rng: rng.random((2, 30, 200)) * (rng.random((2, 30, 200)) < 0.006),
     "often no ice": lambda rng: rng.random((2, 30, 50)) * (rng.random((2, 30, 1)) < 0.7),

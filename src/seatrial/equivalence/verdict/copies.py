@@ -32,19 +32,28 @@ def copies(control: Ensemble, test: Ensemble, groups: Sequence[Sequence[int]]) -
     # What most members hold is the model's usual state.
     if not _later_ones(groups, size) or 2 * max(map(len, groups)) > members:
         return []
-    repeated = [index for index, group in enumerate(groups) if len(group) > 1]
-    # The log of the number of pairs that would agree, if all were as likely to as each group is.
-    expected = np.full(len(repeated), math.log(math.comb(members, 2)))
+    rows = [index for index, group in enumerate(groups) if len(group) > 1]
+    repeated = [groups[row] for row in rows]
+    # Logs of the number of pairs that would agree, if all were as likely to as each group is.
+    by_all_values, by_rare_values = np.full((2, len(rows)), math.log(math.comb(members, 2)))
     for values in _varying_cells([control, test], [group[0] for group in groups]):
-        expected += np.log(_chances(values)[repeated]).sum(axis=1)
-        if expected.max() < math.log(_BY_CHANCE):
+        chances = _chances(values)[rows]
+        by_all_values += np.log(chances).sum(axis=1)
+        by_rare_values += np.log(chances).sum(axis=1, where=chances < _COMMON)
+        if by_all_values.max() < math.log(_BY_CHANCE):
             break
-    # Many repeats are less likely than one: n or more have a chance of at most expected^n / n!.
-    unlikeliest = [groups[repeated[index]] for index in expected.argsort()]
-    repeats = np.cumsum([len(group) - 1 for group in unlikeliest])
-    chances = repeats * np.sort(expected) - [math.lgamma(count + 1) for count in repeats]
-    telling = np.flatnonzero(chances < math.log(_BY_CHANCE))
-    return _later_ones(unlikeliest[: telling[-1] + 1], size) if telling.size else []
+    alone = np.flatnonzero(by_all_values < math.log(_BY_CHANCE)).tolist()
+    together = _unlikely_together(by_rare_values, np.array([len(group) - 1 for group in repeated]))
+    return _later_ones([repeated[index] for index in {*alone, *together}], size)
+
+
+def _unlikely_together(log_expected: Floats, repeats: NDArray[np.intp]) -> list[int]:
+    """Many repeats are less likely than one: n or more have a chance of at most expected^n / n!."""
+    order = log_expected.argsort()
+    totals = repeats[order].cumsum()
+    log_chances = totals * log_expected[order] - [math.lgamma(total + 1) for total in totals]
+    telling = np.flatnonzero(log_chances < math.log(_BY_CHANCE))
+    return order[: telling[-1] + 1].tolist() if telling.size else []
 
 
 def _later_ones(groups: Sequence[Sequence[int]], control: int) -> list[int]:
