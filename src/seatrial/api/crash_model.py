@@ -16,12 +16,13 @@ from seatrial.crashes.advice.repair import Repair, find_repairs
 from seatrial.crashes.advice.safe_box import SafeBox, find_safe_box
 from seatrial.crashes.committees.model import FittedModel
 from seatrial.crashes.committees.training import Method, MethodName
+from seatrial.crashes.data.failures import Failure
 from seatrial.crashes.data.roles import Roles
 from seatrial.crashes.findings import fit_model, require_risk
 from seatrial.crashes.learners.svm import SvmKernel
 from seatrial.crashes.predictions import PROBABILITIES, predict_table
 from seatrial.crashes.skill.rules import ThresholdPolicy
-from seatrial.inputs.runs import Failure, TableLike, TableOfRuns, open_source, open_space, prepare
+from seatrial.inputs.runs import TableLike, TableOfRuns, open_source, open_space, prepare
 from seatrial.runtime.output import StrPath, staged
 from seatrial.space.designs import Rng
 from seatrial.space.parameters import Space

@@ -18,6 +18,7 @@ from seatrial.api.result import Result
 from seatrial.crashes.advice.next_runs import Aim, require_design
 from seatrial.crashes.advice.safe_box import SafeBox
 from seatrial.crashes.committees.training import Method, MethodName
+from seatrial.crashes.data.failures import Failure, conditions_in
 from seatrial.crashes.data.roles import Roles
 from seatrial.crashes.findings import AnalysisPlan, CrashFindings, investigate
 from seatrial.crashes.learners.svm import SvmKernel
@@ -27,12 +28,10 @@ from seatrial.crashes.sensitivity.causes import Decomposition, Estimator, Quanti
 from seatrial.crashes.skill.assessment import Skill
 from seatrial.crashes.skill.rules import ThresholdPolicy
 from seatrial.inputs.runs import (
-    Failure,
     Prepared,
     TableLike,
     as_names,
     blaming,
-    conditions_in,
     open_space,
     prepare,
 )

@@ -22,7 +22,7 @@ from seatrial.fields.formats.container import Container
 from seatrial.fields.formats.opening import is_netcdf, is_zarr, open_container
 from seatrial.fields.reading.stored_ensemble import StoredEnsemble
 from seatrial.fields.selection import Selection
-from seatrial.inputs.member_table import table_file_inventory, table_inventory
+from seatrial.inputs.member_table import agree_on_columns, table_file_inventory, table_inventory
 from seatrial.runtime.output import StrPath
 from seatrial.store.baseline import read_baseline
 from seatrial.study.ledger.folder import StudyFolder, is_study_folder, read_study_folder
@@ -61,6 +61,7 @@ def open_stored(
         if isinstance(baseline, Inventory):
             selection = _inheriting(selection, baseline)
     inventories = [item if isinstance(item, Inventory) else item(selection) for item in found]
+    agree_on_columns(inventories)
     if not inventories[0].members:
         cause = f"every member crashed ({listing(dict.fromkeys(inventories[0].crashed.values()), 2)})"
         raise InputError(cause, "See `seatrial status`, and rerun the study.", inventories[0].name)
@@ -147,7 +148,7 @@ def _succeeded_inventory(name: str, study: StudyFolder, selection: Selection) ->
     metrics = list(dict.fromkeys(metric for outcome in study.outcomes for metric in outcome.metrics))
     if metrics and not outputs and not any(parse_name(file, file.parent).is_history for file in files):
         table = study.table.loc[study.table["status"] == SUCCEEDED, metrics].set_axis(list(done))
-        return table_inventory(table, name, selection)
+        return table_inventory(table.rename_axis("run"), name, selection)
     return files_inventory(name, files, selection, expected=list(done))
 
 
@@ -165,7 +166,7 @@ def _study_inventory(name: str, study: StudyFolder, selection: Selection) -> Inv
         remedy = "Finish it with `seatrial run`, or go on without them with --allow-missing."
         raise InputError(f"the study has unfinished members: {unfinished}", remedy, name)
     inventory = _succeeded_inventory(name, study, selection)
-    inventory.crashed = crashed
+    inventory.crashed |= crashed
     if unfinished:
         inventory.notes.append(f"{name}: left out, since they are unfinished: {unfinished}.")
     if study.manifest.space:

@@ -2,89 +2,95 @@
 
 from __future__ import annotations
 
-import re
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 import numpy as np
-from numpy.typing import NDArray
 
 from seatrial.errors import InputError
-from seatrial.fields.conventions import LIKELY_MEMBER_DIMS, MEMBER_DIMS
 from seatrial.fields.discovery.inventory import Inventory, container_inventory
+from seatrial.fields.ensemble import LeftOut
 from seatrial.fields.formats.arrays import Arrays
 from seatrial.fields.formats.container import Variable
 from seatrial.fields.selection import Selection
+from seatrial.fields.variables.catalog import named
 
 if TYPE_CHECKING:
     import pandas as pd
 
-_LABELS = re.compile(
-    r"|id|index|seed|name|case|unnamed.*|job|(member|run|instance|job|case)[ _]?(id|no|number)", re.I
-)
+    from seatrial.tables.members import Members
 
 
-def _is_label(column: str) -> bool:
-    return any(pattern.fullmatch(column) for pattern in (MEMBER_DIMS, LIKELY_MEMBER_DIMS, _LABELS))
+@dataclass(eq=False)
+class TableInventory(Inventory):
+    """Keeps its table, as another ensemble may yet show what one of the columns is."""
 
+    table: Members = field(kw_only=True)
+    selection: Selection = field(kw_only=True)
 
-def _is_count(column: pd.Series) -> bool:
-    return column.dtype.kind in "iu" and len(column) > 2 and bool((np.diff(column) == 1).all())
+    def offer(self, columns: Collection[str], labels: Collection[str] = ()) -> None:
+        """Make fields of these columns, and list the others. ``labels`` are known as such from elsewhere."""
+        table = self.table
+        spare = {name: LeftOut(column.reason, column.may_matter) for name, column in table.spare.items()}
+        spare |= {name: LeftOut("it counts the rows of the other table", True) for name in labels}
+        self.left_out = {name: left_out for name, left_out in spare.items() if name not in columns}
+        if not table.names:
+            return
+        dim, shape = "member" + "_" * ("member" in columns), (len(table.names),)
+        arrays = Arrays(self.name, {}, self.paths[0] if self.paths else None)
+        arrays.add(Variable(dim, (dim,), shape, np.dtype(object), {}), np.array(table.names, object))
+        for name, values in table.numbers.items():
+            if name in columns:
+                arrays.add(Variable(name, (dim,), shape, values.dtype, {}), values)
+        found = container_inventory(arrays, replace(self.selection, member_dim=dim))
+        self.members = found.members
+        self.entries = {name: replace(entry, is_field=True) for name, entry in found.entries.items()}
+        self.notes += [note for note in found.notes if note not in self.notes]
 
-
-def crashed_rows(table: pd.DataFrame) -> NDArray[np.bool_]:
-    """Those that a column called status says so of."""
-    columns = [table[name].astype(str) for name in table if str(name).lower() == "status"]
-    return np.any(
-        [np.zeros(len(table)), *(c.str.match("crash|fail", case=False, na=False) for c in columns)], axis=0
-    )
-
-
-def from_table(
-    table: pd.DataFrame, label: str, member_column: str | None, path: Path | None = None
-) -> Arrays:
-    """A row a member. Every column of numbers is a field, except those that name the members."""
-    import pandas as pd
-
-    table = table.rename(columns=str).drop(columns="reason", errors="ignore")  # a study's, often all empty
-    if table.columns.has_duplicates or table.empty:
-        cause = "the table is empty" if table.empty else "two columns have the same name"
-        raise InputError(cause, "Give a row for each member, and a column for each number.", label)
-    labels = [name for name in table if name == member_column or _is_label(name)]
-    if not labels and _is_count(table.iloc[:, 0]):
-        labels = [table.columns[0]]
-    names = table[member_column if member_column in labels else labels[0]] if labels else table.index
-    if names.duplicated().any() and labels and MEMBER_DIMS.fullmatch(names.name):
-        cause = f"member {names[names.duplicated()].iloc[0]} has several rows"
-        raise InputError(cause, "Give one row for each member, such as its mean over time.", label)
-    arrays, shape = Arrays(label, {}, path), (len(table),)
-    arrays.add(Variable("member", ("member",), shape, np.dtype(object), {}), np.array(names, object))
-    for name, column in table.drop(columns=labels).items():
-        if column.dtype.kind in "fiu":
-            values = column.to_numpy(
-                np.float32 if column.dtype == np.float32 else np.float64, na_value=np.nan
-            )
-            arrays.add(Variable(name, ("member",), shape, values.dtype, {}), values)
-        elif (is_number := pd.to_numeric(column.astype(str), errors="coerce").notna()).mean() > 0.5:
-            cause = f"the column {name} holds numbers, but also {column[~is_number].iloc[0]!r}"
-            raise InputError(cause, "Correct that cell, or remove the column.", label)
-    return arrays
+    @property
+    def asked_for(self) -> set[str]:
+        """A wildcard finds only results, but a name finds any column of numbers."""
+        names = [name for name in self.selection.variable_names if not set(name) & set("*?")]
+        return {column for name in names for column in named(name, self.table.numbers)}
 
 
 def table_inventory(
     table: pd.DataFrame, name: str, selection: Selection, path: Path | None = None
 ) -> Inventory:
-    has_crashed = crashed_rows(table)
-    inventory = Inventory(name, (), {}, {}, [])
-    if table.empty or not has_crashed.all():
-        inventory = container_inventory(
-            from_table(table[~has_crashed], name, selection.member_dim, path), selection
-        )
-    inventory.crashed = {f"row {row + 1}": "its status says so" for row in has_crashed.nonzero()[0]}
+    from seatrial.tables.members import read_members
+
+    try:
+        members = read_members(table, selection.member_dim, allow_missing=selection.allow_missing)
+    except InputError as error:
+        raise InputError(error.cause, error.remedy, name) from None
+    inventory = TableInventory(
+        name, (), {}, members.settings, [path] if path else [], table=members, selection=selection
+    )
+    inventory.notes += [f"{name}: {note}" for note in members.notes]
+    inventory.crashed = dict(members.crashed)
+    inventory.offer(members.results | inventory.asked_for)
     return inventory
 
 
 def table_file_inventory(path: Path, name: str, selection: Selection) -> Inventory:
-    from seatrial.tables.reader import read_table
+    from seatrial.tables.reader import read_noted_table
 
-    return table_inventory(read_table(path, selection.header_row), name, selection, path)
+    table, notes = read_noted_table(path, selection.header_row)
+    inventory = table_inventory(table, name, selection, path)
+    inventory.notes += [f"{name}: {note}" for note in notes]
+    return inventory
+
+
+def agree_on_columns(inventories: Sequence[Inventory]) -> None:
+    """What surely counts the rows of one table is a field of none. Any other field is one of all."""
+    tables = [inventory for inventory in inventories if isinstance(inventory, TableInventory)]
+    fields = {name for one in inventories for name, entry in one.entries.items() if entry.is_field}
+    counters = {name for one in tables for name, column in one.table.spare.items() if column.is_counter}
+    if len(tables) == len(inventories):
+        fields -= counters
+    for one in tables:
+        columns = (fields & one.table.numbers.keys()) | one.asked_for
+        if columns != one.entries.keys():
+            one.offer(columns, labels=one.table.results - columns)

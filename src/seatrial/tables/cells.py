@@ -10,11 +10,16 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
+from numpy.typing import NDArray
 
 from seatrial.errors import InputError
+from seatrial.tables import fortran
 
 FORMULA_START = r"[-=+@\t\r]"
 PLAIN_NUMBER = r"[-+]?(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?"
+NUMBER = re.compile(r"\s*[-+−]?[.,]?\d[-+\d.,eEdD' \xa0\u202f]*\s*")  # at a glance, in any spelling
+FLAG_WORDS = dict.fromkeys(("true", "t", ".true.", "yes", "y", "1"), 1.0)
+FLAG_WORDS |= dict.fromkeys(("false", "f", ".false.", "no", "n", "0"), 0.0)
 
 _MISSING = ("", "na", "n/a", "nan", "-nan", "#n/a", "null", "<na>")
 # Among numbers these stand for no value; among words they may be a choice.
@@ -43,6 +48,26 @@ def fold(text: object) -> str:
     return unicodedata.normalize("NFKC", str(text)).strip().casefold()
 
 
+def spaced_words(text: object) -> str:
+    """``wallTime_s``, ``wall-time (s)`` and ``Wall time [s]`` all as ``wall time s``."""
+    return " ".join(re.findall(r"[^\W_]+", fold(re.sub(r"(?<=[a-z])(?=[A-Z])", " ", str(text)))))
+
+
+def any_of(*patterns: str) -> re.Pattern[str]:
+    """One pattern out of many that are separated by spaces. A dot stands for the space between two words."""
+    return re.compile("|".join(" ".join(patterns).split()).replace(".", " "))
+
+
+def whole_numbers(cells: pd.Series) -> NDArray[np.float64] | None:
+    """The filled cells, if all are whole numbers."""
+    if cells.dtype.kind not in "fiu":
+        return None
+    numbers = cells.dropna().to_numpy(np.float64)
+    # Every float past 2**53 is whole, as a heat content in joules is.
+    is_whole = cells.dtype.kind != "f" or ((numbers == numbers.round()) & (np.abs(numbers) < 2**53)).all()
+    return numbers if is_whole else None
+
+
 def parse_number(text: str) -> float | None:
     """One number with a decimal point or comma, or None."""
     folded = fold(text).replace("−", "-")
@@ -56,11 +81,17 @@ def is_missing(text: str) -> bool:
     return fold(text) in _MISSING
 
 
+def is_word(text: str) -> bool:
+    """Neither a number, nor a sign that there is none."""
+    if NUMBER.fullmatch(text) or is_missing(text):
+        return False
+    return not re.match(rf"{_NO_NUMBER}|[-+]?inf(inity)?$", fold(text))
+
+
 def _numbers(cells: pa.Array, mark: str) -> np.ndarray:
     plain = pc.replace_substring_regex(cells, r"[,' ]|^\+" if mark == "." else r"[.' ]|^\+", "")
-    plain = pc.replace_substring_regex(pc.replace_substring(plain, ",", "."), "[dq]", "e")
-    plain = pc.replace_substring_regex(plain, r"(\d)([-+]\d{3})$", r"\1e\2")
-    return _cast(plain)
+    plain = pc.replace_substring(plain, ",", ".")
+    return _cast(pc.replace_substring_regex(plain, fortran.EXPONENT, fortran.WITH_E))
 
 
 def _cast(cells: pa.Array) -> np.ndarray:

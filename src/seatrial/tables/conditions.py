@@ -11,7 +11,7 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from seatrial.errors import InputError, listing
-from seatrial.tables.cells import fold, parse_number
+from seatrial.tables.cells import FLAG_WORDS, fold, parse_number
 from seatrial.tables.reader import find_column, require_column
 
 _OPERATORS = {
@@ -27,8 +27,6 @@ _COLUMN = r"""(?P<column>"[^"]+"|'[^']+'|`[^`]+`|.+?)"""
 _COMPARISON = re.compile(rf"{_COLUMN}\s*(?P<operator>{'|'.join(_OPERATORS)})\s*(?P<value>[^\s=<>].*)")
 _PRESENCE = re.compile(rf"{_COLUMN}\s+(?P<operator>is\s+(?:not\s+)?missing)", re.IGNORECASE)
 _FORMS = 'Write COLUMN OP VALUE (OP is one of == != < <= > >=) or "COLUMN is missing".'
-_FLAG_WORDS = {"true": 1.0, "t": 1.0, ".true.": 1.0, "yes": 1.0, "y": 1.0, "1": 1.0}
-_FLAG_WORDS |= {"false": 0.0, "f": 0.0, ".false.": 0.0, "no": 0.0, "n": 0.0, "0": 0.0}
 
 
 @dataclass(frozen=True)
@@ -39,6 +37,7 @@ class Condition:
     column: str
     met: NDArray[np.bool_]
     unknown: NDArray[np.bool_]
+    names_value: bool = False  # as "status == lost" does, and "status != ok" does not
 
 
 def select(table: pd.DataFrame, condition: str, option: str) -> Condition:
@@ -59,7 +58,7 @@ def select(table: pd.DataFrame, condition: str, option: str) -> Condition:
     met = _compare(cells, symbol, _unquoted(match["value"]), f"{option} {text!r}") & ~missing
     if _OPERATORS[symbol] is operator.eq and _blank_means_no(cells, met, missing):
         missing = np.zeros(len(cells), bool)
-    return Condition(text, column, met, missing)
+    return Condition(text, column, met, missing, _OPERATORS[symbol] is operator.eq)
 
 
 def _blank_means_no(cells: pd.Series, met: NDArray[np.bool_], missing: NDArray[np.bool_]) -> bool:
@@ -75,7 +74,7 @@ def _unquoted(text: str) -> str:
 def _flag(cells: pd.Series, text: str, option: str) -> Condition:
     numeric = pd.api.types.is_numeric_dtype(cells)
     values = (
-        cells.astype(float) if numeric else cells.astype(object).map(lambda cell: _FLAG_WORDS.get(fold(cell)))
+        cells.astype(float) if numeric else cells.astype(object).map(lambda cell: FLAG_WORDS.get(fold(cell)))
     )
     if not values[cells.notna()].isin([0, 1]).all():
         raise InputError(f"{option} {text!r} names a column that is no true/false flag", _FORMS)
@@ -85,7 +84,7 @@ def _flag(cells: pd.Series, text: str, option: str) -> Condition:
 def _compare(cells: pd.Series, symbol: str, value: str, asked: str) -> NDArray[np.bool_]:
     compare, number = _OPERATORS[symbol], parse_number(value)
     if pd.api.types.is_numeric_dtype(cells):
-        number = _FLAG_WORDS.get(fold(value)) if number is None else number
+        number = FLAG_WORDS.get(fold(value)) if number is None else number
         if number is None:
             raise InputError(f"{asked} compares a column of numbers with {value!r}", _FORMS)
         # In its own precision, so that 0.1 equals a single-precision 0.1.
@@ -108,6 +107,6 @@ def _compare(cells: pd.Series, symbol: str, value: str, asked: str) -> NDArray[n
 
 def _same_word(word: object, value: str, number: float | None) -> bool:
     text, wanted = fold(word), fold(value)
-    if text in _FLAG_WORDS and wanted in _FLAG_WORDS:
-        return _FLAG_WORDS[text] == _FLAG_WORDS[wanted]
+    if text in FLAG_WORDS and wanted in FLAG_WORDS:
+        return FLAG_WORDS[text] == FLAG_WORDS[wanted]
     return text == wanted or (number is not None and parse_number(text) == number)

@@ -3,19 +3,22 @@
 from __future__ import annotations
 
 import csv
+import logging
 import zipfile
 from collections import Counter
-from collections.abc import Iterator
-from itertools import chain, islice
+from collections.abc import Iterator, Sequence
+from itertools import chain, dropwhile, islice
 from pathlib import Path
+from typing import NamedTuple
 
 import pandas as pd
 import pyarrow as pa
 
 from seatrial.errors import InputError, listing
 from seatrial.runtime.output import StrPath
-from seatrial.tables.cells import clean_text, fold, typed_columns
-from seatrial.tables.layout import SAMPLE_ROWS, Header, Row, find_header, find_separator, split_rows
+from seatrial.tables.cells import clean_text, fold, is_word, typed_columns
+from seatrial.tables.header import Header, find_header, flat_names
+from seatrial.tables.layout import SAMPLE_ROWS, Row, find_separator, has_numbers, split_rows, usual_width
 
 MAX_ROWS = 1_000_000
 MAX_COLUMNS = 2_000
@@ -23,7 +26,20 @@ MAX_CELLS = 50_000_000
 _BATCH_CELLS = 200_000
 
 
+class NotedTable(NamedTuple):
+    frame: pd.DataFrame
+    notes: Sequence[str] = ()  # on lines that could have been read another way
+
+
 def read_table(path: StrPath, header_row: int | None = None) -> pd.DataFrame:
+    """For callers that keep no notes of their own: the reader's go to the log."""
+    frame, notes = read_noted_table(path, header_row)
+    for note in notes:
+        logging.getLogger("seatrial").info(f"{path}: {note}")
+    return frame
+
+
+def read_noted_table(path: StrPath, header_row: int | None = None) -> NotedTable:
     """Columns of numbers become numbers, and the rest flags or text. Empty cells are missing values.
 
     ``header_row`` is the line of the column names, from 1, as an editor or a spreadsheet shows it.
@@ -37,7 +53,7 @@ def read_table(path: StrPath, header_row: int | None = None) -> pd.DataFrame:
     try:
         match file.suffix.lower():
             case ".parquet" | ".pq":
-                return _read_parquet(file)
+                return NotedTable(_read_parquet(file))
             case ".xlsx" | ".xlsm":
                 return _read_excel(file, header_row)
             case ".xls" | ".ods":
@@ -59,9 +75,19 @@ def check_size(rows: int, columns: int) -> None:
 
 def with_clean_names(frame: pd.DataFrame) -> pd.DataFrame:
     """The same table under distinct text names."""
-    names = [clean_text(str(name)) for name in frame.columns]
+    names = [clean_text(str(name)) for name in _single_level(frame.columns)]
     _refuse_repeated(names)
     return frame.set_axis(names, axis="columns")
+
+
+def _single_level(columns: pd.Index) -> Sequence[object]:
+    """As in a file, the level with the most names is the header, and levels above it only group the names."""
+    if not isinstance(columns, pd.MultiIndex):
+        return list(columns)
+    counts = [sum(is_word(str(name)) for name in columns.unique(level)) for level in range(columns.nlevels)]
+    top = counts.index(max(counts))
+    top = top if columns.get_level_values(top).is_unique else 0
+    return flat_names([levels[top:] for levels in columns])
 
 
 def find_column(frame: pd.DataFrame, name: str) -> str | None:
@@ -83,17 +109,28 @@ def require_column(frame: pd.DataFrame, name: str, asked_by: str) -> str:
     return column
 
 
+def index_as_columns(frame: pd.DataFrame) -> pd.DataFrame:
+    """Each level of the index as a first column, as a file of the table would have it."""
+    levels = {}
+    for at, name in enumerate(frame.index.names):
+        column = f"column {at + 1}" if name is None else clean_text(str(name))
+        if name is None or column not in frame:
+            levels[column + " of the index" * (column in frame)] = frame.index.get_level_values(at)
+    return pd.concat([pd.DataFrame(levels), frame.reset_index(drop=True)], axis="columns")
+
+
 def _refuse_repeated(names: list[str]) -> None:
     if repeated := [name for name, count in Counter(names).items() if name and count > 1]:
         raise InputError(f"several columns are called {listing(repeated)}", "Give each its own name.")
 
 
-def _read_text(file: Path, header_row: int | None) -> pd.DataFrame:
+def _read_text(file: Path, header_row: int | None) -> NotedTable:
     try:
         with file.open(encoding="utf-8-sig") as stream:
             skipped = (header_row or 1) - 1
             first = list(islice(stream, skipped, skipped + SAMPLE_ROWS))
             separator = find_separator(first)
+            _check_length(file, first, separator)
             return _assemble(split_rows(chain(first, stream), separator, skipped), separator, header_row)
     except UnicodeDecodeError:
         raise InputError("this is not UTF-8 text", "Save it as CSV UTF-8, .xlsx or .parquet.") from None
@@ -101,7 +138,16 @@ def _read_text(file: Path, header_row: int | None) -> pd.DataFrame:
         raise InputError(f"this is not a table ({error})", "Check it for an unclosed quote.") from None
 
 
-def _read_excel(file: Path, header_row: int | None) -> pd.DataFrame:
+def _check_length(file: Path, first: Sequence[str], separator: str) -> None:
+    """Lines are counted many times faster than they are read."""
+    if file.stat().st_size > MAX_ROWS:
+        width = usual_width(list(split_rows(first, separator)))
+        with file.open("rb") as stream:
+            filled = sum(line[0] not in b"#!%\r\n" for line in stream)
+        check_size(max(filled - SAMPLE_ROWS, 0), width)  # the first lines may be titles
+
+
+def _read_excel(file: Path, header_row: int | None) -> NotedTable:
     import openpyxl
 
     try:
@@ -133,10 +179,11 @@ def _read_parquet(file: Path) -> pd.DataFrame:
         frame = pd.read_parquet(file)
     except pa.ArrowException as error:
         raise InputError("this is not a whole Parquet file", "Save it again.") from error
-    return with_clean_names(frame.reset_index(drop=not any(frame.index.names)))
+    frame = with_clean_names(frame)
+    return index_as_columns(frame) if any(frame.index.names) else frame
 
 
-def _assemble(rows: Iterator[Row], separator: str | None, header_row: int | None) -> pd.DataFrame:
+def _assemble(rows: Iterator[Row], separator: str | None, header_row: int | None) -> NotedTable:
     sample = list(islice(rows, SAMPLE_ROWS))
     header = find_header(sample, header_row)
     _refuse_repeated(header.names)
@@ -154,23 +201,29 @@ def _assemble(rows: Iterator[Row], separator: str | None, header_row: int | None
     names = [name or f"column {position + 1}" for position, name in enumerate(header.names)]
     columns = {name: pa.concat_arrays([batch[at] for batch in batches]) for at, name in enumerate(names)}
     frame = typed_columns(columns, separator)
-    return frame.drop(
-        columns=[name for name in names if name not in header.names and frame[name].isna().all()]
-    )
+    blank = [name for name in names if name not in header.names and frame[name].isna().all()]
+    return NotedTable(frame.drop(columns=blank), header.notes)
 
 
 def _data_cells(rows: Iterator[Row], header: Header) -> Iterator[list[str]]:
-    width = len(header.names)
-    for row in rows:
+    width, repeated = len(header.names), 0
+    heading = [row.cells for row in header.rows]
+    titles = [row.cells for row in header.titles if not has_numbers(row)]
+    for row in dropwhile(lambda row: row.line <= header.rows[-1].line, rows):
         # Tables joined end to end repeat their header.
-        if row.line < header.first_data_line or row.remark or row.cells == header.names:
+        if row.cells == heading[0]:
+            repeated = 1
+        elif repeated:
+            repeated = repeated + 1 if heading[repeated : repeated + 1] == [row.cells] else 0
+        if repeated or row.remark or row.cells in titles:
             continue
         if len(row.cells) < width and not any(header.names[len(row.cells) :]):
             yield row.cells + [""] * (width - len(row.cells))
         elif len(row.cells) < width or any(map(str.strip, row.cells[width:])):
             raise InputError(
                 f"line {row.line} has {len(row.cells)} cells, but the header has {width}",
-                "Write NaN in empty cells, quote text that holds the separator, or remove the line.",
+                "Write NaN in empty cells, quote text that holds the separator, or remove the line. "
+                f"If the header is not line {header.rows[0].line}, give its line with --header-row.",
             )
         else:
             yield row.cells[:width]

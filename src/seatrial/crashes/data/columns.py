@@ -1,9 +1,8 @@
-"""Which of a table's columns can be causes. Outputs, counters and labels cannot."""
+"""Which of a table's columns can be causes. Outputs, counters, labels and timings cannot."""
 
 from __future__ import annotations
 
 import math
-import re
 from collections.abc import Sequence
 
 import numpy as np
@@ -11,20 +10,10 @@ import pandas as pd
 
 from seatrial.crashes.arrays import Flags, Floats
 from seatrial.crashes.skill.ranking import auc
-from seatrial.tables.cells import fold
+from seatrial.tables.bookkeeping import CHANCE, Kind, bookkeeping
 from seatrial.tables.parameters import MAX_CHOICES
 
-_CHANCE = 1e-3  # a pattern less likely than this by chance is taken as meant
-_SUFFIX = r"(?:[ _.-]?(?:id|no|nr|num|number|index|name|#))?"
-_STUDY_NAME = re.compile(rf"(?:study|batch|wave|ensemble|experiment|design|campaign){_SUFFIX}")
-_COUNTER_NAME = re.compile(
-    rf"(?:run|row|id|index|member|job|case|sample|sim|simulation|trial|seed|#){_SUFFIX}"
-)
 _OWN_COLUMNS = ("p_fail", "p_fail_std", "risky", "outside_range", "missing_values", "smallest_change")
-
-
-def is_study_label(cells: pd.Series) -> bool:
-    return bool(_STUDY_NAME.fullmatch(fold(cells.name))) and cells.nunique() <= max(len(cells) // 5, 1)
 
 
 def why_no_cause(cells: pd.Series, outcomes: Sequence[Flags]) -> str | None:
@@ -38,12 +27,11 @@ def why_no_cause(cells: pd.Series, outcomes: Sequence[Flags]) -> str | None:
             return "it is missing just where runs failed, so it is an output"
         if _marks(~missing, failed):
             return "it is filled just where runs failed, so it is an output"
-    if is_study_label(cells):
-        return "it labels the studies"
-    if numbers is None:
-        words = cells.nunique()
-        return "it labels the rows" if words > MAX_CHOICES or words > max(10, cells.count() / 2) else None
-    return "it counts the rows" if _counts_rows(fold(cells.name), numbers[~missing]) else None
+    # What might be a parameter after all is kept: if it is none, it does not predict the failures.
+    if (found := bookkeeping(cells)) and found.is_sure:
+        return found.kind.value
+    words = cells.nunique() if numbers is None else 0
+    return Kind.LABEL.value if words > MAX_CHOICES or words > max(10, cells.count() / 2) else None
 
 
 def _numbers(cells: pd.Series) -> Floats | None:
@@ -61,25 +49,14 @@ def _marks(rows: Flags, failed: Flags) -> bool:
     if hits == 0 or hits / marked < (1 + failed.mean()) / 2:
         return False
     ways = _log_ways(failures, hits) + _log_ways(len(rows) - failures, marked - hits)
-    return ways - _log_ways(len(rows), marked) < math.log(_CHANCE / 10)
-
-
-def _counts_rows(name: str, numbers: Floats) -> bool:
-    if len(numbers) < 3 or (numbers != numbers.round()).any():
-        return False
-    distinct = len(np.unique(numbers))
-    if _COUNTER_NAME.fullmatch(name) and distinct > 10:
-        return True
-    in_step = max(np.mean(np.diff(numbers) == step) for step in (1, -1))
-    # A short cycle, such as 1 to 10 over and over, is the fastest axis of a grid of parameters.
-    return bool(in_step > 0.95 or (distinct == len(numbers) and np.ptp(numbers) < 1.5 * len(numbers)))
+    return ways - _log_ways(len(rows), marked) < math.log(CHANCE / 10)
 
 
 def separates(cells: pd.Series, failed: Flags) -> bool:
     """Whether this column alone tells every failure from every success."""
     known = cells.notna().to_numpy()
     cells, failed = cells[known], failed[known]
-    if _log_ways(len(failed), int(failed.sum())) < -math.log(_CHANCE / 1000):
+    if _log_ways(len(failed), int(failed.sum())) < -math.log(CHANCE / 1000):
         return False
     numbers = _numbers(cells)
     if numbers is None or cells[failed].nunique() == 1:

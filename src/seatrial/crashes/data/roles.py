@@ -15,7 +15,8 @@ from seatrial.crashes.data.columns import nearly_separates, separates, why_no_ca
 from seatrial.errors import InputError, listing
 from seatrial.space.parameters import Parameter, Space, Value
 from seatrial.tables.parameters import infer_parameter, matching_columns, typed, unit_positions
-from seatrial.tables.reader import require_column
+from seatrial.tables.reader import find_column, require_column
+from seatrial.tables.status import STATUS_REASON
 
 
 @dataclass(frozen=True)
@@ -27,6 +28,10 @@ class Roles:
     space: Space | None = None
     trusted: bool = False  # every column is a parameter
 
+    def stated_parameters(self, table: pd.DataFrame) -> set[str]:
+        names = [*self.parameters, *(self.space.names if self.space else ())]
+        return set(table) if self.trusted else {name for n in names if (name := find_column(table, n))}
+
 
 @dataclass(frozen=True)
 class Chosen:
@@ -37,9 +42,16 @@ class Chosen:
 
 
 def choose_parameters(
-    table: pd.DataFrame, roles: Roles, named: Collection[str], outcomes: Sequence[Flags]
+    table: pd.DataFrame,
+    roles: Roles,
+    named: Collection[str],
+    outcomes: Sequence[Flags],
+    statuses: Collection[str],
 ) -> Chosen:
-    """``named`` are the columns of conditions; ``outcomes`` are the failures, whole and by mode."""
+    """``named`` are the columns of conditions, and ``statuses`` those that say how runs ended.
+
+    ``outcomes`` are the failures, whole and by mode.
+    """
     ignored = {require_column(table, name, "--ignore") for name in roles.ignore}
     vouched = {require_column(table, name, "--parameter") for name in roles.parameters}
     if both := ignored & vouched:
@@ -56,6 +68,8 @@ def choose_parameters(
         cells = table[name] if name in declared else typed(table[name])
         if not cells.count():
             left_out[name] = "it is empty"
+        elif name in statuses and not certain:
+            left_out[name] = STATUS_REASON
         elif not certain and (reason := why_no_cause(cells, outcomes)):
             left_out[name] = reason
         elif cells.nunique() == 1:

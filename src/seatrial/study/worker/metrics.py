@@ -10,9 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from seatrial.study.worker.judge import mapped
-
-# Fortran writes 1.5D+03, and drops the letter from an exponent of three digits.
-_FORTRAN_EXPONENT = re.compile(r"(?<=[\d.])(?:[dD]|(?=[-+]\d{3}$))")
+from seatrial.tables import fortran
 
 
 def read_metrics(folder: Path, metrics: Mapping[str, Mapping[str, Any]]) -> dict[str, float | None]:
@@ -42,7 +40,8 @@ def _read(folder: Path, metric: Mapping[str, Any]) -> float:
 def _from_text(path: Path, pattern: str) -> list[float]:
     with mapped(path) as content:
         texts = re.findall(pattern.encode(), content, re.MULTILINE)
-    return [float(_FORTRAN_EXPONENT.sub("e", text.decode().strip().rstrip(",;"))) for text in texts]
+    numbers = (text.decode().strip().rstrip(",;") for text in texts)
+    return [float(re.sub(fortran.EXPONENT, fortran.WITH_E, number)) for number in numbers]
 
 
 def _from_json(path: Path, key: str) -> list[float]:

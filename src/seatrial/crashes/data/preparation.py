@@ -1,0 +1,76 @@
+"""From a table and the user's conditions to runs to train on, and runs to test on that training never saw."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from seatrial.crashes.arrays import Flags
+from seatrial.crashes.committees.training import require_enough, require_within_limits
+from seatrial.crashes.data.failures import Failure, read_outcomes
+from seatrial.crashes.data.folds import setting_ids
+from seatrial.crashes.data.roles import Roles, choose_parameters
+from seatrial.crashes.findings import Runs
+from seatrial.errors import InputError
+from seatrial.tables.bookkeeping import is_study_label
+from seatrial.tables.conditions import Condition, select
+from seatrial.tables.parameters import unit_positions
+
+
+@dataclass(frozen=True)
+class Split:
+    runs: Runs
+    held_out: Flags
+    left_out: Mapping[str, str]  # column: why
+    notes: Sequence[str]
+
+
+def counts_by_study(table: pd.DataFrame, runs: Runs) -> dict[str, dict[str, int]]:
+    column = next((name for name in table if is_study_label(table[name])), None)
+    if column is None:
+        return {}
+    counts = pd.Series(runs.failed[runs.counted]).groupby(table[column].to_numpy()[runs.counted], sort=False)
+    return {str(label): {"runs": len(part), "failures": int(part.sum())} for label, part in counts}
+
+
+def _holdout(table: pd.DataFrame, condition: str, known: Flags) -> Condition:
+    selection = select(table, condition, "--holdout")
+    if not selection.met.any() or selection.met[known].all():
+        rows = "every run with an outcome" if selection.met.any() else "no row"
+        raise InputError(
+            f"--holdout {condition!r} matches {rows}", "Hold out some runs, and leave some to train."
+        )
+    return selection
+
+
+def split_runs(
+    table: pd.DataFrame, failed: Failure | None, roles: Roles, holdout: str | None, *, is_study: bool
+) -> Split:
+    """Only the training runs decide the columns, their ranges and their scales."""
+    require_within_limits(runs=len(table))
+    outcomes = read_outcomes(table, failed, roles.stated_parameters(table), is_study=is_study)
+    named = {*outcomes.named, *(("status", "reason") if is_study else ())}
+    held_out = np.zeros(len(table), bool)
+    if holdout is not None:
+        condition = _holdout(table, holdout, outcomes.known)
+        held_out = condition.met
+        named.add(condition.column)
+    trains = outcomes.known & ~held_out
+    require_enough(outcomes.failed[trains], np.flatnonzero(trains))
+
+    failures = [flags[trains] for flags in (outcomes.failed, *outcomes.modes.values())]
+    chosen = choose_parameters(table[trains], roles, named, failures, outcomes.status_columns)
+    unit = unit_positions(chosen.space, table)
+    notes = [*outcomes.notes, *chosen.notes]
+    settings = setting_ids(unit)
+    if (twins := trains & np.isin(settings, settings[held_out])).any():
+        trains &= ~twins
+        notes.append(f"Left out {twins.sum()} training runs that repeat the parameters of a held-out run.")
+    if gaps := int(np.isnan(unit[trains]).sum()):
+        notes.append(f"{gaps} empty cells of parameters were taken as their column's mean.")
+    tests = outcomes.known & held_out
+    runs = Runs(chosen.space, unit, outcomes.failed, trains, tests, outcomes.modes, chosen.constants)
+    return Split(runs, held_out, chosen.left_out, notes)
