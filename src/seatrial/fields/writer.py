@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 import os
+import posixpath
 from collections.abc import Mapping, Sequence
 from typing import Any
 
@@ -13,15 +14,15 @@ from numpy.typing import DTypeLike, NDArray
 from seatrial.fields.boxes import box_shape, boxes_of_span
 from seatrial.fields.ensemble import Columns, Coordinate, Ensemble, Field
 from seatrial.fields.formats.container import LIBRARY_LOCK
-
-MEMBER = "member"
+from seatrial.fields.stored_names import MEMBER, StoredNames
 
 
 class GridFile:
     """A file whose variables appear as they are first written. Threads may write and read meanwhile.
 
     Positions that are never written read as NaN, unless ``complete`` promises that there are none,
-    which saves writing the file twice.
+    which saves writing the file twice. ``keep_groups`` makes dimensions and coordinates read back under
+    their own names; without it the file is flat, so that any tool shows all of it.
     """
 
     def __init__(
@@ -31,11 +32,14 @@ class GridFile:
         attributes: Mapping[str, Any] | None = None,
         *,
         complete: bool = False,
+        keep_groups: bool = False,
     ) -> None:
         import netCDF4  # slow to load, and most comparisons write nothing
 
         self._ensemble = ensemble
-        self._grids: dict[Columns, dict[str, str]] = {}
+        self._names = StoredNames(ensemble.fields.values(), keep_groups=keep_groups)
+        self._grids: dict[Columns, tuple[list[str], str | None]] = {}
+        self._dimensions: dict[str, Any] = {}
         self._variables: dict[str, Any] = {}
         self._coordinates: dict[str, Coordinate] = {}
         with LIBRARY_LOCK:
@@ -89,63 +93,64 @@ class GridFile:
             if field.columns not in self._grids:
                 self._grids[field.columns] = self._grid(field.columns)
             dims = (self._member_dim(), *dims) if by_member else dims
-            stored_name = storable(name)
-            while stored_name in self._dataset.variables or stored_name in self._dataset.dimensions:
-                stored_name += "_"
+            path = self._names.variable(name, field)
             fill = np.nan if np.dtype(dtype).kind == "f" else None
-            variable = self._dataset.createVariable(
-                stored_name, np.dtype(dtype).str[1:], dims, fill_value=fill
-            )
+            variable = self._dataset.createVariable(path, np.dtype(dtype).str[1:], dims, fill_value=fill)
             variable.set_auto_maskandscale(False)
-            variable.setncatts({**self._grids[field.columns], **(attributes or {})})
+            variable.setncatts({**self._pointers(path, field.columns), **(attributes or {})})
             self._variables[name] = variable
 
     def _field(self, field: Field | str) -> Field:
         return self._ensemble.fields[field] if isinstance(field, str) else field
 
-    def _member_dim(self) -> str:
+    def _member_dim(self) -> Any:
         if MEMBER not in self._dataset.dimensions:
             self._dataset.createDimension(MEMBER, len(self._ensemble.members))
             self._dataset.createVariable(MEMBER, str, (MEMBER,))[:] = np.array(self._ensemble.members, object)
-        return MEMBER
+        return self._dataset.dimensions[MEMBER]
 
-    def _dims(self, names: Sequence[str], shape: Sequence[int]) -> tuple[str, ...]:
-        """Streams may use one name for dimensions of different lengths."""
-        known, dims = self._dataset.dimensions, []
+    def _dims(self, names: Sequence[str], shape: Sequence[int]) -> tuple[Any, ...]:
+        dims = []
         for name, size in zip(names, shape, strict=True):
-            dim = name if name not in known or len(known[name]) == size else f"{name}_{size}"
-            if dim not in known:
-                self._dataset.createDimension(dim, size)
-            dims.append(dim)
+            path = self._names.dimension(name, size)
+            if path not in self._dimensions:
+                group, own = posixpath.split(path)
+                owner = self._dataset.createGroup(group) if group else self._dataset
+                self._dimensions[path] = owner.createDimension(own, size)
+            dims.append(self._dimensions[path])
         return tuple(dims)
 
-    def _grid(self, columns: Columns) -> dict[str, str]:
-        """Write a grid's variables, and give the attributes that point to them."""
-        names = [self.add_coordinate(coordinate) for coordinate in columns.coordinates]
-        pointers = {"coordinates": " ".join(name for name in names if name not in self._dataset.dimensions)}
-        if columns.area is not None:
-            area = Coordinate("cell_area", columns.dims, columns.area.reshape(columns.shape), {})
-            pointers["cell_measures"] = f"area: {self.add_coordinate(area)}"
-        return {key: value for key, value in pointers.items() if value}
+    def _grid(self, columns: Columns) -> tuple[list[str], str | None]:
+        """Write a grid's variables, and give the paths of its further coordinates and of its areas."""
+        paths = [self.add_coordinate(coordinate) for coordinate in columns.coordinates]
+        further = [path for path in paths if path not in self._dimensions]
+        if columns.area is None:
+            return further, None
+        area = Coordinate("cell_area", columns.dims, columns.area.reshape(columns.shape), {})
+        return further, self.add_coordinate(area)
+
+    def _pointers(self, path: str, columns: Columns) -> dict[str, str]:
+        def seen_from_here(target: str) -> str:
+            group, own = posixpath.split(target)
+            return own if group == posixpath.dirname(path) else f"/{target}"
+
+        further, area = self._grids[columns]
+        pointers = {"coordinates": " ".join(map(seen_from_here, further))} if further else {}
+        return pointers | ({"cell_measures": f"area: {seen_from_here(area)}"} if area else {})
 
     def add_coordinate(self, coordinate: Coordinate) -> str:
-        """Write a grid variable, unless it is there already, and give its name in this file."""
+        """Write a grid variable, unless it is there already, and give its path in this file."""
+        for path, known in self._coordinates.items():
+            is_alike = (known.name, known.dims) == (coordinate.name, coordinate.dims)
+            if is_alike and np.array_equal(known.values, coordinate.values, equal_nan=True):
+                return path
+        is_axis = coordinate.dims == (coordinate.name,)
+        path = self._names.dimension(coordinate.name, coordinate.values.size) if is_axis else ""
+        if not path or path in self._coordinates:
+            path = self._names.coordinate(coordinate.name, coordinate.dims)
         dims = self._dims(coordinate.dims, coordinate.values.shape)
-        name = dims[0] if coordinate.dims == (coordinate.name,) else coordinate.name
-        while (known := self._coordinates.get(name)) is not None:
-            if known.dims == coordinate.dims and np.array_equal(
-                known.values, coordinate.values, equal_nan=True
-            ):
-                return name
-            name = f"{coordinate.name}_{len(self._coordinates)}"
-        variable = self._dataset.createVariable(name, np.float64, dims)
+        variable = self._dataset.createVariable(path, np.float64, dims)
         variable.setncatts(dict(coordinate.attributes))
         variable[...] = coordinate.values
-        self._coordinates[name] = coordinate
-        return name
-
-
-def storable(name: str) -> str:
-    """A name that NetCDF accepts: a table's column may be called "flux (W/m2)"."""
-    name = "".join(c if c.isprintable() else "_" for c in name.replace("/", "_per_")).strip()
-    return name if name[:1].isalnum() or name[:1] == "_" else f"_{name}"
+        self._coordinates[path] = coordinate
+        return path

@@ -23,9 +23,10 @@ from seatrial.fields.formats.container import Container
 from seatrial.fields.reading.records import Batch
 from seatrial.fields.reading.stored_ensemble import StoredEnsemble
 from seatrial.fields.selection import Selection
+from seatrial.fields.stored_names import MEMBER
 from seatrial.fields.time.period import Period
 from seatrial.fields.time.timeline import COUNTED, Record, Timeline
-from seatrial.fields.writer import MEMBER, GridFile
+from seatrial.fields.writer import GridFile
 from seatrial.runtime.cores import thread_map, usable_cores
 
 FILE_NAME = "baseline.nc"
@@ -90,7 +91,7 @@ def write_baseline(path: Path, ensemble: StoredEnsemble) -> None:
             raise InputError(cause, "Rerun that member, or leave it out.", ensemble.name)
         file.write(key, key, start, block)
 
-    with GridFile(path, ensemble, attributes, complete=True) as file:
+    with GridFile(path, ensemble, attributes, complete=True, keep_groups=True) as file:
         for key in ensemble.fields:
             file.define(key, key, ensemble.dtype(key), _field_attributes(ensemble, key), by_member=True)
         _write_floors(file, ensemble)

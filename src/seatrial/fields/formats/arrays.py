@@ -75,8 +75,8 @@ def _as_numbers(variable: xarray.Variable) -> xarray.Variable:
 def _unpacked(numbers: list[float], variable: xarray.Variable) -> NDArray[Any]:
     """In xarray's own steps and precision, so that a value at a limit stays within it."""
     if variable.dtype.kind != "f":
-        held = np.iinfo(variable.dtype)
-        return np.array([min(max(number, held.min), held.max) for number in numbers], variable.dtype)
+        held = np.iinfo(plain_dtype(variable.dtype))
+        return np.array([min(max(number, held.min), held.max) for number in numbers], held.dtype)
     with np.errstate(over="ignore"):
         values = np.array(numbers, variable.dtype)
         values *= variable.encoding.get("scale_factor", 1)
@@ -94,7 +94,8 @@ def _decoded_attributes(variable: xarray.Variable) -> dict[str, Any]:
     stored = Encoding.of({**applied, **variable.attrs}, dtype)
     attributes = {key: value for key, value in variable.attrs.items() if key not in RANGE_ATTRIBUTES}
     if stored.has_limits:
-        attributes["valid_range"] = np.sort(_unpacked([stored.valid_min, stored.valid_max], variable))
+        limits = _unpacked([stored.valid_min, stored.valid_max], variable)
+        attributes["valid_range"] = limits if stored.scale > 0 else limits[::-1]
     undeclared = UNDECLARED_FILLS if np.dtype(dtype).kind == "f" and stored.is_packed else ()
     if fills := [*stored.fills, *undeclared]:
         attributes["missing_value"] = _unpacked(fills, variable)

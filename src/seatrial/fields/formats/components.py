@@ -27,7 +27,7 @@ class _Source:
 
 
 def _member(values: NDArray[Any], name: str) -> NDArray[Any]:
-    return getattr(values, name) if values.dtype.kind == "c" else values[name]  # type: ignore[no-any-return]
+    return getattr(values, name) if values.dtype.kind == "c" else values[name]
 
 
 def _members(dtype: np.dtype[Any]) -> dict[str, str]:
@@ -118,14 +118,16 @@ class Components(Container):
         source = self._sources.get(name)
         if source is None:
             return self.stored.read(name, box)
-        values = self.stored.read(source.name, box[: source.rank] + source.along_last)
+        values: Any = self.stored.read(source.name, box[: source.rank] + source.along_last)
         for member in source.members:
             values = _member(values, member)
         values = values[..., 0] if source.along_last else values[(..., *box[source.rank :])]
         return np.asarray(values, self.variables[name].dtype)
 
     def span(self, name: str, start: int, count: int) -> NDArray[Any]:
-        return (super() if name in self._sources else self.stored).span(name, start, count)
+        if name in self._sources:
+            return super().span(name, start, count)
+        return self.stored.span(name, start, count)
 
 
 def split_into_components(stored: Container, like: Container | None = None) -> Container:

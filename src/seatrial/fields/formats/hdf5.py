@@ -7,7 +7,6 @@ HDF5 is asked only for addresses, so no file has to stay open and threads read s
 from __future__ import annotations
 
 import math
-import posixpath
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
 from pathlib import Path
@@ -20,7 +19,7 @@ from numpy.typing import NDArray
 from seatrial.fields.boxes import Box, box_shape, tiles, within
 from seatrial.fields.formats.container import LIBRARY_LOCK, Variable
 from seatrial.fields.formats.deflate import Chunk, inflate
-from seatrial.fields.formats.plain_hdf5 import NON_COORDINATE
+from seatrial.fields.formats.plain_hdf5 import stored_dataset
 from seatrial.fields.formats.raw import c_strides, read_into, read_strided
 
 _KNOWN_FILTERS: tuple[list[int], ...] = ([], [h5z.FILTER_DEFLATE], [h5z.FILTER_SHUFFLE, h5z.FILTER_DEFLATE])
@@ -96,12 +95,6 @@ def _places(dataset: Any, shape: tuple[int, ...], chunks: tuple[int, ...]) -> ND
     return places
 
 
-def _dataset(root: Any, name: str) -> Any:
-    group, own = posixpath.split(name)
-    renamed = posixpath.join(group, NON_COORDINATE + own).encode()
-    return h5d.open(root, renamed if root.links.exists(renamed) else name.encode())
-
-
 def _is_stored_as(dataset: Any, dtype: np.dtype[Any]) -> bool:
     """HDF5 also has numbers with spare bits or an unusual layout, which it converts as it reads."""
     stored = dataset.get_type()
@@ -124,7 +117,7 @@ def chunk_map(path: Path, stamp: int, variable: Variable) -> ChunkMap | None:
             # Versions of HDF5 disagree on whether addresses count a user block.
             if file.get_create_plist().get_userblock():
                 return None
-            dataset = _dataset(h5g.open(file, b"/"), variable.name)
+            dataset = stored_dataset(h5g.open(file, b"/"), variable.name)
             shape, layout = dataset.shape, dataset.get_create_plist()
             filters = [layout.get_filter(index)[0] for index in range(layout.get_nfilters())]
             if (

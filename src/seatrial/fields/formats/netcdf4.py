@@ -16,7 +16,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from seatrial.errors import InputError
-from seatrial.fields.boxes import Box
+from seatrial.fields.boxes import Box, box_shape, within
 from seatrial.fields.formats import plain_hdf5
 from seatrial.fields.formats.container import LIBRARY_LOCK, Container, Variable, unreadable
 from seatrial.fields.formats.hdf5 import chunk_map
@@ -107,7 +107,8 @@ class Netcdf4File(Container):
         self.variables = {name: _shared(variable, like) for name, variable in variables.items()}
 
     def _read_header(self) -> None:
-        variables, sizes = {}, {}
+        variables: dict[str, Variable] = {}
+        sizes: dict[str, int] = {}
         with self._opened() as dataset:
             for group, scope in _groups(dataset, {}):
                 # Asked once: the library looks at every variable to find an unlimited dimension's length.
@@ -134,10 +135,16 @@ class Netcdf4File(Container):
             for key in ("bounds", "climatology", "coordinates"):
                 pointers.add((group and name, variable.text(key)))
         for owner, words in pointers:
-            targets = (self.variables[name] for word in words.split() if (name := self.resolve(owner, word)))
+            targets = (self.variables[to] for word in words.split() if (to := self.resolve(owner, word)))
             axes += [target for target in targets if target.shape[1:] in ((), (2,))]
         small = (v for v in axes if math.prod(v.shape) <= (_SMALL if v.is_numeric else _SMALL_TEXT))
-        return list({variable.name for variable in small if variable.dtype.kind in "fiuS"})
+        return list(
+            {
+                variable.name
+                for variable in small
+                if variable.dtype.kind in "fiuS" and not self._may_be_ragged(variable)
+            }
+        )
 
     @contextmanager
     def _opened(self) -> Iterator[netCDF4.Dataset]:
@@ -179,8 +186,28 @@ class Netcdf4File(Container):
             return chunks.read(box)
         if name in self._unlisted:
             return plain_hdf5.read(self.path, self.variables[name], box)
+        if self._may_be_ragged(self.variables[name]):
+            return self._read_padded(self.variables[name], box)
+        return self._read_with_library(name, box)
+
+    def _read_with_library(self, name: str, box: Box) -> NDArray[Any]:
         with self._opened() as dataset:
             return np.asarray(dataset[name][box or ...])
+
+    def _may_be_ragged(self, variable: Variable) -> bool:
+        return not self.unlimited.isdisjoint(variable.dims[1:])
+
+    def _read_padded(self, variable: Variable, box: Box) -> NDArray[Any]:
+        """Beyond a variable's end along a later unlimited dimension, the library returns stray memory."""
+        ends = plain_hdf5.stored_shape(self.path, variable.name)
+        inside = tuple(slice(side.start, min(side.stop, end)) for side, end in zip(box, ends, strict=True))
+        if inside == box:
+            return self._read_with_library(variable.name, box)
+        default = netCDF4.default_fillvals.get(variable.dtype.str[1:], np.zeros((), variable.dtype))
+        out = np.full(box_shape(box), variable.attributes.get("_FillValue", default), variable.dtype)
+        if min(box_shape(inside)) > 0:
+            out[within(inside, box)] = self._read_with_library(variable.name, inside)
+        return out
 
     def span(self, name: str, start: int, count: int) -> NDArray[Any]:
         variable = self.variables[name]

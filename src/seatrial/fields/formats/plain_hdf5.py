@@ -16,7 +16,7 @@ from seatrial.fields.boxes import Box
 from seatrial.fields.formats.container import LIBRARY_LOCK, Variable, plain_dtype, unreadable
 
 # NetCDF stores a variable under this prefix if it is named like a dimension, but is not its coordinate.
-NON_COORDINATE = "_nc4_non_coord_"
+_NON_COORDINATE = "_nc4_non_coord_"
 _BARE_DIMENSION = "This is a netCDF dimension but not a netCDF variable"
 _INTERNAL = ("CLASS", "NAME", "DIMENSION_L", "REFERENCE_LIST", "_Netcdf4", "_NCProperties", "_nc3_strict")
 
@@ -98,7 +98,7 @@ def unlisted(group: h5py.Group, listed: Collection[str], within: tuple[Any, ...]
     prefix = group.name.lstrip("/")
     for link in links:
         name = posixpath.join(prefix, link.decode(errors="replace"))
-        if name in listed or name.replace(NON_COORDINATE, "") in listed:
+        if name in listed or name.replace(_NON_COORDINATE, "") in listed:
             continue
         item = _target(group, link)
         if item is None:
@@ -110,7 +110,21 @@ def unlisted(group: h5py.Group, listed: Collection[str], within: tuple[Any, ...]
             yield _describe(name, item)
 
 
+def stored_dataset(root: h5py.h5g.GroupID, name: str) -> h5py.h5d.DatasetID:
+    """The dataset that holds a NetCDF variable's values."""
+    group, own = posixpath.split(name)
+    renamed = posixpath.join(group, _NON_COORDINATE + own).encode()
+    return h5py.h5d.open(root, renamed if root.links.exists(renamed) else name.encode())
+
+
+def stored_shape(path: Path, name: str) -> tuple[int, ...]:
+    """Which is less than a NetCDF variable's shape where its last records were never written."""
+    with opened(path) as file:
+        return tuple(stored_dataset(file.id, name).shape)
+
+
 def read(path: Path, variable: Variable, box: Box) -> NDArray[Any]:
     with opened(path) as file:
         dataset = file[variable.name]
-        return np.asarray(dataset[box[: dataset.ndim]], variable.dtype)[(..., *box[dataset.ndim :])]
+        of_array_type: Any = (..., *box[dataset.ndim :])
+        return np.asarray(dataset[box[: dataset.ndim]], variable.dtype)[of_array_type]
