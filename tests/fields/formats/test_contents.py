@@ -189,3 +189,33 @@ def test_booleans_in_memory_are_integers():
     container = from_xarray(xr.DataArray([True, False], name="wet"), "a")
     assert container.variables["wet"].dtype.kind == container.span("wet", 0, 2).dtype.kind == "i"
     assert_array_equal(container.values("wet"), [1, 0])
+
+
+@pytest.mark.parametrize("kind", ["virtual", "link", "lzf"])
+def test_values_that_lie_in_another_file_or_behind_a_filter_of_h5py(tmp_path, kind):
+    values = np.arange(1.0, 500)
+    with h5py.File(tmp_path / "piece.h5", "w") as file:
+        file["T"] = values
+    with h5py.File(tmp_path / "whole.h5", "w") as file:
+        if kind == "virtual":
+            layout = h5py.VirtualLayout(values.shape, values.dtype)
+            layout[:] = h5py.VirtualSource("piece.h5", "T", values.shape)
+            file.create_virtual_dataset("T", layout)
+        elif kind == "link":
+            file["T"] = h5py.ExternalLink("piece.h5", "T")
+        else:
+            file.create_dataset("T", data=values, compression="lzf")
+    container = open_container(tmp_path / "whole.h5")
+    assert_array_equal(container.values("T"), values)
+    assert_array_equal(container.span("T", 2, 3), [3, 4, 5])
+
+
+@pytest.mark.parametrize("compression", ["zstd", "bzip2", "szip"])
+def test_other_compression_is_left_to_the_library(tmp_path, compression):
+    values = noise((20, 30)).round(1)
+    with netCDF4.Dataset(tmp_path / "a.nc", "w") as file:
+        if not getattr(file, f"has_{compression}_filter")():
+            pytest.skip("this build of netCDF4 lacks the filter")
+        dims = file.createDimension("y", 20), file.createDimension("x", 30)
+        file.createVariable("ocean/T", "f8", dims, compression=compression)[:] = values
+    assert_array_equal(open_container(tmp_path / "a.nc").values("ocean/T"), values)

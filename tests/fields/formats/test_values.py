@@ -60,13 +60,13 @@ def with_land(marker):
 
 
 @pytest.mark.parametrize("through", [str, xr.load_dataset])
-@pytest.mark.parametrize(("warming", "verdict"), [(0, "pass"), (3, "fail")])
+@pytest.mark.parametrize("warming", [0, 3])
 @pytest.mark.parametrize("ways", [(lambda kelvin: (kelvin, {}), unsigned), (with_land(-99), with_land(999))])
-def test_the_encoding_does_not_change_the_verdict(tmp_path, ways, warming, verdict, through):
+def test_the_encoding_does_not_change_the_verdict(tmp_path, ways, warming, through):
     paths = [
         write(
             tmp_path / f"{side}.nc", {"T": ("member x", *way(290 + side * warming + noise((10, 40), side)))}
         )
         for side, way in enumerate(ways)
     ]
-    assert seatrial.compare(*map(through, paths)).verdict == verdict
+    assert seatrial.compare(*map(through, paths)).passed == (warming == 0)

@@ -126,6 +126,8 @@ def chunk_map(path: Path, stamp: int, variable: Variable) -> ChunkMap | None:
                 or not _is_stored_as(dataset, variable.dtype)
             ):
                 return None
+            if dataset.fileno != file.fileno:  # a link into another file
+                return None
             is_chunked = layout.get_layout() == h5d.CHUNKED
             chunks = layout.get_chunk() if is_chunked else shape
             if is_chunked:

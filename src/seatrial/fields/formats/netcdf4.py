@@ -6,7 +6,7 @@ import math
 import posixpath
 import warnings
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager, suppress
+from contextlib import AbstractContextManager, contextmanager, suppress
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -89,22 +89,34 @@ class Netcdf4File(Container):
         self._attributes: dict[str, Any] | None = None  # kept if they are few
         with plain_hdf5.opened(path) as file:
             names = frozenset(plain_hdf5.attribute_names(file))
-            is_known = isinstance(like, Netcdf4File) and like._attribute_names == names
-            self._attribute_names = like._attribute_names if is_known else names  # type: ignore[union-attr]
-            try:
-                self._read_header()
-            except InputError:  # one dataset that it does not know makes the library refuse them all
+        is_known = isinstance(like, Netcdf4File) and like._attribute_names == names
+        self._attribute_names = like._attribute_names if is_known else names  # type: ignore[union-attr]
+        # What NetCDF did not write may refer to other files, which HDF5 looks for beside this one.
+        self._by_name = "_NCProperties" not in names
+        try:
+            self._read_header()
+        except InputError:  # one dataset that it does not know makes the library refuse them all
+            with self._as_hdf5() as file:
                 self.variables, self._attributes = {}, plain_hdf5.attributes(file)
-            variables = dict(self.variables)
-            # It also takes numbers of a type that it lacks, such as float16, for strings.
-            understood = {name for name, variable in variables.items() if variable.dtype != object}
+        unlisted = self._find_unlisted()
+        self._unlisted = frozenset(unlisted)
+        self.variables = {name: _shared(v, like) for name, v in {**self.variables, **unlisted}.items()}
+
+    def _as_hdf5(self) -> AbstractContextManager[Any]:
+        return plain_hdf5.opened(self.path, by_name=self._by_name)
+
+    def _find_unlisted(self) -> dict[str, Variable]:
+        """What the library passes over, or takes for strings because it lacks the type, as with float16."""
+        understood = {name for name, variable in self.variables.items() if variable.dtype != object}
+        unlisted = {}
+        with self._as_hdf5() as file:
             for found in plain_hdf5.unlisted(file, understood):
-                if found.name not in variables:
-                    variables[found.name] = found
-                elif found.is_numeric and found.shape == variables[found.name].shape:
-                    variables[found.name] = replace(found, dims=variables[found.name].dims)
-        self._unlisted = frozenset(n for n, v in variables.items() if v is not self.variables.get(n))
-        self.variables = {name: _shared(variable, like) for name, variable in variables.items()}
+                listed = self.variables.get(found.name)
+                if listed is None:
+                    unlisted[found.name] = found
+                elif found.is_numeric and found.shape == listed.shape:
+                    unlisted[found.name] = replace(found, dims=listed.dims)
+        return unlisted
 
     def _read_header(self) -> None:
         variables: dict[str, Variable] = {}
@@ -153,7 +165,11 @@ class Netcdf4File(Container):
                 with warnings.catch_warnings():
                     warnings.filterwarnings("ignore", "WARNING: .*unsupported")  # plain_hdf5 has those
                     # Given a path, the library reads 4 MB of every file just to tell its format.
-                    dataset = netCDF4.Dataset("mapped", memory=mapped(self.path))
+                    dataset = (
+                        netCDF4.Dataset(self.path)
+                        if self._by_name
+                        else netCDF4.Dataset("mapped", memory=mapped(self.path))
+                    )
                 with dataset:
                     dataset.set_auto_maskandscale(False)
                     dataset.set_auto_chartostring(False)
@@ -176,7 +192,7 @@ class Netcdf4File(Container):
             return self._attributes.get(name)
         if name not in self._attribute_names:
             return None
-        with plain_hdf5.opened(self.path) as file:
+        with self._as_hdf5() as file:
             return plain_hdf5.attribute(file, name)
 
     def read(self, name: str, box: Box) -> NDArray[Any]:
@@ -184,10 +200,12 @@ class Netcdf4File(Container):
             return np.asarray(self._axes[name][box])
         if chunks := chunk_map(self.path, self._stamp, self.variables[name]):
             return chunks.read(box)
-        if name in self._unlisted:
+        with self._as_hdf5() as file:
+            ends = None if name in self._unlisted else plain_hdf5.library_extent(file, name)
+        if ends is None:
             return plain_hdf5.read(self.path, self.variables[name], box)
         if self._may_be_ragged(self.variables[name]):
-            return self._read_padded(self.variables[name], box)
+            return self._read_padded(self.variables[name], box, ends)
         return self._read_with_library(name, box)
 
     def _read_with_library(self, name: str, box: Box) -> NDArray[Any]:
@@ -197,9 +215,8 @@ class Netcdf4File(Container):
     def _may_be_ragged(self, variable: Variable) -> bool:
         return not self.unlimited.isdisjoint(variable.dims[1:])
 
-    def _read_padded(self, variable: Variable, box: Box) -> NDArray[Any]:
+    def _read_padded(self, variable: Variable, box: Box, ends: tuple[int, ...]) -> NDArray[Any]:
         """Beyond a variable's end along a later unlimited dimension, the library returns stray memory."""
-        ends = plain_hdf5.stored_shape(self.path, variable.name)
         inside = tuple(slice(side.start, min(side.stop, end)) for side, end in zip(box, ends, strict=True))
         if inside == box:
             return self._read_with_library(variable.name, box)

@@ -22,10 +22,10 @@ _INTERNAL = ("CLASS", "NAME", "DIMENSION_L", "REFERENCE_LIST", "_Netcdf4", "_NCP
 
 
 @contextmanager
-def opened(path: Path) -> Iterator[h5py.File]:
+def opened(path: Path, *, by_name: bool = False) -> Iterator[h5py.File]:
+    """``by_name`` lets HDF5 find the files that this one refers to, but makes it heed their locks."""
     try:
-        # Through a Python file, HDF5 takes no lock, and none that a model holds is in the way.
-        with LIBRARY_LOCK, path.open("rb") as raw, h5py.File(raw) as file:
+        with LIBRARY_LOCK, path.open("rb") as raw, h5py.File(path if by_name else raw) as file:
             yield file
     except (OSError, RuntimeError, KeyError) as error:
         raise unreadable(path, error) from error
@@ -80,22 +80,21 @@ def _describe(name: str, dataset: h5py.Dataset) -> Variable:
 
 
 def _target(group: h5py.Group, link: bytes) -> Any:
-    """None where a link leads nowhere, or into another file."""
-    kind = group.id.links.get_info(link).type
-    if kind == h5py.h5l.TYPE_HARD:
-        return group[link]
-    return group.get(link) if kind == h5py.h5l.TYPE_SOFT else None
+    """None where a link leads nowhere. An object that is there, but cannot be opened, is an error."""
+    is_hard = group.id.links.get_info(link).type == h5py.h5l.TYPE_HARD
+    return group[link] if is_hard else group.get(link)
 
 
 def _is_bare_dimension(dataset: h5py.Dataset) -> bool:
     return "NAME" in dataset.attrs and str(attribute(dataset, "NAME")).startswith(_BARE_DIMENSION)
 
 
-def unlisted(group: h5py.Group, listed: Collection[str], within: tuple[Any, ...] = ()) -> Iterator[Variable]:
+def unlisted(
+    group: h5py.Group, listed: Collection[str], prefix: str = "", within: tuple[Any, ...] = ()
+) -> Iterator[Variable]:
     """The datasets in and below a group that are not among the names ``listed``."""
     links: list[bytes] = []
     group.id.links.iterate(links.append)
-    prefix = group.name.lstrip("/")
     for link in links:
         name = posixpath.join(prefix, link.decode(errors="replace"))
         if name in listed or name.replace(_NON_COORDINATE, "") in listed:
@@ -105,7 +104,7 @@ def unlisted(group: h5py.Group, listed: Collection[str], within: tuple[Any, ...]
             yield Variable(name, (), (), np.dtype(object), {})
         elif isinstance(item, h5py.Group):
             if item != group and item not in within:  # a link may lead back up
-                yield from unlisted(item, listed, (*within, group))
+                yield from unlisted(item, listed, name, (*within, group))
         elif isinstance(item, h5py.Dataset) and not _is_bare_dimension(item):
             yield _describe(name, item)
 
@@ -117,14 +116,17 @@ def stored_dataset(root: h5py.h5g.GroupID, name: str) -> h5py.h5d.DatasetID:
     return h5py.h5d.open(root, renamed if root.links.exists(renamed) else name.encode())
 
 
-def stored_shape(path: Path, name: str) -> tuple[int, ...]:
-    """Which is less than a NetCDF variable's shape where its last records were never written."""
-    with opened(path) as file:
-        return tuple(stored_dataset(file.id, name).shape)
+def library_extent(file: h5py.File, name: str) -> tuple[int, ...] | None:
+    """How much of a variable was written; None if it is for ``read``, and not for the NetCDF library."""
+    dataset = stored_dataset(file.id, name)
+    layout = dataset.get_create_plist()
+    if layout.get_layout() == h5py.h5d.VIRTUAL or layout.get_filter_by_id(h5py.h5z.FILTER_LZF):
+        return None
+    return tuple(dataset.shape)
 
 
 def read(path: Path, variable: Variable, box: Box) -> NDArray[Any]:
-    with opened(path) as file:
-        dataset = file[variable.name]
+    with opened(path, by_name=True) as file:
+        dataset = h5py.Dataset(stored_dataset(file.id, variable.name))
         of_array_type: Any = (..., *box[dataset.ndim :])
         return np.asarray(dataset[box[: dataset.ndim]], variable.dtype)[of_array_type]
