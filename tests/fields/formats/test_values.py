@@ -63,10 +63,12 @@ def with_land(marker):
 @pytest.mark.parametrize("warming", [0, 3])
 @pytest.mark.parametrize("ways", [(lambda kelvin: (kelvin, {}), unsigned), (with_land(-99), with_land(999))])
 def test_the_encoding_does_not_change_the_verdict(tmp_path, ways, warming, through):
-    paths = [
-        write(
-            tmp_path / f"{side}.nc", {"T": ("member x", *way(290 + side * warming + noise((10, 40), side)))}
-        )
-        for side, way in enumerate(ways)
-    ]
-    assert seatrial.compare(*map(through, paths)).passed == (warming == 0)
+    paths, decoded = [], []
+    for side, way in enumerate(ways):
+        kelvin = 290 + side * warming + noise((10, 40), side)
+        paths.append(write(tmp_path / f"{side}.nc", {"T": ("member x", *way(kelvin))}))
+        with netCDF4.Dataset(paths[-1]) as file:
+            decoded.append(xr.Dataset({"T": (("member", "x"), np.ma.filled(file["T"][:], np.nan))}))
+    found, expected = seatrial.compare(*map(through, paths)), seatrial.compare(*decoded)
+    assert (found.passed, found.p_value) == (expected.passed, expected.p_value)
+    assert not (warming and found.passed)

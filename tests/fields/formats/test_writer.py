@@ -4,9 +4,10 @@ import netCDF4
 import numpy as np
 import pytest
 import xarray as xr
-from model_output import noise
+from model_output import means, noise, opened
 from numpy.testing import assert_array_equal
 
+import seatrial
 from seatrial.fields.ensemble import Columns, Coordinate, Field
 from seatrial.fields.formats.opening import open_container
 from seatrial.fields.writer import GridFile
@@ -97,3 +98,27 @@ def test_streams_may_give_one_name_to_different_things(tmp_path, keep_groups):
         axes = [getattr(file[name], "coordinates", file[name].dimensions[1]) for name in "abc"]
         assert [file[axis][:].tolist() for axis in axes[1:]] == [[8, 9], [5, 6, 7]]
         assert file[axes[0]][:].tolist() == [1, 2, 3]
+
+
+def test_a_baseline_of_grouped_complex_and_integer_fields_reads_back(tmp_path):
+    for member in range(6):
+        (tmp_path / "runs").mkdir(exist_ok=True)
+        with netCDF4.Dataset(tmp_path / f"runs/m{member}.nc", "w", auto_complex=True) as file:
+            for group, size in ((file, 4), (file.createGroup("ocean"), 7)):
+                group.createDimension("x", size)
+                group.createVariable("x", "f8", ("x",))[:] = size * np.arange(size)
+            file.createVariable("psi", "c16", ("x",))[:] = noise(4, member) + 1j * noise(4, member, 1)
+            file.createVariable("ocean/sst", "f4", ("x",))[:] = noise(7, member, 2)
+            counts = file.createVariable("ocean/deep/eddies", "i4", ("x",))
+            counts[:] = 2**25 + 100 * noise(7, member, 3)
+    seatrial.baseline(tmp_path / "runs", out=tmp_path / "saved")
+    runs, saved = opened(tmp_path / "runs"), opened(tmp_path / "saved")
+    assert saved.fields.keys() == runs.fields.keys() >= {"psi.real", "psi.imag", "ocean/sst"}
+    for name, original in runs.fields.items():
+        assert_array_equal(means(saved, name), means(runs, name))
+        grids = [
+            [(c.name, c.dims, c.values.tolist()) for c in one.columns.coordinates]
+            for one in (original, saved.fields[name])
+        ]
+        assert grids[0] == grids[1] != []
+    assert seatrial.compare(tmp_path / "saved", tmp_path / "runs", out=tmp_path / "result").passed

@@ -53,6 +53,19 @@ def test_numpy_outputs(tmp_path, value, status):
     assert verdict(tmp_path, outputs=["a.npy"]) == verdict(tmp_path, outputs=["a.npz"]) == status
 
 
+@pytest.mark.parametrize("name", ["wrfout_d01", "ocean.NC.0001", "store"])
+@pytest.mark.parametrize(("value", "status"), [(1.0, "succeeded"), (np.inf, "crashed")])
+def test_output_in_a_folder_is_known_by_its_content(tmp_path, name, value, status):
+    (tmp_path / "out/day1").mkdir(parents=True)
+    (tmp_path / "out/day1/notes").write_text("nan")
+    tree = xr.DataTree.from_dict({"ocean": xr.Dataset({"t": ("x", [0, value])})})
+    if name == "store":
+        tree.to_zarr(tmp_path / "out/day1" / name, consolidated=False)
+    else:
+        tree.to_netcdf(tmp_path / "out/day1" / name)
+    assert verdict(tmp_path, outputs=["out"]) == status
+
+
 @pytest.mark.parametrize(
     ("exit_status", "stderr", "status"),
     [
