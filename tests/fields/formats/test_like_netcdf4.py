@@ -51,7 +51,11 @@ def encoding_of(rng, numbers):
         "add_offset": [273.15, np.float32(5)],
         "_Unsigned": ["true", "false"] if numbers.dtype.kind == "i" else [],
     }
-    return {key: pick(rng, choices) for key, choices in options.items() if choices and rng.random() < 0.25}
+    chosen = {key: pick(rng, choices) for key, choices in options.items() if choices and rng.random() < 0.25}
+    if numbers.dtype.kind != "f" and chosen.keys() & {"scale_factor", "add_offset"}:
+        # We differ on purpose where packed integers have a range of physical values.
+        return {k: v for k, v in chosen.items() if "valid" not in k or np.asarray(v).dtype.kind != "f"}
+    return chosen
 
 
 def storage_of(rng, shape):

@@ -37,6 +37,17 @@ def test_a_range_in_packed_numbers_is_not_applied_after_arithmetic(tmp_path):
         assert_array_equal(from_xarray(pressure + 1, "a").values("p"), [100002, 100003])
 
 
+@pytest.mark.parametrize(
+    ("limits", "kept"),
+    [(np.array([-25, 125], "f4"), 2), (np.array([-25, 125], "i2"), 0), (np.array([-25000.0, 25000]), 1)],
+)
+def test_a_range_of_physical_values_is_not_held_against_packed_numbers(tmp_path, limits, kept):
+    packing = {"scale_factor": 0.01, "add_offset": 302.66, "valid_range": limits}
+    path = write(tmp_path / "a.nc", {"humidity": ("x", np.array([-28000, -21000], "i2"), packing)})
+    for container in (open_container(path), from_xarray(xr.load_dataset(path), "a")):
+        assert np.isfinite(container.values("humidity")).sum() == kept
+
+
 def test_half_precision_is_a_rounding():
     assert declared_rounding({}, "f2").relative == np.spacing(np.float16(1))
 

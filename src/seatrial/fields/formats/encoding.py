@@ -54,16 +54,20 @@ class Encoding:
             if dtype.kind == "f"
             else _integer_fills(declared, attributes, dtype)
         )
-        limits = _valid_limits(attributes, dtype)
+        scale, offset = _numbers(attributes.get("scale_factor", 1)), _numbers(attributes.get("add_offset", 0))
+        if len(scale) != 1 or len(offset) != 1:
+            scale, offset = [1], [0]
+        ranges = {key: attributes.get(key) for key in RANGE_ATTRIBUTES}
+        if dtype.kind != "f" and (scale, offset) != ([1], [0]):
+            held = np.iinfo(f"u{dtype.itemsize}" if is_unsigned else dtype.name)
+            ranges = {k: v for k, v in ranges.items() if not _is_unpacked(v, scale[0], offset[0], held)}
+        limits = _valid_limits(ranges, dtype)
         if is_unsigned:
             span = 1 << 8 * dtype.itemsize
             fills, limits = (
                 [number + span if -span // 2 <= number < 0 else number for number in numbers]
                 for numbers in (fills, limits)
             )
-        scale, offset = _numbers(attributes.get("scale_factor", 1)), _numbers(attributes.get("add_offset", 0))
-        if len(scale) != 1 or len(offset) != 1:
-            scale, offset = [1], [0]
         return cls(
             fills=tuple(sorted(set(fills))),
             nan_is_fill=any(map(math.isnan, declared)),
@@ -134,6 +138,17 @@ def _integer_fills(declared: list[float], attributes: Mapping[str, Any], dtype: 
 def _valid_limits(attributes: Mapping[str, Any], dtype: np.dtype[Any]) -> list[float]:
     both, low, high = (_held_exactly(attributes.get(key), dtype) for key in RANGE_ATTRIBUTES)
     return both if len(both) == 2 else [(low or [-math.inf])[0], (high or [math.inf])[0]]
+
+
+def _is_unpacked(limit: Any, scale: float, offset: float, held: np.iinfo[Any]) -> bool:
+    """Whether a packed variable's limit is a physical value, as in NCEP's files: a float that it can reach.
+
+    netCDF4 ignores such a limit, unless it happens to be a whole number. Then it masks most of the field.
+    """
+    given = np.ravel(limit)
+    low, high = sorted((held.min * scale + offset, held.max * scale + offset))
+    margin = (high - low) / 100  # a range is often rounded outwards
+    return given.dtype.kind == "f" and bool(((given >= low - margin) & (given <= high + margin)).all())
 
 
 def _held_exactly(attribute: Any, dtype: np.dtype[Any]) -> list[float]:
