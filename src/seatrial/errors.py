@@ -22,6 +22,7 @@ class InputError(ValueError):
 
     Examples
     --------
+    >>> import seatrial
     >>> print(seatrial.InputError("two streams match", "Choose one with --stream.", "runs"))
     runs: two streams match. Choose one with `stream`.
     """

@@ -39,10 +39,37 @@ def assert_same_climate(
     header_row: int | None = None,
     allow_missing: bool = False,
 ) -> Comparison:
-    """Fail, saying what changed and where, unless ``seatrial.compare`` passes the two ensembles.
+    """Fail, saying what changed and where, unless `seatrial.compare` passes the two ensembles.
 
-    The keywords are those of ``compare``; ``out`` keeps the report whatever the verdict. Input that
-    has no answer raises ``InputError``, so it shows as a broken test and not as a changed model.
+    Parameters
+    ----------
+    control, test, alpha, rng, permutations, rule, cell_test, fdr, keep_cells, scheduler
+        As for `compare`.
+    out : path, optional
+        A folder that keeps the report, whatever the verdict.
+    variables, period, stream, levels, region, mesh, member_dim, files_are, header_row, allow_missing
+        Choose the data, as for `compare`.
+
+    Returns
+    -------
+    Comparison
+
+    Raises
+    ------
+    AssertionError
+        If the ensembles differ.
+    InputError
+        If the input has no answer, so that it shows as a broken test and not as a changed model.
+
+    Examples
+    --------
+    >>> from seatrial.testing import assert_same_climate
+    >>> from seatrial import ocean
+    >>> control = ocean.ensemble(10, rng=1)
+    >>> windier = ocean.ensemble(10, ocean.Parameters(wind=0.15), rng=2)
+    >>> assert_same_climate(control, windier, variables="ssh")
+    Traceback (most recent call last):
+    AssertionError: FAIL: the ensembles differ in ssh ...
     """
     __tracebackhide__ = True
     from seatrial.api.compare import compare

@@ -157,6 +157,13 @@ def test_tables_hold_what_the_json_holds(tmp_path):
     assert (row.field, row.state, row.plateau_time) == ("t", "level", saved["plateau_time"])
 
 
+def test_growth_names_a_field_that_it_cannot_follow():
+    data = series().assign(depth=(("member", "x"), np.random.default_rng(0).random((6, 50))))
+    result = seatrial.growth(data, variables=["t", "depth"])
+    assert list(result.to_dict()["ensembles"][0]["not_compared"]) == ["depth"]
+    assert "Not measured: depth" in repr(result)
+
+
 def test_names_may_hold_slashes_and_dots(tmp_path):
     names = ["ocean/sst", "psi.real", "ocean_per_sst"]
     control, test = ensemble(1, names=names), ensemble(2, names=names) + 3

@@ -1,5 +1,6 @@
 """The same answers from a Dask cluster of local processes."""
 
+import pickle
 import threading
 import time
 
@@ -69,4 +70,4 @@ def test_a_worker_killed_midway_changes_nothing(client, files):
         finished.set()
         killer.join()
     assert killed_midway.is_set()
-    assert result.to_json() == seatrial.compare(*files).to_json()
+    assert pickle.loads(pickle.dumps(result)).to_json() == seatrial.compare(*files).to_json()

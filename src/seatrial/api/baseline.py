@@ -59,7 +59,7 @@ class Baseline(Result):
 
     def document(self) -> Document:
         return baseline_document(
-            self.path, self.source, self.description, len(self.members), self.variables, self.inputs.notes
+            self.path, self.source, self.description, len(self.members), self.variables, self.inputs
         )
 
     def _input_paths(self) -> Iterable[Path]:
@@ -99,9 +99,30 @@ def baseline(
     header_row: int | None = None,
     allow_missing: bool = False,
 ) -> Baseline:
-    """Write each member's time means to ``out/baseline.nc``, which then compares as the files would.
+    """Reduce a control ensemble to one file of time means, which then compares as the ensemble would.
 
-    Comparisons with the baseline inherit its choices.
+    Parameters
+    ----------
+    control : path, list of paths, xarray.Dataset or pandas.DataFrame
+        The ensemble, in any form that `compare` takes.
+    out : path
+        A folder for ``baseline.nc``.
+    variables, period, stream, levels, region, mesh, member_dim, files_are, header_row, allow_missing
+        Choose the data, as for `compare`. Comparisons with the baseline inherit these choices.
+
+    Returns
+    -------
+    Baseline
+
+    Examples
+    --------
+    >>> import seatrial
+    >>> from seatrial import ocean
+    >>> control = ocean.ensemble(10, rng=1)
+    >>> windier = ocean.ensemble(10, ocean.Parameters(wind=0.15), rng=2)
+    >>> saved = seatrial.baseline(control, "baseline", variables="ssh")
+    >>> seatrial.compare(saved, windier).at_fault
+    ['ssh']
     """
     selection = Selection(
         variables=variables,

@@ -92,9 +92,34 @@ def calibrate(
     header_row: int | None = None,
     allow_missing: bool = False,
 ) -> FalseAlarms:
-    """Split a pool of control members in two, many times, and count each rule's rejections.
+    """Split a pool of control members in two, many times, and count each rule's false alarms.
 
-    ``members`` a side defaults to 30, or half of a smaller pool. The rest is as for ``compare``.
+    Parameters
+    ----------
+    control : path, list of paths, xarray.Dataset or pandas.DataFrame
+        The pool, in any form that `compare` takes.
+    members : int, optional
+        A side. By default 30, or half of a smaller pool.
+    trials : int
+        How many splits to make.
+    alpha, permutations, rng, scheduler
+        As for `compare`.
+    out : path, optional
+        A folder for ``result.json`` and ``report.html``.
+    variables, period, stream, levels, region, mesh, member_dim, files_are, header_row, allow_missing
+        Choose the data, as for `compare`.
+
+    Returns
+    -------
+    FalseAlarms
+
+    Examples
+    --------
+    >>> import seatrial
+    >>> from seatrial import ocean
+    >>> alarms = seatrial.calibrate(ocean.ensemble(20), trials=100, variables="ssh")
+    >>> alarms.rate < 0.15
+    True
     """
     options = VerdictOptions(alpha=alpha, permutations=permutations)
     selection = Selection(

@@ -40,19 +40,43 @@ _KEEP_THEM = "Compare again with `out`, or with keep_cells=True."
 
 @dataclass(frozen=True, repr=False, eq=False)
 class Comparison(Result):
-    """The verdict, and what changed in each field."""
+    """The verdict, and what changed in each field. It is true only for a pass.
+
+    Attributes
+    ----------
+    findings : ComparisonFindings
+        Everything that was found, odd members included.
+    inputs : InputAccount
+        What was read and left out.
+    attributes : mapping
+        The global attributes that differ, each with the control's value and the test's.
+
+    Examples
+    --------
+    >>> import seatrial
+    >>> from seatrial import ocean
+    >>> control = ocean.ensemble(10, rng=1)
+    >>> windier = ocean.ensemble(10, ocean.Parameters(wind=0.15), rng=2)
+    >>> result = seatrial.compare(control, windier, variables="ssh")
+    >>> bool(result.to_dataframe().loc["ssh", "at_fault"])
+    True
+    >>> bool(result.cells["ssh_ks_p"].min() < 0.05)
+    True
+    """
 
     findings: ComparisonFindings
     inputs: InputAccount
-    attributes: Mapping[str, tuple[str | None, str | None]]  # those that differ: control, test
+    attributes: Mapping[str, tuple[str | None, str | None]]
     _cells: CellSources
 
     @property
     def passed(self) -> bool:
+        """Whether no difference was detected."""
         return self.findings.passed
 
     @property
     def p_value(self) -> float:
+        """Of all fields together; 0 if a test member crashed or blew up."""
         return self.findings.p_value
 
     @property
@@ -62,6 +86,7 @@ class Comparison(Result):
 
     @property
     def at_fault(self) -> list[str]:
+        """The fields that differ, worst first."""
         return [name for name, found in self.variables.items() if found.at_fault]
 
     @property
@@ -231,9 +256,71 @@ def compare(
 ) -> Comparison:
     """Test whether two ensembles come from the same model.
 
-    Each is a folder, a glob, a file with a member dimension, a table, a baseline, a study folder or
-    an ``xarray.Dataset``. ``out`` saves the result in the same pass over the data,
-    where a later ``save`` reads it again. ``scheduler`` is a Dask client or its scheduler's address.
+    Parameters
+    ----------
+    control, test : path, list of paths, xarray.Dataset or pandas.DataFrame
+        The ensembles from before and after the change. A path is a folder, a glob, a file with a member
+        dimension, a table, a baseline or a study folder.
+    variables : str or list of str, optional
+        The fields to compare, with ``*`` and ``?`` as wildcards. By default, all.
+    alpha : float
+        The rate of false alarms.
+    rng : int or numpy.random.Generator
+        The seed that chooses the relabellings.
+    permutations : int
+        How many relabellings of the members to make; all, where there are fewer.
+    rule : {"permutation", "fdr"}
+        One exact test of all fields, or the published rule: fail if any cell survives FDR.
+    cell_test : {"ks", "cucconi", "permutation"}
+        The test behind ``rule="fdr"``.
+    fdr : {"bh", "by"}
+        Benjamini-Hochberg or Benjamini-Yekutieli.
+    out : path, optional
+        A folder for ``result.json``, ``report.html``, ``cells.nc``, ``junit.xml`` and ``summary.md``.
+    keep_cells : bool, optional
+        Whether the result holds each cell's statistics, at 32 bytes a cell. By default it does for up to
+        250,000 cells. Otherwise ``cells`` and ``save`` need the files of ``out``, or unchanged inputs.
+    scheduler : distributed.Client or str, optional
+        A Dask client, or its scheduler's address.
+    period : str, int or tuple, optional
+        Such as ``2``, ``"0002-06:0002-08"``, ``"records=0:9"``, ``"last"`` or ``"all"``. By default the last
+        full year, or all if there is less.
+    stream : str or list of str, optional
+        Use the files whose names hold this, such as ``"h1"``.
+    levels : str, int, slice or list of int, optional
+        Indices from 0, ``"surface"``, or values such as ``"z=0:700"``.
+    region : str or tuple, optional
+        Such as ``"tropics"``, ``"lat=-30:30,lon=120:280"`` or ``(west, east, south, north)``.
+    mesh : path, optional
+        A file of areas, coordinates and the sea floor. By default, a mesh beside the files.
+    member_dim : str, optional
+        The dimension or table column that counts members.
+    files_are : {"members", "times", "pieces"}, optional
+        What several files are, where their content cannot tell.
+    header_row : int, optional
+        The line of a table that holds its column names, from 1.
+    allow_missing : bool
+        Go on without members that are absent or unfinished.
+
+    Returns
+    -------
+    Comparison
+        True only for a pass.
+
+    Raises
+    ------
+    InputError
+        If the input has no answer.
+
+    Examples
+    --------
+    >>> import seatrial
+    >>> from seatrial import ocean
+    >>> control = ocean.ensemble(10, rng=1)
+    >>> windier = ocean.ensemble(10, ocean.Parameters(wind=0.15), rng=2)
+    >>> result = seatrial.compare(control, windier, variables="ssh")
+    >>> result.passed, result.at_fault
+    (False, ['ssh'])
     """
     options = VerdictOptions(alpha=alpha, permutations=permutations, rule=rule, cell_test=cell_test, fdr=fdr)
     selection = Selection(

@@ -83,6 +83,7 @@ def _ensemble_dict(ensemble: EnsembleGrowth) -> dict[str, Any]:
         "name": ensemble.name,
         "description": ensemble.description,
         "notes": ensemble.notes,
+        "not_compared": ensemble.not_compared,
         "reference": ensemble.reference,
         "members": ensemble.members,
         "levels_off": ensemble.levels_off,
@@ -107,10 +108,29 @@ def growth(
     header_row: int | None = None,
     allow_missing: bool = False,
 ) -> Growth:
-    """Each member's L1 distance from a reference run over time, and whether and when it levels off.
+    """Measure each member's L1 distance from a reference run over time, and find when it levels off.
 
-    ``reference`` is a member's name, or one run of its own; by default each ensemble's first member.
-    The default period is all there is.
+    Parameters
+    ----------
+    *ensembles : path, list of paths or xarray.Dataset
+        Ensembles with many records in time.
+    reference : str, int, path or xarray.Dataset, optional
+        A member's name, or one run of its own. By default each ensemble's first member.
+    out : path, optional
+        A folder for ``result.json`` and ``report.html``.
+    variables, period, stream, levels, region, mesh, member_dim, files_are, header_row, allow_missing
+        Choose the data, as for `compare`. The default period is all there is.
+
+    Returns
+    -------
+    Growth
+
+    Examples
+    --------
+    >>> import seatrial
+    >>> from seatrial import ocean
+    >>> seatrial.growth(ocean.ensemble(5, series=True)).levels_off
+    True
     """
     if (
         len(ensembles) == 1

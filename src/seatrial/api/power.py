@@ -99,11 +99,43 @@ def power(
     header_row: int | None = None,
     allow_missing: bool = False,
 ) -> Power:
-    """Draw members from the control and from each test ensemble, many times, and count rejections.
+    """Draw members from the control and from each test ensemble, many times, and count the rejections.
 
-    ``tests`` are ensembles, one list of them, or one dict of them by label. ``members`` defaults to
-    30, 40, 50 and 60 as far as the pools allow, and fewer while power stays above 80%.
-    ``control_members`` fixes the control's size. The rest is as for ``compare``.
+    Parameters
+    ----------
+    control : path, list of paths, xarray.Dataset or pandas.DataFrame
+        The pool of control members, in any form that `compare` takes.
+    *tests
+        An ensemble for each size of change; or one list of them, or one dict of them by label.
+    members : int or list of int, optional
+        The sizes to try. By default 30, 40, 50 and 60 as far as the pools allow, and fewer while the power
+        stays above 80%.
+    control_members : int, optional
+        Fixes the control's size.
+    labels : list of str, optional
+        A name for each test ensemble. By default the one setting that differs, or the file's name.
+    trials : int
+        How many draws to make at each size.
+    alpha, permutations, rng, scheduler
+        As for `compare`.
+    out : path, optional
+        A folder for ``result.json`` and ``report.html``.
+    variables, period, stream, levels, region, mesh, member_dim, files_are, header_row, allow_missing
+        Choose the data, as for `compare`.
+
+    Returns
+    -------
+    Power
+
+    Examples
+    --------
+    >>> import seatrial
+    >>> from seatrial import ocean
+    >>> control = ocean.ensemble(10, rng=1)
+    >>> windier = ocean.ensemble(10, ocean.Parameters(wind=0.15), rng=2)
+    >>> table = seatrial.power(control, {"windier": windier}, members=5, trials=20).to_dataframe()
+    >>> table.query("rule == 'permutation'")["power"].item() > 0.8
+    True
     """
     sources: list[Any] = list(tests)
     if len(tests) == 1 and isinstance(tests[0], dict):

@@ -17,7 +17,17 @@ if TYPE_CHECKING:
 
 
 class Result(ABC):
-    """An answer that prints, shows in a notebook, draws its figures and saves itself."""
+    """An answer that prints, shows in a notebook, draws its figures, saves itself and pickles.
+
+    Examples
+    --------
+    >>> import seatrial
+    >>> from seatrial import ocean
+    >>> result = seatrial.compare(ocean.ensemble(5, rng=1), ocean.ensemble(5, rng=2))
+    >>> result.figure("permutations").savefig("permutations.png")
+    >>> (result.save("verdict") / "result.json").read_text() == result.to_json()
+    True
+    """
 
     @abstractmethod
     def to_dict(self) -> dict[str, Any]:
@@ -35,6 +45,7 @@ class Result(ABC):
         """Files beside ``result.json`` and ``report.html``."""
 
     def to_json(self) -> str:
+        """The text of ``result.json``."""
         return json_text(self.to_dict())
 
     def to_html(self) -> str:
@@ -51,17 +62,39 @@ class Result(ABC):
 
     @property
     def figure_names(self) -> list[str]:
+        """The names of the report's figures."""
         return list(self.document().pictures())
 
     def figure(self, name: str) -> Figure:
-        """One of the report's figures; ``figure_names`` lists them."""
+        """Draw one of the report's figures.
+
+        Parameters
+        ----------
+        name : str
+            One of ``figure_names``.
+
+        Returns
+        -------
+        matplotlib.figure.Figure
+        """
         pictures = self.document().pictures()
         if name not in pictures:
             raise InputError(f"no figure is called {name!r}", f"Choose from {listing(pictures, 30)}.")
         return pictures[name].draw()
 
     def save(self, out: StrPath) -> Path:
-        """Write ``result.json``, ``report.html`` and the workflow's own files under ``out``."""
+        """Write ``result.json``, ``report.html`` and the workflow's own files, all or none.
+
+        Parameters
+        ----------
+        out : path
+            The folder.
+
+        Returns
+        -------
+        pathlib.Path
+            The same folder.
+        """
         with staged(out, self._input_paths()) as folder:
             self._write_files(folder)
         return Path(out)

@@ -8,7 +8,25 @@ from datetime import date
 
 
 def main(argv: Sequence[str] | None = None) -> None:
-    """Write ``index.json`` and ``index.html``. A failed test stands in them; only bad input raises."""
+    """Run E3SM's MVKO or MVK test in place of EVV, and write ``index.json`` and ``index.html``.
+
+    Parameters
+    ----------
+    argv : list of str, optional
+        EVV's arguments, and ``--rule`` and ``--seed``. By default, those of the process.
+
+    Returns
+    -------
+    None
+        A failed test stands in the index. Only bad input raises.
+
+    Examples
+    --------
+    >>> from seatrial.evv import main
+    >>> main(["-e", "absent.json", "-o", "validation"])
+    Traceback (most recent call last):
+    seatrial.errors.InputError: absent.json: cannot read this ...
+    """
     parser = argparse.ArgumentParser("seatrial.evv", description=__doc__)
     parser.add_argument("-e", "--extensions", nargs="+", action="extend", required=True, metavar="CONFIG")
     parser.add_argument("-o", "--out-dir", "--out", default=f"vv_{date.today()}", metavar="DIR")

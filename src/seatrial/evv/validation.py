@@ -15,6 +15,7 @@ from seatrial.evv import index as words
 from seatrial.evv import rules as evv_rule
 from seatrial.evv.configuration import EvvTest, Rule, read_tests
 from seatrial.evv.index import Count, Summary
+from seatrial.fields.ensemble import LeftOut
 from seatrial.fields.formats.opening import open_container
 from seatrial.report.render.document import Document
 from seatrial.runtime.output import StrPath, json_text
@@ -97,9 +98,9 @@ def _run(test: EvvTest, rng: int) -> EvvOutcome:
     inputs = comparison.inputs
     described = {**inputs.described, "cases": f"{test.test_case} against {test.ref_case}"}
     notes = [f"Only one case holds {listing(one_sided, 20)}: not compared."] if one_sided else []
-    comparison = replace(
-        comparison, inputs=replace(inputs, described=described, notes=[*inputs.notes, *notes])
-    )
+    left_out = {**inputs.left_out, **dict.fromkeys(one_sided, LeftOut("only one case holds it"))}
+    inputs = replace(inputs, described=described, notes=[*inputs.notes, *notes], left_out=left_out)
+    comparison = replace(comparison, inputs=inputs)
 
     findings = comparison.findings
     # MVKO fails above its critical value. MVK ignores the configured one, and fails at 1.

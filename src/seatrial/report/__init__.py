@@ -1,5 +1,5 @@
 """Results as words, tables and figures. Nothing is computed here that a result lacks.
 
 ``comparison/``, ``crashes/``, ``study`` and ``demo`` turn findings into a ``Document``, and ``render/`` shows
-it. ``field_figures`` is public: users draw on their own axes with it.
+it. ``field_figures`` is public: it draws any compared field.
 """

@@ -89,7 +89,27 @@ def _along_columns(found: FieldFindings, mapped: ColumnMap, unit: Unit) -> Figur
 
 
 def maps(findings: ComparisonFindings, name: str) -> Figure:
-    """The difference of the ensemble means, and the cells that KS rejects before FDR."""
+    """Draw the difference of the ensemble means, and the cells that KS rejects before FDR.
+
+    Parameters
+    ----------
+    findings : ComparisonFindings
+        A comparison's ``findings``.
+    name : str
+        The field.
+
+    Returns
+    -------
+    matplotlib.figure.Figure
+
+    Examples
+    --------
+    >>> import seatrial
+    >>> from seatrial import ocean
+    >>> from seatrial.report import field_figures
+    >>> result = seatrial.compare(ocean.ensemble(5, rng=1), ocean.ensemble(5, rng=2))
+    >>> field_figures.maps(result.findings, "temperature").savefig("maps.png")
+    """
     found = _found(findings, name)
     mapped = found.change.map
     if mapped is None:
@@ -130,7 +150,27 @@ def _level_axis(axes: Axes, field: Field) -> None:
 
 
 def profile(findings: ComparisonFindings, name: str) -> Figure:
-    """By level: the difference of the means beside what chance gives, and the share of rejecting cells."""
+    """Draw, by level, the difference of the means beside what chance gives, and the rejecting cells.
+
+    Parameters
+    ----------
+    findings : ComparisonFindings
+        A comparison's ``findings``.
+    name : str
+        The field.
+
+    Returns
+    -------
+    matplotlib.figure.Figure
+
+    Examples
+    --------
+    >>> import seatrial
+    >>> from seatrial import ocean
+    >>> from seatrial.report import field_figures
+    >>> result = seatrial.compare(ocean.ensemble(5, rng=1), ocean.ensemble(5, rng=2))
+    >>> field_figures.profile(result.findings, "temperature").savefig("profile.png")
+    """
     from scipy.special import stdtrit
 
     found = _found(findings, name)
@@ -158,7 +198,27 @@ def profile(findings: ComparisonFindings, name: str) -> Figure:
 
 
 def global_means(findings: ComparisonFindings, name: str) -> Figure:
-    """Histograms and a Q-Q plot of the members' global means."""
+    """Draw histograms and a Q-Q plot of the members' global means.
+
+    Parameters
+    ----------
+    findings : ComparisonFindings
+        A comparison's ``findings``.
+    name : str
+        The field.
+
+    Returns
+    -------
+    matplotlib.figure.Figure
+
+    Examples
+    --------
+    >>> import seatrial
+    >>> from seatrial import ocean
+    >>> from seatrial.report import field_figures
+    >>> result = seatrial.compare(ocean.ensemble(5, rng=1), ocean.ensemble(5, rng=2))
+    >>> field_figures.global_means(result.findings, "temperature").savefig("global_means.png")
+    """
     found = _found(findings, name)
     sides = [means[np.isfinite(means)] for means in (found.change.control_means, found.change.test_means)]
     if not all(side.size for side in sides):

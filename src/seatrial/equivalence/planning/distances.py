@@ -121,6 +121,8 @@ class Measurement:
             name=ensemble.name,
             description=ensemble.description,
             notes=[*ensemble.notes, *crashes],
+            not_compared={name: left_out.reason for name, left_out in ensemble.left_out.items()}
+            | {name: "it has one record" for name in counts if name not in totals},
             reference=f"member {ensemble.members[self.member]}" if is_own else self.reference.name,
             members=[ensemble.members[row] for row in rows],
             variables={name: self._curves(name, sums, rows) for name, sums in totals.items()},

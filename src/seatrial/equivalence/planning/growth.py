@@ -106,6 +106,7 @@ class EnsembleGrowth:
     name: str
     description: str
     notes: list[str]
+    not_compared: dict[str, str]  # the reason for each variable that was left out
     reference: str
     members: list[str]  # without the reference
     variables: dict[str, Curves]

@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
+from seatrial.errors import listing
+from seatrial.inputs.account import InputAccount
 from seatrial.report.render.document import Document, Section, Table, Text
 
 
@@ -15,13 +17,17 @@ def baseline_document(
     description: str,
     members: int,
     variables: Mapping[str, Mapping[str, Any]],
-    notes: Sequence[str],
+    inputs: InputAccount,
 ) -> Document:
     rows = [
         [name, " x ".join(map(str, field["shape"])) or "1", field["units"]]
         for name, field in variables.items()
     ]
-    warnings = [Text(note, warning=True) for note in notes]
+    warnings = [Text(note, warning=True) for note in inputs.notes]
+    if differing := [f"{name} ({one.reason})" for name, one in inputs.left_out.items() if one.differs]:
+        warnings.append(
+            Text(f"Not kept, although members differ in them: {listing(differing)}.", warning=True)
+        )
     return Document(
         title="Baseline",
         answer=f"Saved {members} members in {path}. Compare with it from now on.",

@@ -78,6 +78,9 @@ def _section(ensemble: EnsembleGrowth) -> Section:
         flagged=range(len(ensemble.unsettled)),
     )
     blocks: list[Element] = [Text(f"{ensemble.description}; measured from {ensemble.reference}."), table]
+    if ensemble.not_compared:
+        left_out = listing(f"{name} ({reason})" for name, reason in ensemble.not_compared.items())
+        blocks.append(Text(f"Not measured: {left_out}."))
     return Section(ensemble.name, blocks + [Text(note, warning=True) for note in ensemble.notes])
 
 

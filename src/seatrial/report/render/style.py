@@ -27,7 +27,6 @@ MARKERS = ("o", "s", "^", "D", "v", "P", "X", "*")
 
 CONTROL = GOOD = BLUE
 TEST = BAD = VERMILION
-SEQUENTIAL = "cividis"
 DIVERGING = "RdBu_r"
 
 PAGE_WIDTH = 9.0  # inches; a figure of this width fills the page's column
