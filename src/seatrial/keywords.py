@@ -28,8 +28,8 @@ KEYWORDS = {
 }
 
 _LEADING_WORDS = """a add also an and another as both but by choose drop for from give higher if in larger
-lower name needs no of one or out pass prefer raise repeat say see set smaller so than that the then to try
-unless use with without your"""
+lower meet meets name needs no of one or out pass prefer raise repeat say see set smaller so than that the
+then to try under unless use using with without your"""
 # Plain words that are the value of the flag before them, and not the rest of the sentence.
 _CHOICES = """all auto bh boundary cucconi evv expansion fdr ks last local log mean members paper pbs
 permutation pieces safe sampled slurm snr surface times"""
