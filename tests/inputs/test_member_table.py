@@ -63,6 +63,7 @@ def test_several_rows_a_run_are_never_several_members(order, label, time):
         series().rename(columns={"run": "node"}).drop(columns="month"),
         series(1, 30).drop(columns="run"),
         members(0).set_axis(pd.date_range("2000-01", periods=10, freq="MS", name="time")),
+        members(0).set_axis(pd.period_range("2000-01", periods=10, freq="M")),
     ],
 )
 def test_series_in_other_shapes_are_refused_too(table):
@@ -149,6 +150,13 @@ def test_a_result_is_compared_whatever_it_is_called(name):
     assert not seatrial.compare(timed(name, 1), timed(name, 2)).passed
 
 
+def test_job_numbers_and_clock_readings_are_known_by_their_values():
+    rising = np.cumsum(np.random.default_rng(0).integers(1, 40, 10))
+    ensemble = opened(members(0, slurm=4_481_200 + rising, at=1.7e9 + 0.37 * rising, path=[["a"]] * 10))
+    assert list(ensemble.fields) == ["sst"]
+    assert ensemble.left_out["slurm"].differs and ensemble.left_out["at"].differs
+
+
 def test_every_column_is_compared_or_listed():
     regime = ["on"] * 7 + ["off", "on", "off"]
     table = members(0, member=range(10), regime=regime, compiler="gnu", gap=np.nan, icy=True, status="ok")
@@ -173,7 +181,6 @@ def test_a_result_that_one_side_lost_altogether_fails():
         ("how", "done", "blew up"),
         ("exit_code", 0, 139),
         ("ExitCode", "0:0", "1:0"),
-        ("status", 0, 139),
         ("converged", True, False),
         ("is_crashed", "no", "yes"),
         ("error", None, "negative thickness"),

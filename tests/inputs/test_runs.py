@@ -56,6 +56,13 @@ def test_a_word_that_the_user_calls_a_failure_is_one():
     assert counts(prepared(sweep(lost=True), ["status == crashed", "status == lost"])) == (130, CRASHES + 10)
 
 
+def test_the_condition_says_what_numbers_mean_and_may_ask_the_other_way_round():
+    table = sweep()
+    assert counts(prepared(table, "status != crashed")) == (120, 120 - CRASHES)
+    table["status"] = np.where(table["status"] == "ok", np.arange(120) % 2 * 2, -1)
+    assert counts(prepared(table, "status < 0")) == (120, CRASHES)
+
+
 def test_an_unknown_word_is_a_success_only_with_a_note():
     table = sweep(wobbly=True).assign(bad=lambda t: t["status"] == "crashed")
     assert any("wobbly (10)" in note for note in prepared(table, "bad").notes)

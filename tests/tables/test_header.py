@@ -49,6 +49,16 @@ def test_an_odd_first_run_is_a_run(read, first):
     assert len(read(f"run,a,b,end\n{first}\n1,0.5,0.7,0\n2,0.1,0.2,1\n3,0.3,0.3,0\n").frame) == 4
 
 
+@pytest.mark.parametrize("label", ["", "m"])
+def test_a_first_run_of_strange_words_is_no_header(read, label):
+    assert len(read(f"run,a,b\n{label}1,ERR,ERR\n{label}2,0.5,0.7\n{label}3,0.1,0.2\n").frame) == 3
+
+
+@pytest.mark.parametrize("units", ["-,-,-", "1,K,m s-1", ",(deg C),[m]", "none,--,text", "-,Kelvin,Kelvin"])
+def test_units_are_no_run(read, units):
+    assert read(f"run,a,b\n{units}\n1,0.5,0.7\n2,0.1,0.2\n").frame["a"].tolist() == [0.5, 0.1]
+
+
 def test_a_first_run_of_zeros_never_vanishes_silently(read):
     grid = read("a,b,bad\n0,0,0\n0,0.5,0\n0.5,0,1\n0.5,0.5,1\n")
     assert (len(grid.frame), grid.notes) == (4, [])

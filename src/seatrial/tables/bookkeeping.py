@@ -88,11 +88,20 @@ def bookkeeping(cells: pd.Series) -> Bookkeeping | None:
 def _timing(name: str, cells: pd.Series) -> Bookkeeping | None:
     if cells.dtype.kind in "mM":
         return Bookkeeping(Kind.TIMING, cells.dtype.kind == "M" or bool(_TIMER.search(name)))
+    if cells.dtype.kind in "fi" and _are_unix_times(cells.dropna().to_numpy(np.float64)):
+        return Bookkeeping(Kind.TIMING, False)
     is_timer = bool(_TIMER.search(name))
     if not (is_timer or _LIKELY_TIMER.fullmatch(name)) or (cells.dtype.kind in "fi" and (cells < 0).any()):
         return None
     # A measured time takes many values. A few round ones are a limit that someone chose.
     return Bookkeeping(Kind.TIMING, is_timer and cells.nunique() > min(10, cells.count() / 2))
+
+
+def _are_unix_times(numbers: NDArray[np.float64]) -> bool:
+    """Seconds since 1970, of these decades, that rise from row to row."""
+    return (
+        len(numbers) > 6 and 1.4e9 < numbers[0] < numbers[-1] < 2.6e9 and bool((np.diff(numbers) > 0).all())
+    )
 
 
 def _counter(name: object, numbers: NDArray[np.float64]) -> Bookkeeping | None:

@@ -172,12 +172,17 @@ def _describes_columns(row: Row, body: _Body) -> bool:
     words = [cell for cell in cells if is_word(cell)]
     numbers = [cell for cell in cells if NUMBER.fullmatch(cell)]
     if not words:
-        return bool(cells) and {cell.strip() for cell in row.cells} - {""} == {"-"}
-    if all(word_ending(word) != Ending.UNKNOWN for word in words):
+        is_marked = any(re.fullmatch("-+|none", fold(cell)) for cell in cells)
+        return is_marked and not has_numbers(row) and all(_UNIT.fullmatch(fold(cell)) for cell in row.cells)
+    if all(word_ending(word) != Ending.UNKNOWN for word in words) or _has_run_label(row, body):
         return False
-    return set(numbers) <= {"0", "1"} and (
-        len(words) >= len(numbers) or all(map(_UNIT.fullmatch, map(fold, words)))
-    )
+    return not numbers or (set(numbers) == {"1"} and all(_UNIT.fullmatch(fold(word)) for word in words))
+
+
+def _has_run_label(row: Row, body: _Body) -> bool:
+    """Whether the row starts with a word such as m01, where the runs have m02 and m03."""
+    forms = {re.sub(r"\d+", "#", cell.strip()) for cell in (row.cells[0], *body.column(0))}
+    return 0 not in body.numeric and len(forms) == 1 and "#" in forms.pop()
 
 
 def _lacks_row_label(row: Row, names: Sequence[str], body: _Body) -> bool:

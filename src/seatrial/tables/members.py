@@ -66,7 +66,8 @@ def read_members(frame: pd.DataFrame, member_column: str | None, *, allow_missin
 
     is_member, crashed, notes = _finished(statuses, allow_missing=allow_missing)
     labels.sort(key=lambda name: (name != chosen, not RUN_NAME.fullmatch(spaced_words(name))))
-    names = next((table[name] for name in labels if table[name].is_unique), frame.index)
+    naming = (name for name in labels if table[name].is_unique and not spare[name].may_matter)
+    names = next((table[name] for name in naming), frame.index)
     words = [name for name in table if not _holds_numbers(table[name]) and name not in statuses.columns]
     return Members(
         names=[str(name) for name in names[is_member]],
@@ -81,7 +82,10 @@ def read_members(frame: pd.DataFrame, member_column: str | None, *, allow_missin
 def _with_row_labels(frame: pd.DataFrame) -> pd.DataFrame:
     """The row numbers that pandas hands out say nothing, unless they repeat."""
     is_plain = frame.index.names == [None] and frame.index.dtype.kind in "iu" and frame.index.is_unique
-    return (frame.reset_index(drop=True) if is_plain else index_as_columns(frame)).infer_objects()
+    table = (frame.reset_index(drop=True) if is_plain else index_as_columns(frame)).infer_objects()
+    for name in table.columns[table.dtypes.map(pd.api.types.is_object_dtype)]:  # lists, paths, anything
+        table[name] = table[name].map(str, na_action="ignore")
+    return table
 
 
 def _holds_numbers(cells: pd.Series) -> bool:
@@ -95,7 +99,7 @@ def _values(cells: pd.Series) -> NDArray[np.floating[Any]]:
 
 def _typed(cells: pd.Series) -> pd.Series:
     """Numbers, if the column is meant as numbers. Labels such as 1, 2, 3 and "base" stay as they are."""
-    if cells.dtype.kind != "O":
+    if cells.dtype.kind not in "OU":
         return cells
     filled = cells.dropna().astype(str)
     numbers = pd.to_numeric(filled[filled.str.fullmatch(NUMBER.pattern)], errors="coerce").dropna()
@@ -120,7 +124,7 @@ def _why_no_result(cells: pd.Series) -> Spare | None:
             return Spare("it perturbs the runs", is_label=True)
         if is_text and is_unnamed(cells.name):
             return Spare(Kind.LABEL.value, is_label=True)
-        return Spare("it holds words", varies, is_label=True) if is_text else None
+        return Spare("it holds no real numbers", varies, is_label=True) if is_text else None
     if found.kind == Kind.TIMING:
         return Spare(found.kind.value, varies, is_label=not found.is_sure or is_text)
     is_plain = found.is_sure or (has_label_name(cells.name) and (is_text or whole_numbers(cells) is not None))
@@ -141,7 +145,7 @@ def _require_one_row_each(
 def _several_rows(table: pd.DataFrame, repeats: Repeats) -> InputError:
     label, within = repeats.label, repeats.within
     if label is None:
-        cause = f"the rows look like one run's series in {within!r}, or several such, and not like members"
+        cause = f"the rows look like one run's series in time ({within}), and not like members"
     else:
         counts = table[label].value_counts(sort=False, dropna=False)
         where = "the row label" if is_unnamed(label) else label

@@ -131,7 +131,10 @@ def _unnamed_repeats(
         if _are_runs(groups, values, is_label=groups.name in labels):
             yield Repeats(None, groups.name, False) if groups.is_time else Repeats(groups.name, None, False)
     for groups in columns:
-        if groups.is_time and groups.count == len(table) and _is_time_axis(table[groups.name]):
+        cells = table[groups.name]
+        is_dated = cells.dtype.kind == "M" or isinstance(cells.dtype, pd.PeriodDtype)
+        is_time = groups.is_time or (is_dated and is_unnamed(groups.name))
+        if is_time and groups.count == len(table) and _is_time_axis(cells):
             yield Repeats(None, groups.name, False)
 
 

@@ -156,12 +156,9 @@ def _code_endings(cells: pd.Series) -> Endings:
 
 
 def _numbered_endings(cells: pd.Series) -> Endings | None:
-    """A status of 0 and 1 is read one way by a shell, and the other way by half of all people."""
-    values = set(cells.dropna().astype(int))
-    if values in ({0}, {1}):
-        return None
-    is_exit_code = 0 in values and 1 not in values
-    return _code_endings(cells) if is_exit_code else np.full(len(cells), Ending.UNKNOWN)
+    """To a shell 0 is a success, and to many people 1 is. Where all runs agree, the number is compared."""
+    is_alike = set(cells.dropna().astype(int)) in ({0}, {1})
+    return None if is_alike else np.full(len(cells), Ending.UNKNOWN)
 
 
 def _by_name(cells: pd.Series) -> Endings | None:

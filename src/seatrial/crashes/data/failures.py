@@ -85,6 +85,8 @@ def read_outcomes(
     unfinished = np.isin(endings, [Ending.WAITING, Ending.STOPPED] if is_study else [Ending.WAITING])
     unfinished &= ~np.any([np.zeros(len(table), bool), *asked_for], axis=0)
     unwell = np.isin(endings, [Ending.STOPPED, Ending.FAILED]) & ~met & ~unfinished
+    if met[~unfinished & ~unwell].all() and Ending.SUCCEEDED in endings[met]:
+        unwell[:] = False  # the user asks the other way round: what makes a run succeed?
     notes = list(_left_out(statuses, unfinished, unwell))
     known = ~unfinished & ~unwell
     for condition in conditions:
