@@ -157,6 +157,15 @@ def test_job_numbers_and_clock_readings_are_known_by_their_values():
     assert ensemble.left_out["slurm"].differs and ensemble.left_out["at"].differs
 
 
+def test_the_inputs_in_the_table_of_a_study_are_no_results():
+    def table(cores):
+        given = pd.DataFrame({"run": range(1, 11), "cores": cores, "status": "succeeded", "reason": ""})
+        return given.join(members(cores))
+
+    result = seatrial.compare(table(1), table(2))
+    assert result.passed and "input" in result.to_dict()["not_compared"]["cores"]
+
+
 def test_every_column_is_compared_or_listed():
     regime = ["on"] * 7 + ["off", "on", "off"]
     table = members(0, member=range(10), regime=regime, compiler="gnu", gap=np.nan, icy=True, status="ok")

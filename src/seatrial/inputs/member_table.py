@@ -16,6 +16,7 @@ from seatrial.fields.formats.arrays import Arrays
 from seatrial.fields.formats.container import Variable
 from seatrial.fields.selection import Selection
 from seatrial.fields.variables.catalog import named
+from seatrial.inputs.study_table import study_inputs
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -62,7 +63,9 @@ def table_inventory(
     from seatrial.tables.members import read_members
 
     try:
-        members = read_members(table, selection.member_dim, allow_missing=selection.allow_missing)
+        members = read_members(
+            table, selection.member_dim, study_inputs(table), allow_missing=selection.allow_missing
+        )
     except InputError as error:
         raise InputError(error.cause, error.remedy, name) from None
     inventory = TableInventory(

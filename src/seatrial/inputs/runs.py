@@ -17,9 +17,10 @@ from seatrial.crashes.data.preparation import counts_by_study, split_runs
 from seatrial.crashes.data.roles import Roles
 from seatrial.crashes.findings import Runs
 from seatrial.errors import InputError
+from seatrial.inputs.study_table import is_study_table
 from seatrial.runtime.output import StrPath
 from seatrial.space.parameters import Space
-from seatrial.study.ledger.records import STATUSES
+from seatrial.study.ledger.folder import read_study_folder
 from seatrial.tables.reader import check_size, read_noted_table, with_clean_names
 
 TableLike: TypeAlias = StrPath | pd.DataFrame
@@ -36,10 +37,7 @@ class TableOfRuns:
 
     @property
     def is_study(self) -> bool:
-        """A study's ``runs.csv`` is one too, wherever it was copied."""
-        return {"run", "status", "reason"} <= set(self.table) and (
-            self.space is not None or bool(self.table["status"].isin(STATUSES).all())
-        )
+        return self.space is not None or is_study_table(self.table)
 
 
 @dataclass(frozen=True)
@@ -77,8 +75,6 @@ def open_source(table: TableLike, header_row: int | None = None) -> TableOfRuns:
         check_size(*table.shape)
         return TableOfRuns(with_clean_names(table))
     if Path(table).is_dir():
-        from seatrial.study.ledger.folder import read_study_folder
-
         folder = read_study_folder(table)
         return TableOfRuns(folder.table, Path(table), folder.space)
     frame, notes = read_noted_table(table, header_row)

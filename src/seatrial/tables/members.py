@@ -46,8 +46,13 @@ class Members:
         return self.numbers.keys() - self.spare.keys()
 
 
-def read_members(frame: pd.DataFrame, member_column: str | None, *, allow_missing: bool) -> Members:
-    """``member_column`` is the user's word that each row is a member, and the column that names it."""
+def read_members(
+    frame: pd.DataFrame, member_column: str | None, inputs: Sequence[str] = (), *, allow_missing: bool
+) -> Members:
+    """``member_column`` is the user's word that each row is a member, and the column that names it.
+
+    ``inputs`` are columns known to hold what the runs were given.
+    """
     check_size(*frame.shape)
     if frame.empty:
         raise InputError("the table is empty", "Give a row for each member, and a column for each number.")
@@ -60,6 +65,7 @@ def read_members(frame: pd.DataFrame, member_column: str | None, *, allow_missin
     spare |= dict.fromkeys(statuses.columns, Spare(STATUS_REASON))
     table = pd.DataFrame({name: cells if name in spare else _typed(cells) for name, cells in table.items()})
     spare |= {name: why for name in table if name not in spare and (why := _why_no_result(table[name]))}
+    spare |= {name: Spare("it is an input of the runs", True) for name in inputs if name not in spare}
     labels = [name for name, column in spare.items() if column.is_label]
     if member_column != EACH_ROW:
         _require_one_row_each(table, labels, [name for name in table if name not in spare], chosen)
