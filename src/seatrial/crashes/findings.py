@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -16,8 +17,16 @@ from seatrial.crashes.committees.training import Learned, Method, TooFewRuns, le
 from seatrial.crashes.data.dependence import Dependence, find_dependence
 from seatrial.crashes.data.folds import setting_ids
 from seatrial.crashes.sensitivity.causes import Causes, Decomposition, find_causes
+from seatrial.crashes.sensitivity.effects import ObservedRates, RiskMap
 from seatrial.crashes.skill.assessment import Skill, measure_skill, rank_sum_p
-from seatrial.crashes.skill.rules import RuleScore, ThresholdPolicy, choose_thresholds, score_rules
+from seatrial.crashes.skill.ranking import ThresholdCurve
+from seatrial.crashes.skill.rules import (
+    RuleScore,
+    ThresholdPolicy,
+    choose_thresholds,
+    decision_variables,
+    score_rules,
+)
 from seatrial.errors import InputError
 from seatrial.space.parameters import Space, Value
 
@@ -56,6 +65,14 @@ def require_risk(risk: float | None) -> None:
 
 
 @dataclass(frozen=True)
+class KeptRuns:
+    """The runs that a piece of advice would have let through, and the failures among them."""
+
+    runs: int
+    failures: int
+
+
+@dataclass(frozen=True)
 class Evaluation:
     """Predictions for runs that did not train them, against what happened."""
 
@@ -64,6 +81,12 @@ class Evaluation:
     votes: Votes
     skill: Skill
     rules: Mapping[str, RuleScore]
+
+    def curve(self, rule: str) -> ThresholdCurve:
+        return ThresholdCurve.of(self.failed, decision_variables(self.votes)[rule])
+
+    def kept(self, rows: Flags) -> KeptRuns:
+        return KeptRuns(int(rows.sum()), int(self.failed[rows].sum()))
 
 
 @dataclass(frozen=True)
@@ -99,6 +122,27 @@ class CrashFindings:
         """The parameters, the strongest cause first; without skill, in their own order."""
         return list(self.causes.parameters) if self.causes else self.runs.space.names
 
+    def ranked_axes(self, most: int) -> list[int]:
+        return [self.runs.space.names.index(name) for name in self.ranked_names[:most]]
+
+    def kept_by_screen(self, evaluation: Evaluation) -> KeptRuns:
+        return evaluation.kept(evaluation.votes.mean < self.fitted.threshold)
+
+    def kept_by_box(self, evaluation: Evaluation) -> KeptRuns:
+        assert self.box is not None
+        return evaluation.kept(self.box.contains(self.runs.unit[evaluation.rows]))
+
+    def observed_rates(self, name: str) -> ObservedRates:
+        """Of the training runs."""
+        space, training = self.runs.space, self.cross_validated
+        positions = self.runs.unit[training.rows, space.names.index(name)]
+        return ObservedRates.of(space[name], positions, training.failed)
+
+    @cached_property
+    def risk_map(self) -> RiskMap:
+        """Over the two leading parameters."""
+        return RiskMap.of(self.fitted.predictor, self.ranked_axes(2))
+
 
 def _learn(runs: Runs, failed: Flags, plan: AnalysisPlan, rng: np.random.Generator) -> Learned:
     return learn(runs.space, runs.unit[runs.trains], failed[runs.trains], plan.method, rng, nested=True)
@@ -128,7 +172,7 @@ def investigate(runs: Runs, plan: AnalysisPlan, rng: np.random.Generator) -> Cra
     published = plan.method.name == "paper" and plan.policy == ThresholdPolicy()
     thresholds = choose_thresholds(failed, learned.unseen, plan.policy, published=published)
     rules = score_rules(failed, learned.unseen, thresholds)
-    folds = Evaluation(np.flatnonzero(runs.trains), failed, learned.unseen, learned.skill, rules)
+    cross_validated = Evaluation(np.flatnonzero(runs.trains), failed, learned.unseen, learned.skill, rules)
     holdout = None
     if runs.tests.any():
         tested, outcome = runs.unit[runs.tests], runs.failed[runs.tests]
@@ -147,5 +191,14 @@ def investigate(runs: Runs, plan: AnalysisPlan, rng: np.random.Generator) -> Cra
         box = find_safe_box(predictor, totals, plan.risk, rng)
     modes = {name: _mode(runs, mode, plan, rng) for name, mode in runs.modes.items()}
     return CrashFindings(
-        runs, plan, fitted, learned.summary, folds, holdout, causes, find_dependence(unit), box, modes
+        runs,
+        plan,
+        fitted,
+        learned.summary,
+        cross_validated,
+        holdout,
+        causes,
+        find_dependence(unit),
+        box,
+        modes,
     )

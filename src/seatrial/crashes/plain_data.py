@@ -8,24 +8,20 @@ from math import nan
 from typing import Any
 
 from seatrial.crashes.findings import CrashFindings, Evaluation, FailureMode
-from seatrial.crashes.sensitivity.causes import Causes, VarianceShare
-from seatrial.crashes.sensitivity.expansion import Term
-from seatrial.crashes.skill.ranking import ThresholdCurve
+from seatrial.crashes.sensitivity.causes import QUANTITIES, Causes, VarianceShare
 from seatrial.space.parameters import Parameter
 
-QUANTITIES = {"mean": "probability", "log": "log10 probability", "snr": "probability / spread"}
-_LEAST_EDGE = 0.001
 _CURVE_POINTS = 200
 _NO_SHARE = VarianceShare(nan, nan, (nan, nan), (nan, nan))
 
 
-def parameter_data(parameter: Parameter) -> dict[str, Any]:
+def _parameter_data(parameter: Parameter) -> dict[str, Any]:
     fields = ("choices",) if parameter.kind == "categorical" else ("low", "high", "scale")
     return {name: getattr(parameter, name) for name in ("kind", *fields, "group", "units")}
 
 
 def _evaluation_data(evaluation: Evaluation) -> dict[str, Any]:
-    curve = ThresholdCurve.of(evaluation.failed, evaluation.votes.mean)
+    curve = evaluation.curve("mean")
     step = slice(len(curve.thresholds) - 1, None, -1 - len(curve.thresholds) // _CURVE_POINTS)
     points = {
         name: getattr(curve, name)[step][::-1]
@@ -40,24 +36,12 @@ def _evaluation_data(evaluation: Evaluation) -> dict[str, Any]:
     }
 
 
-def leading_terms(causes: Causes, *, plain: bool) -> list[tuple[Term, float]]:
-    """The constant, then the terms by the size of their coefficients."""
-    expansion = causes.expansion
-    terms = (
-        expansion.plain_polynomial()
-        if plain
-        else dict(zip(expansion.terms, expansion.coefficients[0], strict=True))
-    )
-    ordered = sorted(terms.items(), key=lambda item: (bool(item[0]), -abs(item[1])))
-    return [(term, float(coefficient)) for term, coefficient in ordered]
-
-
 def _shares_data(shares: Mapping[str, VarianceShare]) -> dict[str, dict[str, Any]]:
     fields = ("main", "total", "main_interval", "total_interval")
     return {field: {name: getattr(share, field) for name, share in shares.items()} for field in fields}
 
 
-def network_data(causes: Causes, groups: Mapping[str, str]) -> dict[str, list[dict[str, Any]]]:
+def _network_data(causes: Causes, groups: Mapping[str, str]) -> dict[str, list[dict[str, Any]]]:
     return {
         "nodes": [
             {
@@ -71,8 +55,7 @@ def network_data(causes: Causes, groups: Mapping[str, str]) -> dict[str, list[di
         ],
         "edges": [
             {"parameters": list(names), "share": share}
-            for names, share in causes.interactions.items()
-            if share >= _LEAST_EDGE
+            for names, share in causes.visible_interactions.items()
         ],
     }
 
@@ -85,7 +68,7 @@ def _sensitivity_data(causes: Causes | None, findings: CrashFindings) -> dict[st
     forms = {
         form: [
             {"degrees": {names[axis]: degree for axis, degree in term}, "coefficient": coefficient}
-            for term, coefficient in leading_terms(causes, plain=form == "plain")
+            for term, coefficient in causes.expansion.leading_terms(plain=form == "plain")
         ]
         for form in ("legendre", "plain")
     }
@@ -101,7 +84,7 @@ def _sensitivity_data(causes: Causes | None, findings: CrashFindings) -> dict[st
         ],
         "groups": _shares_data(causes.groups),
         "independent": findings.dependence is None,
-        "network": network_data(causes, {parameter.name: parameter.group for parameter in space}),
+        "network": _network_data(causes, {parameter.name: parameter.group for parameter in space}),
         "effects": {
             name: {"values": list(e.values), "p_fail": e.p_fail.tolist()}
             for name, e in causes.effects.items()
@@ -110,11 +93,7 @@ def _sensitivity_data(causes: Causes | None, findings: CrashFindings) -> dict[st
     }
 
 
-def _kept(evaluation: Evaluation, kept: Any) -> dict[str, int]:
-    return {"runs": int(kept.sum()), "failures": int(evaluation.failed[kept].sum())}
-
-
-def advice_data(findings: CrashFindings) -> dict[str, Any]:
+def _advice_data(findings: CrashFindings) -> dict[str, Any]:
     """The screen and the safe box, each with the training and held-out runs that it keeps."""
     if findings.causes is None:
         return {"screening": None, "safe_ranges": None}
@@ -123,15 +102,10 @@ def advice_data(findings: CrashFindings) -> dict[str, Any]:
     )
     threshold, policy, box = findings.fitted.threshold, findings.plan.policy, findings.box
     aim = {"cost_ratio": policy.cost} if policy.catch is None else {"catch": policy.catch}
-    screened = {
-        name: _kept(evaluation, evaluation.votes.mean < threshold) for name, evaluation in evaluations.items()
-    }
+    screened = {name: asdict(findings.kept_by_screen(evaluation)) for name, evaluation in evaluations.items()}
     advice: dict[str, Any] = {"screening": {"threshold": threshold, **aim, **screened}, "safe_ranges": None}
     if box is not None:
-        inside = {
-            name: _kept(evaluation, box.contains(findings.runs.unit[evaluation.rows]))
-            for name, evaluation in evaluations.items()
-        }
+        inside = {name: asdict(findings.kept_by_box(evaluation)) for name, evaluation in evaluations.items()}
         advice["safe_ranges"] = {
             "risk_limit": box.risk_limit,
             "risk": box.risk,
@@ -161,9 +135,9 @@ def findings_data(findings: CrashFindings) -> dict[str, Any]:
         "skill": _evaluation_data(findings.cross_validated),
         **({"holdout": _evaluation_data(findings.holdout)} if findings.holdout else {}),
         "sensitivity": _sensitivity_data(findings.causes, findings),
-        "advice": advice_data(findings),
+        "advice": _advice_data(findings),
         "committee": dict(findings.committee_summary),
-        "parameters": {parameter.name: parameter_data(parameter) for parameter in runs.space},
+        "parameters": {parameter.name: _parameter_data(parameter) for parameter in runs.space},
     }
     if findings.modes:
         data["modes"] = {name: _mode_data(mode, findings) for name, mode in findings.modes.items()}

@@ -16,7 +16,9 @@ from seatrial.space.designs import latin_hypercube, sobol
 
 Aim = Literal["safe", "boundary"]
 MAX_NEXT_RUNS = 5_000
-_MOST_CANDIDATES = 2**17
+_MOST_CANDIDATES = 2**17  # if so many hold too few safe runs, the safe region is too small to trust
+_FEWEST_CANDIDATES, _CANDIDATES_PER_RUN = 4096, 8  # for a boundary, which only a small share lies near
+_LEAST_RELEVANCE = 0.05  # distance counts a little along every parameter: the model may have missed one
 
 
 def require_design(runs: int, aim: Aim) -> None:
@@ -55,11 +57,11 @@ def screened_design(predictor: Predictor, runs: int, threshold: float, rng: np.r
 
 def boundary_design(predictor: Predictor, runs: int, totals: Floats, rng: np.random.Generator) -> Floats:
     """Each run in turn is the one whose outcome is most in doubt and that lies farthest from those chosen."""
-    unit = snapped(predictor.space, latin_hypercube(max(4096, 8 * runs), len(predictor.space), rng=rng))
+    candidates = max(_FEWEST_CANDIDATES, _CANDIDATES_PER_RUN * runs)
+    unit = snapped(predictor.space, latin_hypercube(candidates, len(predictor.space), rng=rng))
     p = predictor.risk(unit)
     doubt = p * (1 - p)
-    # Distance counts along the parameters that matter, but a little along all: the model may have missed one.
-    places = unit * np.sqrt(totals / max(totals.max(), 1e-12) + 0.05)
+    places = unit * np.sqrt(totals / max(totals.max(), 1e-12) + _LEAST_RELEVANCE)
     norms, nearest = np.vecdot(places, places), np.full(len(unit), float(unit.shape[1]))
     chosen = []
     for _ in range(runs):

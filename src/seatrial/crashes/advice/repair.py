@@ -18,8 +18,15 @@ from seatrial.space.parameters import Space, Value
 from seatrial.tables.parameters import matching_columns, unit_positions
 
 CHOICE_COST = 0.5  # another choice counts as moving half a range
-_ROUNDS = 30
-_PROPOSALS = 24
+_LEAST_MOVE = 1e-3  # of a range: less is not worth the user's edit
+# The first scan: a grid along each axis alone, then points that move all axes, half of them to an end.
+_GRID_POINTS, _SCATTERED_POINTS, _TO_AN_END = 33, 256, 0.5
+# The walk: proposals reach half of the move at first, and a fortieth of it in the last round.
+_ROUNDS, _PROPOSALS = 30, 24
+_FIRST_REACH, _COOLING = 0.5, 0.9
+_AXES_SHIFTED = 1.5  # on average in a proposal: few, so that it stays near the boundary
+_DROP_CHANCE = 0.1  # of an axis, so that changes of fewer parameters are tried
+_MOST_STRETCH = 1.5  # of what is left after a drop, which may have to move further
 _RUNS_AT_ONCE = 100
 
 
@@ -116,7 +123,7 @@ def _search(
 
     def consider(moves: Floats) -> None:
         points = np.repeat(unit[:, None], moves.shape[1], axis=1)
-        points[..., axes] = np.where(np.abs(moves) > 1e-3, np.clip(start + moves, 0, 1), start)
+        points[..., axes] = np.where(np.abs(moves) > _LEAST_MOVE, np.clip(start + moves, 0, 1), start)
         points = snapped(space, points.reshape(-1, len(space))).reshape(points.shape)
         sizes = change_size(space, unit[:, None], points)
         closer = sizes < best_size[:, None]
@@ -126,18 +133,20 @@ def _search(
         better = np.isfinite(sizes[runs, pick])
         best[better], best_size[better] = points[runs, pick][better], sizes[runs, pick][better]
 
-    grid = np.linspace(0, 1, 33)
+    grid = np.linspace(0, 1, _GRID_POINTS)
     consider(np.concatenate([(grid[:, None] - start) * one for one in np.eye(len(axes))], axis=1))
-    targets = latin_hypercube(256, len(axes), rng=rng)
-    consider(np.where(rng.random(targets.shape) < 0.5, targets.round(), targets) - start)
+    targets = latin_hypercube(_SCATTERED_POINTS, len(axes), rng=rng)
+    consider(np.where(rng.random(targets.shape) < _TO_AN_END, targets.round(), targets) - start)
     shape = (len(unit), _PROPOSALS, len(axes))
     for done in range(_ROUNDS):
         move = np.nan_to_num(best[:, None, axes] - start)
         size = np.abs(move).sum(axis=2, keepdims=True)
-        reach = 0.5 * 0.9**done
+        reach = _FIRST_REACH * _COOLING**done
         # Shift some of the move to other axes, or drop an axis; then shorten the whole.
-        shifted = move + reach * size * rng.standard_normal(shape) * (rng.random(shape) < 1.5 / len(axes))
-        shifted *= rng.random(shape) > 0.1
+        shift = reach * size * rng.standard_normal(shape) * (rng.random(shape) < _AXES_SHIFTED / len(axes))
+        shifted = move + shift
+        shifted *= rng.random(shape) > _DROP_CHANCE
         length = np.maximum(np.abs(shifted).sum(axis=2, keepdims=True), 1e-9)
-        consider(shifted * np.minimum(1.5, size / length) * (1 - reach * rng.random((*shape[:2], 1)) ** 2))
+        stretch = np.minimum(_MOST_STRETCH, size / length)
+        consider(shifted * stretch * (1 - reach * rng.random((*shape[:2], 1)) ** 2))
     return best

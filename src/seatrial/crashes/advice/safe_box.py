@@ -21,9 +21,15 @@ _DEFAULT_GOALS = [
     *((risk, 0.5) for risk in (0.01, 0.011, 0.012, 0.013, 0.014, 0.015, 0.0175, 0.02)),
     *((risk, 0.2) for risk in (0.01, 0.02, 0.05, 0.1, 0.2)),
 ]
-_POINTS = 20_000
-_FEWEST_POINTS = 100
-_SLICES = 50
+_WORTHWHILE = 0.8  # of the whole space's risk: where failures are rare anyway, a box must make them rarer
+_RAREST_GOAL = (0.001, 0.0)  # where they are so rare that no other goal does
+_POINTS = 20_000  # 400 in a slice
+_FEWEST_POINTS = 100  # in a box: fewer cannot vouch for its risk
+_SLICES = 50  # so a limit is placed to 2% of its range
+_FRESH_POINTS = 4096  # for the last word on a box's risk
+_MOST_CHECKED = 8  # boxes: each further try is another chance for a lucky sample
+_PRICES, _MOST_SWEEPS = 25, 6  # of the search: prices an eighth apart, and passes over the axes for each
+_HIGHEST_PRICE = 0.5  # no box grows into runs that more likely fail than not
 _STEEPEST_EDGE = 16  # no face of the box is riskier than this many times the risk asked for
 
 Kept = dict[int, Flags]  # for each searched axis, which of its slices are in the box
@@ -181,7 +187,7 @@ class _Search:
         outside = {axis: ~kept[axis][slices] for axis, slices in self.slices.items()}
         violations = np.sum(list(outside.values()), axis=0, dtype=np.int8)
         gain = price - self.risk
-        for _ in range(6):
+        for _ in range(_MOST_SWEEPS):
             changed = False
             for axis, slices in self.slices.items():
                 violations -= outside[axis]
@@ -197,7 +203,7 @@ class _Search:
 
     def candidates(self, limit: float) -> list[Kept]:
         """Boxes from the dearest price down, each starting from the last; then up, to escape poor starts."""
-        prices = np.minimum(limit * np.geomspace(_STEEPEST_EDGE, 1, 25), 0.5)
+        prices = np.minimum(limit * np.geomspace(_STEEPEST_EDGE, 1, _PRICES), _HIGHEST_PRICE)
         boxes, kept = [], self.whole()
         for price in (*prices, *prices[::-1]):
             kept = self.ascend(kept, price)
@@ -209,7 +215,7 @@ class _Search:
 
     def fresh_risk(self, kept: Kept) -> float:
         """The search favours boxes whose sample was lucky, so new points have the last word."""
-        unit = latin_hypercube(4096, len(self.space), rng=self.rng)
+        unit = latin_hypercube(_FRESH_POINTS, len(self.space), rng=self.rng)
         for axis, slices in kept.items():
             edges = _edges(self.space.parameters[axis])
             ends = (self.widths[axis] * slices).cumsum()
@@ -219,7 +225,7 @@ class _Search:
         return float(self.predictor.risk(unit).mean())
 
     def largest(self, limit: float) -> SafeBox | None:
-        for kept in self.candidates(limit)[:8]:
+        for kept in self.candidates(limit)[:_MOST_CHECKED]:
             if (risk := self.fresh_risk(kept)) <= limit:
                 narrowed = {axis: slices for axis, slices in kept.items() if not slices.all()}
                 return SafeBox(self.space, narrowed, limit, risk, self.share(kept))
@@ -237,10 +243,9 @@ def find_safe_box(
     largest = cache(search.largest)
     if risk is not None:
         return largest(risk)
-    # Where failures are rare anyway, a box is worth having only if it makes them rarer.
-    worthwhile = 0.8 * float(search.risk.mean())
+    worthwhile = _WORTHWHILE * float(search.risk.mean())
     box = None
-    for limit, share in [goal for goal in _DEFAULT_GOALS if goal[0] < worthwhile] or [(0.001, 0)]:
+    for limit, share in [goal for goal in _DEFAULT_GOALS if goal[0] < worthwhile] or [_RAREST_GOAL]:
         box = largest(limit) or box
         if box is not None and box.share >= share:
             break

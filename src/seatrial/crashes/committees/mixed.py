@@ -33,6 +33,7 @@ LEARNERS: dict[str, type[Learner]] = {
 # Where the evidence is thin the forest leads: it assumes least, and is never very sure.
 _PRIOR = np.array([{"random forest": 0.7, "extra trees": 0.2}.get(name, 0.1) for name in LEARNERS])
 _SURE = 6.0  # log-odds beyond this are damped, so that one sure mistake cannot rule out a learner
+_LEAST_SCALE = 0.02  # so that standardising does not blow up a feature that hardly varies
 
 
 def _opinions(learners: Sequence[Learner], z: Floats) -> Floats:
@@ -67,7 +68,7 @@ def train_mixed(sample: Sample, rng: np.random.Generator, *, nested: bool) -> Tr
 
     Leaving out folds i and j serves as an inner fold of both, so nesting takes 10 more fits and not 20.
     """
-    centre, scale = sample.x.mean(axis=0), np.maximum(sample.x.std(axis=0), 0.02)
+    centre, scale = sample.x.mean(axis=0), np.maximum(sample.x.std(axis=0), _LEAST_SCALE)
     z, failed = (sample.x - centre) / scale, sample.failed
     fold = assign_folds(failed, sample.settings, FOLDS, rng)
     omissions = [left for size in range(3 if nested else 2) for left in combinations(range(FOLDS), size)]

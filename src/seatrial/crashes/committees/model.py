@@ -16,6 +16,10 @@ from seatrial.crashes.skill.rules import ThresholdPolicy
 from seatrial.errors import InputError
 from seatrial.space.parameters import Value
 
+# n runs leave a gap of about 1/n at each end of a range; one gap in 150 is over five times that.
+_MARGIN_IN_GAPS = 5
+_MARGIN_LIMITS = (0.01, 0.05)  # of the range: rounding is no extrapolation, and few runs excuse little
+
 
 @dataclass(frozen=True)
 class FittedModel:
@@ -61,5 +65,5 @@ class FittedModel:
     def beyond_training(self, unit: Floats) -> Flags:
         """(run, axis). New samples of the same ranges pass the old extremes a little, which is allowed."""
         low, high = self.seen
-        margin = np.clip(5 / self.runs, 0.01, 0.05) * (high - low)
+        margin = np.clip(_MARGIN_IN_GAPS / self.runs, *_MARGIN_LIMITS) * (high - low)
         return (unit < low - margin) | (unit > high + margin)

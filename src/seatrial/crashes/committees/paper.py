@@ -17,11 +17,12 @@ from seatrial.crashes.learners.svm import SvmKernel, SvmSettings, fit_svm
 from seatrial.crashes.skill.ranking import auc
 from seatrial.runtime.cores import thread_map
 
-MEMBERS = 100
+MEMBERS = 100  # as published
 MAX_RUNS = 8_000  # the kernel matrix then takes half a gigabyte
+# Half decades around the published C = 3 and gamma = 0.1.
 _PENALTIES = (0.3, 1.0, 3.0, 10.0, 30.0)
 _GAMMAS = (0.01, 0.03, 0.1, 0.3, 1.0)
-_TUNING_ROUNDS = 4
+_TUNING_ROUNDS = 4  # of five folds each: enough to rank the settings, at a fifth of a committee's splits
 
 
 @dataclass(frozen=True)

@@ -15,6 +15,7 @@ from seatrial.space.parameters import Space
 
 _BLOCK = 512  # points at a time, so that their kernel matrix stays in the cache
 _TASK = 4096
+LEAST_SPREAD = 1e-12  # keeps the ratio finite where all members agree
 
 
 class Committee(Protocol):
@@ -39,7 +40,7 @@ class Votes:
 
     @property
     def signal_to_noise(self) -> Floats:
-        return self.mean / np.maximum(self.std, 1e-12)
+        return self.mean / np.maximum(self.std, LEAST_SPREAD)
 
     def take(self, rows: Flags | Indices) -> Votes:
         return Votes(self.mean[rows], self.std[rows])

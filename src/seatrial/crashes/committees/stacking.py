@@ -10,6 +10,14 @@ from seatrial.crashes.arrays import Flags, Floats, base_log_odds, log_loss, logi
 from seatrial.crashes.learners.logistic import with_intercept
 from seatrial.crashes.skill.ranking import auc
 
+# In standard errors of the AUC: a learner is seated if it beats chance clearly, or the leader by a little.
+_CLEARLY_BEATS_CHANCE = 3.5  # strict, since six learners try, on predictions that share their folds
+_BEATS_LEADER = 0.5
+# Imaginary runs for each unit of prior weight: they decide only where failures are few.
+_MIXTURE_PRIOR_RUNS = 3
+_CALIBRATION_PRIOR = 2.0  # holds the mixture's slope near 1, which is to trust it as it is
+_EM_STEPS, _NEWTON_STEPS = 200, 100
+
 
 @dataclass(frozen=True)
 class Blend:
@@ -27,9 +35,9 @@ class Blend:
         seated = _seated(log_odds, failed, int(prior.argmax()))
         weights, shares = np.zeros(len(prior) + 1), np.zeros(len(prior))
         weights[np.append(seated, True)] = _sum_weights(log_odds[:, seated], failed, prior[seated])
-        shares[seated] = _mixture_shares(log_odds[:, seated], failed, 3 * prior[seated])
+        shares[seated] = _mixture_shares(log_odds[:, seated], failed, _MIXTURE_PRIOR_RUNS * prior[seated])
         mixed = logit(sigmoid(log_odds) @ shares)[:, None]
-        return cls(weights, shares, _sum_weights(mixed, failed, np.array([2.0])))
+        return cls(weights, shares, _sum_weights(mixed, failed, np.array([_CALIBRATION_PRIOR])))
 
     def probability(self, log_odds: Floats) -> Floats:
         slope, intercept = self.calibration
@@ -46,13 +54,14 @@ def _seated(log_odds: Floats, failed: Flags, leader: int) -> Flags:
     """Learners that clearly beat chance, or else beat the leader. The rest would only add noise."""
     error = np.sqrt(1 / (12 * len(failed) * failed.var()))  # of the AUC, by chance
     merit = np.array([auc(failed, column) - 0.5 for column in log_odds.T]) / error
-    return (merit > min(merit[leader] + 0.5, 3.5)) | (np.arange(len(merit)) == leader)
+    bar = min(merit[leader] + _BEATS_LEADER, _CLEARLY_BEATS_CHANCE)
+    return (merit > bar) | (np.arange(len(merit)) == leader)
 
 
 def _mixture_shares(log_odds: Floats, failed: Flags, prior: Floats) -> Floats:
     """Expectation-maximisation, with ``prior`` as each learner's count of imaginary runs."""
     likelihoods, shares = sigmoid(np.where(failed[:, None], log_odds, -log_odds)), prior / prior.sum()
-    for _ in range(200):
+    for _ in range(_EM_STEPS):
         counts = shares * (1 / (likelihoods @ shares) @ likelihoods) + prior
         shares = counts / counts.sum()
     return shares
@@ -74,7 +83,7 @@ def _sum_weights(log_odds: Floats, failed: Flags, prior: Floats) -> Floats:
         return float(log_loss(design @ weights, failed).sum() + penalty)
 
     weights = np.append(prior / prior.sum(), base_log_odds(failed))
-    for _ in range(100):
+    for _ in range(_NEWTON_STEPS):
         p = sigmoid(design @ weights)
         gradient = design.T @ (p - failed) + np.append(prior.sum() - prior / weights[:-1], 0)
         curvature = (design.T * (p * (1 - p))) @ design + np.diag(np.append(prior / weights[:-1] ** 2, 1e-6))

@@ -23,7 +23,7 @@ from seatrial.space.parameters import Space
 MethodName = Literal["auto", "paper"]
 
 FEWEST = 8  # of failures, and of successes: each of the five folds needs one, and three folds several
-ENOUGH = 20
+ENOUGH = 20  # only for advice: four failures in every fold
 MAX_RUNS = 200_000
 MAX_FEATURES = 500
 

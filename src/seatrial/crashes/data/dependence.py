@@ -11,7 +11,7 @@ from seatrial.crashes.arrays import Floats
 from seatrial.crashes.data.folds import setting_ids
 from seatrial.crashes.skill.ranking import mid_ranks
 
-_ALPHA = 0.001
+_ALPHA = 0.001  # strict, since nearly every table is a proper design and should get no warning
 _SLIGHT = 0.05  # a correlation too small to move an index, however sure
 
 

@@ -9,6 +9,8 @@ import numpy as np
 from seatrial.crashes.arrays import Floats
 from seatrial.space.parameters import Space
 
+_FARTHEST = 1  # in ranges: far outside the trained one, no learner knows better than at this distance
+
 
 def snapped(space: Space, unit: Floats) -> Floats:
     """Integers and choices moved to the middle of their intervals, where real runs lie."""
@@ -24,8 +26,7 @@ def snapped(space: Space, unit: Floats) -> Floats:
 
 
 def _raw_features(space: Space, unit: Floats) -> Floats:
-    # Far outside the trained ranges no learner knows better than at a range's distance.
-    points = np.clip(snapped(space, unit), -1, 2)
+    points = np.clip(snapped(space, unit), -_FARTHEST, 1 + _FARTHEST)
     if all(parameter.kind != "categorical" for parameter in space):
         return points
     columns = []

@@ -6,7 +6,7 @@ import numpy as np
 
 from seatrial.crashes.arrays import Flags, Floats, Indices
 
-FOLDS = 5
+FOLDS = 5  # each model keeps four fifths of the runs, and 8 failures still reach every fold
 
 
 def setting_ids(x: Floats) -> Indices:

@@ -11,9 +11,21 @@ from seatrial.crashes.arrays import Flags, Floats, Indices, base_log_odds, sigmo
 from seatrial.crashes.learners.kernel_matrices import gaussian_kernel
 from seatrial.crashes.learners.logistic import INTERCEPT_PRECISION, fit_logistic, with_intercept
 
+# Learning the kernel takes the cube of its runs, so it gets a quarter of them, within these limits.
+_KERNEL_RUNS = (300, 600)
+_MOST_RUNS = 6000  # for the weights, which more runs would hardly move
+_UNEXPLAINED_VARIANCE = 0.01  # in log-odds squared: a centre that adds less is dropped
+_WEIGHT_TOLERANCE = 0.05  # far below the weights' own uncertainty
+_LEVEL_VARIANCE = 10.0  # of the constant term, which takes up the failure rate
+_SUREST = 15  # log-odds, beyond which a run's curvature would vanish
+# Priors. An exponential one on each relevance lets idle parameters fade. The amplitude's is log-normal, and
+# high, because crashes are nearly deterministic.
+_RELEVANCE_RATE = 2
+_FIRST_AMPLITUDE, _TYPICAL_AMPLITUDE, _LOG_AMPLITUDE_VARIANCE = 9.0, 30, 4
+# Rprop in the logarithms, with its customary factors (Riedmiller and Braun 1993).
 _STEPS = 16
-_LEVEL_VARIANCE = 10.0
-_MOST_RUNS = 6000
+_FIRST_STEP, _LONGEST_STEP, _SHRINK, _GROW = 0.3, 0.5, 0.5, 1.2
+_LOG_LIMITS = (-7, 8)
 
 
 @dataclass(frozen=True)
@@ -25,19 +37,19 @@ class GaussianProcess:
     @classmethod
     def fit(cls, x: Floats, failed: Flags, rng: np.random.Generator) -> GaussianProcess:
         """The kernel is learned on a few hundred runs; thousands then fit a Nyström basis on those."""
-        chosen = _balanced_sample(failed, int(np.clip(len(x) // 4, 300, 600)), rng)
+        chosen = _balanced_sample(failed, int(np.clip(len(x) // 4, *_KERNEL_RUNS)), rng)
         relevance, amplitude = _learn_kernel(x[chosen], failed[chosen])
         centres = x[chosen] * relevance
         # Pivoting keeps only the centres that add something, which for a smooth kernel are few.
         factor, order, rank, _ = lapack.dpstrf(
-            gaussian_kernel(centres, centres), tol=0.01 / amplitude, lower=1
+            gaussian_kernel(centres, centres), tol=_UNEXPLAINED_VARIANCE / amplitude, lower=1
         )
         centres = centres[order[:rank] - 1]
         whitening = solve_triangular(factor[:rank, :rank], np.eye(rank), lower=True).T
         used = _balanced_sample(failed, _MOST_RUNS, rng)
         basis = with_intercept(gaussian_kernel(x[used] * relevance, centres) @ whitening)
         precision = np.append(np.full(rank, 1 / amplitude), INTERCEPT_PRECISION)
-        weights = fit_logistic(basis, failed[used], precision, tolerance=0.05)
+        weights = fit_logistic(basis, failed[used], precision, tolerance=_WEIGHT_TOLERANCE)
         weights[-1] += base_log_odds(failed) - base_log_odds(failed[used])
         return cls(relevance, centres, np.append(whitening @ weights[:-1], weights[-1]))
 
@@ -53,8 +65,8 @@ def _balanced_sample(failed: Flags, size: int, rng: np.random.Generator) -> Indi
 
 def _learn_kernel(x: Floats, failed: Flags) -> tuple[Floats, float]:
     """Relevances and amplitude that raise the Laplace evidence, by sign-based steps (Rprop)."""
-    logs = np.append(np.full(x.shape[1], -0.5 * np.log(2 * x.shape[1])), np.log(9.0))
-    steps, last = np.full(len(logs), 0.3), np.zeros(len(logs))
+    logs = np.append(np.full(x.shape[1], -0.5 * np.log(2 * x.shape[1])), np.log(_FIRST_AMPLITUDE))
+    steps, last = np.full(len(logs), _FIRST_STEP), np.zeros(len(logs))
     latent = np.full(len(x), base_log_odds(failed))
     for step in range(_STEPS):
         scaled = x * np.exp(logs[:-1])
@@ -64,11 +76,11 @@ def _learn_kernel(x: Floats, failed: Flags) -> tuple[Floats, float]:
         gradient = np.append(
             2 * (scaled * (slope @ scaled)).sum(0) - 2 * slope.sum(0) @ scaled**2, slope.sum()
         )
-        # Priors: exponential on each relevance, log-normal on the amplitude.
-        gradient -= np.append(2 * np.exp(logs[:-1]), (logs[-1] - np.log(30)) / 4)
-        steps = np.minimum(steps * np.where(gradient * last < 0, 0.5, 1.2), 0.5)
+        amplitude_prior = (logs[-1] - np.log(_TYPICAL_AMPLITUDE)) / _LOG_AMPLITUDE_VARIANCE
+        gradient -= np.append(_RELEVANCE_RATE * np.exp(logs[:-1]), amplitude_prior)
+        steps = np.minimum(steps * np.where(gradient * last < 0, _SHRINK, _GROW), _LONGEST_STEP)
         last = np.sign(gradient)
-        logs = np.clip(logs + last * steps, -7, 8)
+        logs = np.clip(logs + last * steps, *_LOG_LIMITS)
     return np.exp(logs[:-1]), float(np.exp(logs[-1]))
 
 
@@ -81,7 +93,7 @@ def evidence_slope(
     """
     prior = covariance + _LEVEL_VARIANCE
     for _ in range(newton_steps):
-        p = sigmoid(np.clip(latent, -15, 15))
+        p = sigmoid(np.clip(latent, -_SUREST, _SUREST))
         root = np.sqrt(p * (1 - p))
         factor = np.linalg.cholesky(np.eye(len(p)) + root[:, None] * prior * root).T
         pull = root**2 * latent + failed - p

@@ -14,11 +14,18 @@ import numpy as np
 from seatrial.crashes.arrays import Flags, Floats, base_log_odds, logit
 from seatrial.crashes.learners.logistic import INTERCEPT_PRECISION, with_intercept
 
-_NETWORKS = 5
-_MECHANISMS = 5
-_CONDITIONS = 4
+_NETWORKS = 5  # fits from different starts, averaged, since any one may miss a mechanism
+_MECHANISMS, _CONDITIONS = 5, 4  # more than most models need; the prior silences the spare ones
 _BATCH = 512
-_STEPS = 300
+_STEPS, _MOST_BATCHES = 300, 25  # the steps grow with the root of the number of batches, up to this many
+_FIRST_MARGIN = 2  # the spread of the random first margins: wide, so that the conditions start apart
+_FIRST_CURVATURE = 0.01  # for each run, until the running mean has measured it
+_MEAN_RATE, _POWER_RATE = 0.1, 0.02  # of Adam's running means, and of the curvature's
+_DECAY_PARTS = 3  # the rate falls to zero over the last of so many parts of the steps
+_SETTLING_PARTS, _PRIOR_EVERY = 6, 5  # priors are learned once the weights mean something, every few steps
+_OWN_EVIDENCE = 0.35  # the rest is pooled: a parameter that matters in one condition may matter in the others
+_LEAST_VARIANCE = 1e-3  # of a prior, so that a silenced weight can return
+_WIDEST_MARGIN = 18  # the odds' squares then stay within single precision
 
 
 @dataclass(frozen=True)
@@ -36,13 +43,13 @@ class Limits:
         runs, features = x.shape
         design, target = with_intercept(x).astype(np.float32), failed.astype(np.float32)
         shape = (_CONDITIONS, _MECHANISMS, _NETWORKS, features + 1)
-        weights = rng.standard_normal(shape, np.float32) * np.float32(2 / np.sqrt(features))
+        weights = rng.standard_normal(shape, np.float32) * np.float32(_FIRST_MARGIN / np.sqrt(features))
         weights[..., -1] += base_log_odds(failed)
         precision = np.ones(shape, np.float32)
         precision[..., -1] = INTERCEPT_PRECISION
         momentum, power = np.zeros_like(weights), np.zeros_like(weights)
-        curvature = np.full((*shape[:-1], 1), runs / 100, np.float32)
-        steps = int(_STEPS * np.clip(runs / _BATCH, 1, 25) ** 0.5)
+        curvature = np.full((*shape[:-1], 1), runs * _FIRST_CURVATURE, np.float32)
+        steps = int(_STEPS * np.clip(runs / _BATCH, 1, _MOST_BATCHES) ** 0.5)
         for step in range(steps):
             rows = rng.integers(runs, size=_BATCH) if runs > _BATCH else slice(None)
             batch = design[rows]
@@ -51,15 +58,16 @@ class Limits:
             slopes = _loss_slopes(weights + np.sqrt(variance) * noise, batch, target[rows])
             scale = runs / len(batch)
             gradient = scale * (slopes @ batch).reshape(shape) + precision * weights
-            curvature += 0.1 * (scale * np.vecdot(slopes, slopes).reshape(curvature.shape) - curvature)
+            curvature += _MEAN_RATE * (scale * np.vecdot(slopes, slopes).reshape(curvature.shape) - curvature)
             # Adam, with a rate that falls to zero.
-            momentum += 0.1 * (gradient - momentum)
-            power += max(0.02, 1 / (step + 1)) * (gradient**2 - power)
-            weights -= cls.rate * min(1, 3 * (1 - step / steps)) * momentum / (np.sqrt(power) + 1e-6)
-            if step > steps // 6 and step % 5 == 0:
-                # A parameter that matters in one condition may matter in the others.
+            momentum += _MEAN_RATE * (gradient - momentum)
+            power += max(_POWER_RATE, 1 / (step + 1)) * (gradient**2 - power)
+            rate = cls.rate * min(1, _DECAY_PARTS * (1 - step / steps))
+            weights -= rate * momentum / (np.sqrt(power) + 1e-6)
+            if step > steps // _SETTLING_PARTS and step % _PRIOR_EVERY == 0:
                 size = (weights**2 + variance)[..., :-1]
-                precision[..., :-1] = 1 / (0.35 * size + 0.65 * size.mean(axis=(0, 1)) + 1e-3)
+                pooled = _OWN_EVIDENCE * size + (1 - _OWN_EVIDENCE) * size.mean(axis=(0, 1))
+                precision[..., :-1] = 1 / (pooled + _LEAST_VARIANCE)
         return cls(weights.astype(np.float64))
 
     def log_odds(self, x: Floats) -> Floats:
@@ -77,7 +85,7 @@ class SharpLimits(Limits):
 def _shortfalls(weights: np.ndarray, design: np.ndarray) -> np.ndarray:
     """exp(-margin), as (condition, mechanism, network, run)."""
     margins = -weights.reshape(-1, design.shape[1]) @ design.T
-    np.clip(margins, -18, 18, out=margins)
+    np.clip(margins, -_WIDEST_MARGIN, _WIDEST_MARGIN, out=margins)
     return np.exp(margins, out=margins).reshape(*weights.shape[:-1], -1)
 
 

@@ -8,8 +8,11 @@ import numpy as np
 
 from seatrial.crashes.arrays import Flags, Floats, base_log_odds, log_loss, sigmoid
 
-INTERCEPT_PRECISION = 0.01
+INTERCEPT_PRECISION = 0.01  # a standard deviation of 10 in log-odds: any failure rate is plausible
 _ROUNDS = 25
+# The squared scale of the Cauchy prior: it starts with small weights, and never pins them to zero.
+_FIRST_SCALE, _LEAST_SCALE = 0.1, 1e-3
+_MOST_NEWTON_STEPS, _MOST_HALVINGS = 50, 20
 
 
 def newton_step(design: Floats, target: Floats | Flags, precision: Floats, weights: Floats) -> Floats:
@@ -18,7 +21,7 @@ def newton_step(design: Floats, target: Floats | Flags, precision: Floats, weigh
     p = sigmoid(log_odds)
     step = np.linalg.solve(_curvature(design, p, precision), design.T @ (target - p) - precision * weights)
     before = log_loss(log_odds, target).sum() + precision @ weights**2 / 2
-    for _ in range(20):
+    for _ in range(_MOST_HALVINGS):
         moved = weights + step
         if log_loss(design @ moved, target).sum() + precision @ moved**2 / 2 <= before:
             return moved
@@ -35,7 +38,7 @@ def fit_logistic(
     design: Floats, target: Floats | Flags, precision: Floats, tolerance: float = 1e-6
 ) -> Floats:
     weights = np.zeros(design.shape[1])
-    for _ in range(50):
+    for _ in range(_MOST_NEWTON_STEPS):
         previous, weights = weights, newton_step(design, target, precision, weights)
         if np.abs(weights - previous).max() < tolerance:
             break
@@ -56,12 +59,12 @@ class SparseLogistic:
         design = with_intercept(x)
         weights = np.append(np.zeros(x.shape[1]), base_log_odds(failed))
         precision = np.append(np.ones(x.shape[1]), INTERCEPT_PRECISION)
-        typical = 0.1
+        typical = _FIRST_SCALE
         for _ in range(_ROUNDS):
             weights = newton_step(design, failed, precision, weights)
             variance = np.linalg.inv(_curvature(design, sigmoid(design @ weights), precision)).diagonal()
             precision[:-1] = 2 / (typical + (weights**2 + variance)[:-1])
-            typical = max(1 / precision[:-1].mean(), 1e-3)
+            typical = max(1 / precision[:-1].mean(), _LEAST_SCALE)
         return cls(weights)
 
     def log_odds(self, x: Floats) -> Floats:

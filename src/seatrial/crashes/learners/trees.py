@@ -8,15 +8,28 @@ from typing import ClassVar, Self
 import numpy as np
 
 from seatrial.crashes.arrays import Flags, Floats, base_log_odds, log_loss, logit, sigmoid
-from seatrial.crashes.data.folds import assign_folds
+from seatrial.crashes.data.folds import FOLDS, assign_folds
 from seatrial.crashes.learners.tree_loops import BINS, grow, walk
 
 _LARGE = 3000  # runs; from here on, fewer and deeper trees do as well
-_FOREST_TREES = 160
-_BAGS = 3
-_MOST_ROUNDS = 300
-_PATIENCE = 20
+_RUNS_IN_A_BIN, _FEWEST_BINS = 4, 64  # finer cuts than the runs can place would only cost time
+
+_FOREST_TREES, _FOREST_TREES_IF_LARGE = 160, 32
+_FOREST_DEPTH = 20  # seldom reached: the leaves' sizes stop a tree
+# Leaves of a few runs, or shrunk ones, rank rare failures better than pure leaves do.
+_LIGHTEST_LEAF, _EXTRA_RIDGE = 3, 2
+_MOST_LEAVES = 4000  # bounds a saved model's size
+# Features tried at a node: more than the customary root of their number, since few of them matter.
+_FOREST_TRIES_PER_ROOT = 1.5
+_EXTRA_TRIED_SHARE, _EXTRA_MOST_TRIES = 0.6, 16
+_BASE_RATE_VOTES = 0.05  # this share of the votes keeps the log-odds finite where no tree sees a failure
+
+_BAGS = 3  # with few runs, one left-out fold is too noisy to say when to stop
+_FEWEST_ROUNDS, _MOST_ROUNDS, _PATIENCE = 10, 300, 20
 _RATE = 0.15
+_BOOSTED_DEPTH, _BOOSTED_DEPTH_IF_LARGE = 4, 6  # a mechanism seldom has more conditions
+# Against overfitting: the runs that a tree sees, a leaf's least curvature, its ridge, and a cut's least gain.
+_BOOSTED_SAMPLE, _BOOSTED_LIGHTEST, _BOOSTED_RIDGE, _BOOSTED_GAIN = 0.8, 0.3, 1, 0.5
 
 Grown = tuple[np.ndarray, np.ndarray]
 
@@ -34,7 +47,7 @@ class _Bins:
 
     @classmethod
     def of(cls, x: Floats) -> _Bins:
-        bins = int(np.clip(len(x) // 4, 64, BINS))
+        bins = int(np.clip(len(x) // _RUNS_IN_A_BIN, _FEWEST_BINS, BINS))
         codes, edges = np.empty(x.T.shape, np.uint8), np.full((x.shape[1], bins), np.inf)
         for feature, column in enumerate(x.T):
             values = np.unique(column)
@@ -88,20 +101,23 @@ class Forest(Trees):
     @classmethod
     def fit(cls, x: Floats, failed: Flags, rng: np.random.Generator) -> Self:
         bins, (runs, features) = _Bins.of(x), x.shape
-        count = _FOREST_TREES if runs < _LARGE else _FOREST_TREES // 5
-        # Leaves of a few runs, or shrunk ones, rank rare failures better than pure leaves do.
+        count = _FOREST_TREES if runs < _LARGE else _FOREST_TREES_IF_LARGE
+        lightest = max(1 if cls.at_random else _LIGHTEST_LEAF, runs // _MOST_LEAVES)
         if cls.at_random:
-            tries = max(np.sqrt(features), min(0.6 * features, 16))
-            rule = _rule(depth=20, tries=round(tries), lightest=max(1, runs // 4000), ridge=2, at_random=1)
+            tries = max(np.sqrt(features), min(_EXTRA_TRIED_SHARE * features, _EXTRA_MOST_TRIES))
+            rule = _rule(
+                depth=_FOREST_DEPTH, tries=round(tries), lightest=lightest, ridge=_EXTRA_RIDGE, at_random=1
+            )
         else:
-            rule = _rule(depth=20, tries=round(1.5 * np.sqrt(features)), lightest=max(3, runs // 4000))
+            tries = _FOREST_TRIES_PER_ROOT * np.sqrt(features)
+            rule = _rule(depth=_FOREST_DEPTH, tries=round(tries), lightest=lightest)
         trees = []
         for seed in rng.integers(2**31, size=count).tolist():
             weight = np.ones(runs) if cls.at_random else np.asarray(rng.poisson(1.0, runs), np.float64)
             trees.append(grow(bins.codes, np.flatnonzero(weight), weight * failed, weight, rule, seed))
-        # A few votes at the base rate keep the log-odds finite where no tree sees a failure.
-        prior = 0.05
-        return cls._joined(trees, bins, (1 - prior) / count, prior * float(failed.mean()))
+        return cls._joined(
+            trees, bins, (1 - _BASE_RATE_VOTES) / count, _BASE_RATE_VOTES * float(failed.mean())
+        )
 
     def log_odds(self, x: Floats) -> Floats:
         return logit(self._sum(x))
@@ -119,19 +135,23 @@ class BoostedTrees(Trees):
         """Newton boosting in a few bags, stopped where their left-out runs are best predicted."""
         bins, (runs, features) = _Bins.of(x), x.shape
         bags = _BAGS if runs < _LARGE else 1
-        left_out = assign_folds(failed, np.arange(runs), 5, rng) == np.arange(bags)[:, None]
+        left_out = assign_folds(failed, np.arange(runs), FOLDS, rng) == np.arange(bags)[:, None]
         base = base_log_odds(failed)
         log_odds = np.full((bags, runs), base)
         coded, root = np.ascontiguousarray(bins.codes.T, np.float64), np.zeros(1, np.uint32)
         rule = _rule(
-            depth=4 if runs < _LARGE else 6, tries=max(2, features / 2), lightest=0.3, ridge=1, gain=0.5
+            depth=_BOOSTED_DEPTH if runs < _LARGE else _BOOSTED_DEPTH_IF_LARGE,
+            tries=max(2, features / 2),
+            lightest=_BOOSTED_LIGHTEST,
+            ridge=_BOOSTED_RIDGE,
+            gain=_BOOSTED_GAIN,
         )
         trees: list[Grown] = []
         losses: list[float] = []
         while len(losses) < _MOST_ROUNDS and (not losses or len(losses) - np.argmin(losses) < _PATIENCE):
             p = sigmoid(log_odds)
             slope, weight = failed - p, p * (1 - p) + 1e-9
-            drawn = ~left_out & (rng.random(p.shape) < 0.8)
+            drawn = ~left_out & (rng.random(p.shape) < _BOOSTED_SAMPLE)
             for bag, seed in enumerate(rng.integers(2**31, size=bags).tolist()):
                 links, numbers = grow(
                     bins.codes, np.flatnonzero(drawn[bag]), slope[bag], weight[bag], rule, seed
@@ -141,7 +161,7 @@ class BoostedTrees(Trees):
                     coded, root, *links.T[:2].astype(np.uint32, "C"), *numbers.T.copy()
                 )
             losses.append(float(log_loss(log_odds, failed)[left_out].sum()))
-        rounds = max(int(np.argmin(losses)) + 1, 10)
+        rounds = max(int(np.argmin(losses)) + 1, _FEWEST_ROUNDS)
         return cls._joined(trees[: rounds * bags], bins, _RATE / bags, base)
 
     def log_odds(self, x: Floats) -> Floats:

@@ -13,7 +13,7 @@ import numpy as np
 from seatrial.crashes.arrays import Floats
 from seatrial.crashes.sensitivity.sobol import SobolIndices
 
-POINTS = 10_000
+POINTS = 10_000  # as in Lucas et al. (2013)
 # How many parameters may meet in terms of each order, so that the points far outnumber the terms.
 MOST_INTERACTING = {2: 30, 3: 18}
 
@@ -53,6 +53,12 @@ class Expansion:
         inside = np.column_stack([involves[:, axes].sum(axis=1) for axes in sets])
         only = inside == involves.sum(axis=1, keepdims=True)
         return SobolIndices(shares @ only, shares @ (inside > 0), interactions)
+
+    def leading_terms(self, *, plain: bool) -> list[tuple[Term, float]]:
+        """Of the first function: the constant, then the terms by the size of their coefficients."""
+        terms = self.plain_polynomial() if plain else dict(zip(self.terms, self.coefficients[0], strict=True))
+        ordered = sorted(terms.items(), key=lambda item: (bool(item[0]), -abs(item[1])))
+        return [(term, float(coefficient)) for term, coefficient in ordered]
 
     def plain_polynomial(self) -> dict[Term, float]:
         """The first function in powers of the unit coordinates; terms then hold (axis, power)."""

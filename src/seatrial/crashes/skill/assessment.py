@@ -12,9 +12,14 @@ from seatrial.crashes.committees.predictor import Sample
 from seatrial.crashes.skill.ranking import ThresholdCurve, auc, mid_ranks
 from seatrial.intervals import Z_95
 
-ALPHA = 0.05
-_TREND_SHARE = 0.25
-_FEWEST_IN_A_BIN = 8
+ALPHA = 0.05  # how often failures that strike at random may be said to follow the parameters
+_TREND_SHARE = 0.25  # of that level; the test of the predictions sees any shape, so it gets the rest
+# In cross-validation two runs each train the other's prediction, so every pair enters the rank sum
+# twice. That doubles its variance under the null; the textbook test would cry wolf.
+_CROSS_VALIDATION_INFLATION = 2
+_MOST_TIED = 0.6  # of the runs on one value: beyond this, as for a rare flag, a rank sum is not normal
+_RULE_OF_THREE = 3  # an event never seen in n trials may still be as common as 3 in n, at 95%
+_FEWEST_IN_A_BIN = 8  # fewer runs say nothing of a rate
 _CALIBRATION_EDGES = (0.02, 0.05, 0.1, 0.2, 0.35, 0.5, 0.7, 0.9)
 
 
@@ -98,11 +103,9 @@ def rank_sum_p(failed: Flags, scores: Floats, settings: Indices, *, inflation: f
 
 def dependence_p(sample: Sample, unseen: Floats) -> float:
     """Whether failures depend on the parameters at all: two tests that share the level between them."""
-    # In cross-validation two runs each train the other's prediction, so every pair enters the rank sum
-    # twice. That doubles its variance under the null; the textbook test would cry wolf.
-    predictable = rank_sum_p(sample.failed, unseen, sample.settings, inflation=2)
-    # A weak trend shows sooner in one parameter's own ranks. A rare flag has no normal rank sum.
-    spread_out = [x for x in sample.x.T if np.unique(x, return_counts=True)[1].max() < 0.6 * len(x)]
+    predictable = rank_sum_p(sample.failed, unseen, sample.settings, inflation=_CROSS_VALIDATION_INFLATION)
+    # A weak trend shows sooner in one parameter's own ranks.
+    spread_out = [x for x in sample.x.T if np.unique(x, return_counts=True)[1].max() < _MOST_TIED * len(x)]
     one_sided = np.array([0.5, *(rank_sum_p(sample.failed, x, sample.settings) for x in spread_out)])
     trend = 2 * max(len(spread_out), 1) * min(one_sided.min(), 1 - one_sided.max())
     return float(min(predictable / (1 - _TREND_SHARE), trend / _TREND_SHARE, 1))
@@ -119,8 +122,8 @@ def _auc_interval(failed: Flags, p: Floats, settings: Indices) -> tuple[float, f
         influence[kind] = sign * (others_below - others_below.mean()) / kind.sum()
     error = math.sqrt((np.bincount(settings, influence) ** 2).sum())
     if error < 1e-12 or not 0 < area < 1:
-        # No pair was out of order: a failure that ranks at random may still be as common as 3 in n.
-        reach = 1.5 / min(failed.sum(), (~failed).sum())
+        # No pair was out of order: unseen failures that rank at random would misorder half of theirs.
+        reach = _RULE_OF_THREE / 2 / min(failed.sum(), (~failed).sum())
         return (max(area - reach, 0.0), min(area + reach, 1.0))
     low, high = sigmoid(logit(np.array(area)) + np.array([-1, 1]) * Z_95 * error / (area * (1 - area)))
     return (float(low), float(high))

@@ -13,7 +13,8 @@ from seatrial.crashes.committees.predictor import Votes
 from seatrial.crashes.skill.ranking import ThresholdCurve, auc
 from seatrial.errors import InputError
 
-DEFAULT_COST_RATIO = 5.0
+DEFAULT_COST_RATIO = 5.0  # a crash wastes node-hours and attention; a false alarm only moves a planned run
+_PUBLISHED_THRESHOLD = 0.5  # Lucas et al. (2013), for the mean and for the sum
 
 
 @dataclass(frozen=True)
@@ -73,7 +74,8 @@ def choose_thresholds(
     if published:
         # The paper's 3.53 was chosen on its test study, where misses and false alarms then balanced.
         # Here they balance on the training runs.
-        return {"mean": 0.5, "sum": 0.5, "snr": float(np.quantile(variables["snr"], 1 - failed.mean()))}
+        balanced = float(np.quantile(variables["snr"], 1 - failed.mean()))
+        return {"mean": _PUBLISHED_THRESHOLD, "sum": _PUBLISHED_THRESHOLD, "snr": balanced}
     searched = {name: policy.on_scores(failed, variables[name]) for name in ("sum", "snr")}
     return {"mean": policy.on_probability(failed, votes.mean), **searched}
 

@@ -7,9 +7,8 @@ from collections.abc import Iterator, Mapping
 from functools import partial
 from typing import TYPE_CHECKING
 
-from seatrial.crashes.findings import CrashFindings, Evaluation, FailureMode
-from seatrial.crashes.plain_data import QUANTITIES, advice_data, leading_terms
-from seatrial.crashes.sensitivity.causes import GOOD_FIT, Causes, VarianceShare
+from seatrial.crashes.findings import CrashFindings, Evaluation, FailureMode, KeptRuns
+from seatrial.crashes.sensitivity.causes import QUANTITIES, Causes, VarianceShare
 from seatrial.crashes.sensitivity.expansion import Term
 from seatrial.errors import listing
 from seatrial.report.crashes import cause_figures, run_figures
@@ -21,6 +20,7 @@ from seatrial.report.render.document import Document, Element, Picture, Section,
 if TYPE_CHECKING:
     import pandas as pd
 
+_QUALITIES = ((0.9, "well"), (0.75, "fairly well"))  # words for an AUC of at least so much
 _DIRECTIONS = {
     "raises": "high values",
     "lowers": "low values",
@@ -34,11 +34,9 @@ def _risky_side(causes: Causes, name: str) -> str:
         return ""
     if effect.direction in _DIRECTIONS:
         return _DIRECTIONS[effect.direction]
-    worst, best = int(effect.p_fail.argmax()), int(effect.p_fail.argmin())
     if effect.direction == "choice":
-        return str(effect.values[worst])
-    inner = range(2, len(effect.values) - 2)
-    return "both ends" if best in inner and worst not in inner else f"near {number(effect.values[worst])}"
+        return str(effect.riskiest)
+    return "both ends" if effect.is_safest_in_the_middle else f"near {number(effect.riskiest)}"
 
 
 def _answer(findings: CrashFindings) -> str:
@@ -50,7 +48,7 @@ def _answer(findings: CrashFindings) -> str:
             f"{count} No link to the parameters was found: predictions are not clearly better than chance "
             f"(AUC {skill.auc:.2f}, p = {skill.p_value:.2g}), so no cause is named."
         )
-    quality = "well" if skill.auc >= 0.9 else "fairly well" if skill.auc >= 0.75 else "only weakly"
+    quality = next((words for least, words in _QUALITIES if skill.auc >= least), "only weakly")
     held_out = findings.holdout.skill.auc if findings.holdout else math.nan
     scores = f"AUC {skill.auc:.2f}" + (
         "" if math.isnan(held_out) else f"; {held_out:.2f} on the held-out runs"
@@ -94,7 +92,7 @@ def _causes(findings: CrashFindings, causes: Causes) -> Iterator[Element]:
             "so these shares and the safe ranges rest partly on combinations that were never run.",
             warning=True,
         )
-    if not causes.sampled and causes.r2 < GOOD_FIT:
+    if not causes.sampled and causes.fits_badly:
         yield Text(
             f"The expansion fits badly (adjusted R² {causes.r2:.2f}); prefer --indices sampled.", warning=True
         )
@@ -121,14 +119,14 @@ def _causes(findings: CrashFindings, causes: Causes) -> Iterator[Element]:
         )
 
 
-def _keeps(kept: Mapping[str, int], evaluation: Evaluation, which: str) -> str:
-    failures = f"{kept['failures']} of their {evaluation.failed.sum()} failures"
-    return f"{kept['runs']} of the {len(evaluation.failed)} {which} runs, with {failures}"
+def _keeps(kept: KeptRuns, evaluation: Evaluation, which: str) -> str:
+    failures = f"{kept.failures} of their {evaluation.failed.sum()} failures"
+    return f"{kept.runs} of the {len(evaluation.failed)} {which} runs, with {failures}"
 
 
 def _advice(findings: CrashFindings) -> Iterator[Element]:
-    advice, box, evaluation = advice_data(findings), findings.box, findings.sternest
-    key, which = ("holdout", "held-out") if findings.holdout else ("training", "training")
+    box, evaluation = findings.box, findings.sternest
+    which = "held-out" if findings.holdout else "training"
     if box is None:
         asked = percent(findings.plan.risk) if findings.plan.risk else "a useful level"
         yield Text(f"No box of ranges brings the risk down to {asked}. Try a higher --risk.", warning=True)
@@ -140,7 +138,7 @@ def _advice(findings: CrashFindings) -> Iterator[Element]:
         yield Text(
             f"These ranges keep {percent(box.share)} of the space at a mean risk of {percent(box.risk)} "
             f"(at most {percent(box.risk_limit)}). "
-            f"They hold {_keeps(advice['safe_ranges'][key], evaluation, which)}."
+            f"They hold {_keeps(findings.kept_by_box(evaluation), evaluation, which)}."
         )
         rows = [
             [name, range_text(kept), range_text(vars(box.space[name]))] for name, kept in box.ranges.items()
@@ -159,7 +157,7 @@ def _advice(findings: CrashFindings) -> Iterator[Element]:
     )
     yield Text(
         f"Screening out runs with a risk of {percent(findings.fitted.threshold)} or more ({aim}) keeps "
-        f"{_keeps(advice['screening'][key], evaluation, which)}."
+        f"{_keeps(findings.kept_by_screen(evaluation), evaluation, which)}."
     )
 
 
@@ -191,7 +189,7 @@ def _expansion(findings: CrashFindings, causes: Causes) -> Iterator[Element]:
 
     use = (
         "That is too poor for Sobol indices, so they were sampled. "
-        if causes.sampled and causes.r2 < GOOD_FIT
+        if causes.sampled and causes.fits_badly
         else ""
     )
     yield Text(
@@ -204,12 +202,12 @@ def _expansion(findings: CrashFindings, causes: Causes) -> Iterator[Element]:
         partial(cause_figures.terms, findings, causes),
         "The expansion's leading terms. Pₙ is the shifted Legendre polynomial of degree n.",
     )
-    legendre, plain = (leading_terms(causes, plain=form)[:12] for form in (False, True))
+    legendre, plain = (causes.expansion.leading_terms(plain=form)[:12] for form in (False, True))
     rows = [cells(*left, False) + cells(*right, True) for left, right in zip(legendre, plain, strict=True)]
     yield Table(["Legendre term", "Coefficient", "Plain term", "Coefficient"], rows)
-    if leading := [
-        [" × ".join(pair), percent(share)] for pair, share in causes.interactions.items() if share >= 0.001
-    ][:10]:
+    if leading := [[" × ".join(pair), percent(share)] for pair, share in causes.visible_interactions.items()][
+        :10
+    ]:
         yield Table(["Interaction", "Share of variance"], leading)
 
 

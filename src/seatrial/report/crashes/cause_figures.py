@@ -8,8 +8,8 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from seatrial.crashes.findings import CrashFindings
-from seatrial.crashes.plain_data import QUANTITIES, leading_terms
-from seatrial.crashes.sensitivity.causes import Causes
+from seatrial.crashes.sensitivity.causes import QUANTITIES, Causes
+from seatrial.crashes.sensitivity.effects import ObservedRates
 from seatrial.report.crashes.axes import parameter_axis, rate_errors, top_legend
 from seatrial.report.crashes.labels import percent, term_name
 from seatrial.report.render.style import BAD, BLUE, COLOURS, GOOD, GREY, INK, label, new_axes, new_figure
@@ -23,21 +23,11 @@ _NODE_AREA = 2600  # in square points, for the largest share
 _EDGE_WIDTH = 9
 
 
-def _observed_rates(axes: Axes, findings: CrashFindings, axis: int) -> None:
-    evaluation = findings.cross_validated
-    positions = findings.runs.unit[evaluation.rows, axis]
-    known = ~np.isnan(positions)
-    positions, failed = positions[known], evaluation.failed[known]
-    levels, level = np.unique(positions, return_inverse=True)
-    if len(levels) > 12 and findings.runs.space.parameters[axis].kind != "categorical":
-        bins = int(np.clip(len(positions) // 60, 4, 12))
-        level = np.unique(np.clip(positions * bins, 0, bins - 1).astype(int), return_inverse=True)[1]
-    runs = np.bincount(level).astype(float)
-    rate = np.bincount(level, failed) / runs
+def _observed_rates(axes: Axes, observed: ObservedRates) -> None:
     axes.errorbar(
-        np.bincount(level, positions) / runs,
-        rate,
-        rate_errors(rate, runs),
+        observed.positions,
+        observed.rates,
+        rate_errors(observed.rates, observed.runs),
         fmt="o",
         color=GREY,
         markersize=3,
@@ -54,7 +44,7 @@ def effects(findings: CrashFindings, causes: Causes) -> Figure:
     for place, name in enumerate(shown):
         axes = figure.add_subplot(rows, columns, place + 1, sharey=figure.axes[0] if place else None)
         effect, parameter = causes.effects[name], space[name]
-        _observed_rates(axes, findings, space.names.index(name))
+        _observed_rates(axes, findings.observed_rates(name))
         line = "D" if parameter.kind == "categorical" else "-"
         axes.plot(
             parameter.to_unit(np.array(effect.values, dtype=object)),
@@ -76,7 +66,7 @@ def effects(findings: CrashFindings, causes: Causes) -> Figure:
 
 def terms(findings: CrashFindings, causes: Causes) -> Figure:
     names = [label(name, 22) for name in findings.runs.space.names]
-    shown = leading_terms(causes, plain=False)[1:15]
+    shown = causes.expansion.leading_terms(plain=False)[1:15]
     values = [coefficient for _, coefficient in shown]
     figure, axes = new_axes(height=0.9 + 0.22 * len(shown))
     bars = axes.barh(range(len(shown)), values, color=[BAD if value > 0 else GOOD for value in values])
@@ -143,9 +133,7 @@ def network(findings: CrashFindings, causes: Causes) -> Figure:
     places = {name: np.array([math.cos(angle), math.sin(angle)]) for name, angle in angles.items()}
     figure, axes = new_axes(height=5.2)
     links = {
-        names: share
-        for names, share in causes.interactions.items()
-        if share >= 0.001 and set(names) <= set(places)
+        names: share for names, share in causes.visible_interactions.items() if set(names) <= set(places)
     }
     strongest = max([*links.values(), 0.01])
     for rank, (names, share) in enumerate(links.items()):

@@ -10,19 +10,11 @@ import numpy as np
 from seatrial.crashes.advice.safe_box import SafeBox
 from seatrial.crashes.arrays import Floats
 from seatrial.crashes.findings import CrashFindings
-from seatrial.crashes.sensitivity.effects import axis_grid, mean_risk
 from seatrial.report.crashes.axes import FAILED, jittered, mark_runs, parameter_axis, top_legend
 from seatrial.report.render.style import GREY, INK, SKY, label, new_axes, new_figure
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
-
-
-def _leading(findings: CrashFindings, most: int) -> list[int]:
-    names = findings.runs.space.names
-    return [
-        names.index(name) for name in list(findings.causes.parameters if findings.causes else names)[:most]
-    ]
 
 
 def _positions(findings: CrashFindings, axis: int) -> Floats:
@@ -31,7 +23,7 @@ def _positions(findings: CrashFindings, axis: int) -> Floats:
 
 
 def projections(findings: CrashFindings) -> Figure:
-    runs, leading = findings.runs, _leading(findings, 4)
+    runs, leading = findings.runs, findings.ranked_axes(4)
     failed = runs.failed[runs.counted]
     height = failed + np.random.default_rng(0).uniform(-0.3, 0.3, len(failed))
     figure = new_figure(height=2.3)
@@ -44,7 +36,7 @@ def projections(findings: CrashFindings) -> Figure:
 
 
 def pairs(findings: CrashFindings) -> Figure:
-    runs, leading = findings.runs, _leading(findings, 4)
+    runs, leading = findings.runs, findings.ranked_axes(4)
     side = len(leading) - 1
     figure = new_figure(2.5 + 2 * side, 2 + 1.6 * side)
     for column, row in combinations(range(len(leading)), 2):
@@ -62,10 +54,9 @@ def risk_map(findings: CrashFindings) -> Figure:
     from matplotlib.patches import Rectangle
     from matplotlib.ticker import MaxNLocator
 
-    runs, leading = findings.runs, _leading(findings, 2)
+    runs, leading = findings.runs, findings.risk_map.axes
     across, up = (runs.space.parameters[axis] for axis in leading)
-    grids = [axis_grid(across, 25), axis_grid(up, 25)]
-    risk = mean_risk(findings.fitted.predictor, leading, grids, background=64).T
+    grids, risk = findings.risk_map.grids, findings.risk_map.p_fail.T
     figure, axes = new_axes(7, 5)
     greys = LinearSegmentedColormap.from_list("risk", ["white", "0.45"])  # the runs must show on the darkest
     shading: Any

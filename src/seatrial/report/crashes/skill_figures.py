@@ -7,7 +7,6 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from seatrial.crashes.findings import Evaluation
-from seatrial.crashes.skill.ranking import ThresholdCurve
 from seatrial.crashes.skill.rules import decision_variables
 from seatrial.report.crashes.axes import rate_errors, top_legend
 from seatrial.report.crashes.labels import RULES
@@ -34,11 +33,10 @@ _SQUARE = {"xlim": (-0.02, 1.02), "ylim": (-0.02, 1.02)}
 def roc(evaluation: Evaluation) -> Figure:
     figure = new_figure(height=3.9)
     left, right = figure.add_subplot(1, 2, 1), figure.add_subplot(1, 2, 2)
-    variables = decision_variables(evaluation.votes)
     for (name, rule), colour, marker in zip(
         evaluation.rules.items(), (BLUE, ORANGE, GREEN), MARKERS, strict=False
     ):
-        curve = ThresholdCurve.of(evaluation.failed, variables[name])
+        curve = evaluation.curve(name)
         left.plot(np.append(0, curve.false_alarm_rate), np.append(0, curve.recall), color=colour, lw=1.3)
         right.plot(
             np.append(0, curve.recall),

@@ -31,7 +31,7 @@ class FunctionRecipe(Recipe):
         self, study: Study, function: Callable[..., Any], timeout: float | None, scratch: Path
     ) -> None:
         super().__init__(study)
-        self._function, self._timeout, self._file = function, timeout, scratch / "function.pickle"
+        self._timeout, self._file = timeout, scratch / "function.pickle"
         self._signature = inspect.signature(function)
         self._offered = [name for name in _OFFERED if name in self._signature.parameters]
         if isinstance(function, functools.partial):
