@@ -1,9 +1,10 @@
-"""Array types and the logistic function."""
+"""Array types and log-odds."""
 
 from __future__ import annotations
 
 import numpy as np
 from numpy.typing import NDArray
+from scipy.special import logit
 
 Floats = NDArray[np.float64]
 Flags = NDArray[np.bool_]
@@ -12,13 +13,8 @@ Indices = NDArray[np.intp]
 _LEAST_PROBABILITY = 1e-9  # keeps log-odds finite
 
 
-def sigmoid(log_odds: Floats) -> Floats:
-    return 1 / (1 + np.exp(-np.clip(log_odds, -60, 60)))
-
-
-def logit(probability: Floats) -> Floats:
-    bounded = np.clip(probability, _LEAST_PROBABILITY, 1 - _LEAST_PROBABILITY)
-    return np.log(bounded / (1 - bounded))
+def bounded_logit(probability: Floats) -> Floats:
+    return logit(np.clip(probability, _LEAST_PROBABILITY, 1 - _LEAST_PROBABILITY))
 
 
 def log_loss(log_odds: Floats, target: Floats | Flags) -> Floats:

@@ -8,8 +8,9 @@ from itertools import product
 from typing import get_args
 
 import numpy as np
+from scipy.special import expit
 
-from seatrial.crashes.arrays import Flags, Floats, Indices, sigmoid
+from seatrial.crashes.arrays import Flags, Floats, Indices
 from seatrial.crashes.committees.predictor import Sample, Training, Votes
 from seatrial.crashes.data.folds import FOLDS, assign_folds
 from seatrial.crashes.learners.logistic import fit_logistic, with_intercept
@@ -35,7 +36,7 @@ class SvmCommittee:
     offsets: Floats
 
     def members(self, x: Floats) -> Floats:
-        return sigmoid(self.coefficients @ self.settings.matrix(self.support, x) + self.offsets[:, None])
+        return expit(self.coefficients @ self.settings.matrix(self.support, x) + self.offsets[:, None])
 
     def mean(self, x: Floats) -> Floats:
         return self.members(x).mean(axis=0)
@@ -115,7 +116,7 @@ def _train(sample: Sample, settings: SvmSettings, rng: np.random.Generator) -> T
     weights = np.array(list(thread_map(member, range(MEMBERS))))
     used = weights[:, :-1].any(axis=0)
     committee = SvmCommittee(settings, sample.x[used], weights[:, :-1][:, used], weights[:, -1].copy())
-    p = sigmoid(weights[:, :-1] @ gram + weights[:, -1:])
+    p = expit(weights[:, :-1] @ gram + weights[:, -1:])
     unseen = Votes(p.mean(axis=0, where=held_out), p.std(axis=0, where=held_out))
     return Training(committee, unseen, {**asdict(settings), "pooled_auc": _pooled_auc(failed, p, held_out)})
 

@@ -5,8 +5,9 @@ from __future__ import annotations
 from dataclasses import dataclass
 
 import numpy as np
+from scipy.special import expit
 
-from seatrial.crashes.arrays import Flags, Floats, base_log_odds, log_loss, logit, sigmoid
+from seatrial.crashes.arrays import Flags, Floats, base_log_odds, bounded_logit, log_loss
 from seatrial.crashes.learners.logistic import with_intercept
 from seatrial.crashes.skill.ranking import auc
 
@@ -36,13 +37,13 @@ class Blend:
         weights, shares = np.zeros(len(prior) + 1), np.zeros(len(prior))
         weights[np.append(seated, True)] = _sum_weights(log_odds[:, seated], failed, prior[seated])
         shares[seated] = _mixture_shares(log_odds[:, seated], failed, _MIXTURE_PRIOR_RUNS * prior[seated])
-        mixed = logit(sigmoid(log_odds) @ shares)[:, None]
+        mixed = bounded_logit(expit(log_odds) @ shares)[:, None]
         return cls(weights, shares, _sum_weights(mixed, failed, np.array([_CALIBRATION_PRIOR])))
 
     def probability(self, log_odds: Floats) -> Floats:
         slope, intercept = self.calibration
-        mixture = sigmoid(slope * logit(sigmoid(log_odds) @ self.shares) + intercept)
-        return (sigmoid(log_odds @ self.weights[:-1] + self.weights[-1]) + mixture) / 2
+        mixture = expit(slope * bounded_logit(expit(log_odds) @ self.shares) + intercept)
+        return (expit(log_odds @ self.weights[:-1] + self.weights[-1]) + mixture) / 2
 
     @property
     def influence(self) -> Floats:
@@ -60,7 +61,7 @@ def _seated(log_odds: Floats, failed: Flags, leader: int) -> Flags:
 
 def _mixture_shares(log_odds: Floats, failed: Flags, prior: Floats) -> Floats:
     """Expectation-maximisation, with ``prior`` as each learner's count of imaginary runs."""
-    likelihoods, shares = sigmoid(np.where(failed[:, None], log_odds, -log_odds)), prior / prior.sum()
+    likelihoods, shares = expit(np.where(failed[:, None], log_odds, -log_odds)), prior / prior.sum()
     for _ in range(_EM_STEPS):
         counts = shares * (1 / (likelihoods @ shares) @ likelihoods) + prior
         shares = counts / counts.sum()
@@ -84,7 +85,7 @@ def _sum_weights(log_odds: Floats, failed: Flags, prior: Floats) -> Floats:
 
     weights = np.append(prior / prior.sum(), base_log_odds(failed))
     for _ in range(_NEWTON_STEPS):
-        p = sigmoid(design @ weights)
+        p = expit(design @ weights)
         gradient = design.T @ (p - failed) + np.append(prior.sum() - prior / weights[:-1], 0)
         curvature = (design.T * (p * (1 - p))) @ design + np.diag(np.append(prior / weights[:-1] ** 2, 1e-6))
         step = np.linalg.solve(curvature, gradient)

@@ -6,8 +6,9 @@ from dataclasses import dataclass
 
 import numpy as np
 from scipy.linalg import cho_solve, lapack, solve_triangular
+from scipy.special import expit
 
-from seatrial.crashes.arrays import Flags, Floats, Indices, base_log_odds, sigmoid
+from seatrial.crashes.arrays import Flags, Floats, Indices, base_log_odds
 from seatrial.crashes.learners.kernel_matrices import gaussian_kernel
 from seatrial.crashes.learners.logistic import INTERCEPT_PRECISION, fit_logistic, with_intercept
 
@@ -93,7 +94,7 @@ def evidence_slope(
     """
     prior = covariance + _LEVEL_VARIANCE
     for _ in range(newton_steps):
-        p = sigmoid(np.clip(latent, -_SUREST, _SUREST))
+        p = expit(np.clip(latent, -_SUREST, _SUREST))
         root = np.sqrt(p * (1 - p))
         factor = np.linalg.cholesky(np.eye(len(p)) + root[:, None] * prior * root).T
         pull = root**2 * latent + failed - p

@@ -11,7 +11,7 @@ from typing import ClassVar, Self
 
 import numpy as np
 
-from seatrial.crashes.arrays import Flags, Floats, base_log_odds, logit
+from seatrial.crashes.arrays import Flags, Floats, base_log_odds, bounded_logit
 from seatrial.crashes.learners.logistic import INTERCEPT_PRECISION, with_intercept
 
 _NETWORKS = 5  # fits from different starts, averaged, since any one may miss a mechanism
@@ -72,7 +72,7 @@ class Limits:
 
     def log_odds(self, x: Floats) -> Floats:
         odds = (1 / _shortfalls(self.weights, with_intercept(x)).sum(axis=0)).sum(axis=0)
-        return logit((odds / (1 + odds)).mean(axis=0))
+        return bounded_logit((odds / (1 + odds)).mean(axis=0))
 
 
 class SharpLimits(Limits):

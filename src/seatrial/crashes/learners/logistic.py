@@ -5,8 +5,9 @@ from __future__ import annotations
 from dataclasses import dataclass
 
 import numpy as np
+from scipy.special import expit
 
-from seatrial.crashes.arrays import Flags, Floats, base_log_odds, log_loss, sigmoid
+from seatrial.crashes.arrays import Flags, Floats, base_log_odds, log_loss
 
 INTERCEPT_PRECISION = 0.01  # a standard deviation of 10 in log-odds: any failure rate is plausible
 _ROUNDS = 25
@@ -18,7 +19,7 @@ _MOST_NEWTON_STEPS, _MOST_HALVINGS = 50, 20
 def newton_step(design: Floats, target: Floats | Flags, precision: Floats, weights: Floats) -> Floats:
     """Better weights under independent normal priors; the step is halved until the loss falls."""
     log_odds = design @ weights
-    p = sigmoid(log_odds)
+    p = expit(log_odds)
     step = np.linalg.solve(_curvature(design, p, precision), design.T @ (target - p) - precision * weights)
     before = log_loss(log_odds, target).sum() + precision @ weights**2 / 2
     for _ in range(_MOST_HALVINGS):
@@ -62,7 +63,7 @@ class SparseLogistic:
         typical = _FIRST_SCALE
         for _ in range(_ROUNDS):
             weights = newton_step(design, failed, precision, weights)
-            variance = np.linalg.inv(_curvature(design, sigmoid(design @ weights), precision)).diagonal()
+            variance = np.linalg.inv(_curvature(design, expit(design @ weights), precision)).diagonal()
             precision[:-1] = 2 / (typical + (weights**2 + variance)[:-1])
             typical = max(1 / precision[:-1].mean(), _LEAST_SCALE)
         return cls(weights)

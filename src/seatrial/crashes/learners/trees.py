@@ -6,8 +6,9 @@ from dataclasses import dataclass
 from typing import ClassVar, Self
 
 import numpy as np
+from scipy.special import expit
 
-from seatrial.crashes.arrays import Flags, Floats, base_log_odds, log_loss, logit, sigmoid
+from seatrial.crashes.arrays import Flags, Floats, base_log_odds, bounded_logit, log_loss
 from seatrial.crashes.data.folds import FOLDS, assign_folds
 from seatrial.crashes.learners.tree_loops import BINS, grow, walk
 
@@ -120,7 +121,7 @@ class Forest(Trees):
         )
 
     def log_odds(self, x: Floats) -> Floats:
-        return logit(self._sum(x))
+        return bounded_logit(self._sum(x))
 
 
 class ExtraTrees(Forest):
@@ -149,7 +150,7 @@ class BoostedTrees(Trees):
         trees: list[Grown] = []
         losses: list[float] = []
         while len(losses) < _MOST_ROUNDS and (not losses or len(losses) - np.argmin(losses) < _PATIENCE):
-            p = sigmoid(log_odds)
+            p = expit(log_odds)
             slope, weight = failed - p, p * (1 - p) + 1e-9
             drawn = ~left_out & (rng.random(p.shape) < _BOOSTED_SAMPLE)
             for bag, seed in enumerate(rng.integers(2**31, size=bags).tolist()):

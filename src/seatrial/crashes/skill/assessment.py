@@ -6,8 +6,9 @@ import math
 from dataclasses import dataclass
 
 import numpy as np
+from scipy.special import expit
 
-from seatrial.crashes.arrays import Flags, Floats, Indices, log_loss, logit, sigmoid
+from seatrial.crashes.arrays import Flags, Floats, Indices, bounded_logit, log_loss
 from seatrial.crashes.committees.predictor import Sample
 from seatrial.crashes.skill.ranking import ThresholdCurve, auc, mid_ranks
 from seatrial.intervals import Z_95
@@ -84,7 +85,7 @@ def measure_skill(failed: Flags, p: Floats, settings: Indices, p_value: float) -
         auc_interval=_auc_interval(failed, p, settings),
         brier=float(np.mean((p - failed) ** 2)),
         brier_baseline=float(failed.var()),
-        log_loss=float(log_loss(logit(p), failed).mean()),
+        log_loss=float(log_loss(bounded_logit(p), failed).mean()),
         average_precision=ThresholdCurve.of(failed, p).average_precision,
         p_value=p_value,
         has_skill=p_value <= ALPHA and auc(failed, p) > 0.5,
@@ -125,5 +126,5 @@ def _auc_interval(failed: Flags, p: Floats, settings: Indices) -> tuple[float, f
         # No pair was out of order: unseen failures that rank at random would misorder half of theirs.
         reach = _RULE_OF_THREE / 2 / min(failed.sum(), (~failed).sum())
         return (max(area - reach, 0.0), min(area + reach, 1.0))
-    low, high = sigmoid(logit(np.array(area)) + np.array([-1, 1]) * Z_95 * error / (area * (1 - area)))
+    low, high = expit(bounded_logit(np.array(area)) + np.array([-1, 1]) * Z_95 * error / (area * (1 - area)))
     return (float(low), float(high))

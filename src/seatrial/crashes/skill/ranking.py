@@ -44,8 +44,9 @@ class ThresholdCurve:
 
 def mid_ranks(values: Floats) -> Floats:
     """Ranks as shares in (0, 1); tied values share theirs."""
-    _, level, counts = np.unique(values, return_inverse=True, return_counts=True)
-    return ((counts.cumsum() - counts / 2) / len(values))[level]
+    from scipy.stats import rankdata  # slow to import, and predicting needs no ranks
+
+    return (rankdata(values) - 0.5) / len(values)
 
 
 def auc(failed: Flags, scores: Floats) -> float:
