@@ -34,7 +34,7 @@ test-slow: $(DEVELOPING)
 test-lowest: export NUMBA_CACHE_DIR := $(abspath $(LOWEST))/compiled
 test-lowest: $(LOWEST)/installed
 	$(LOWEST)/bin/seatrial --help > /dev/null
-	$(LOWEST)/bin/pytest --numprocesses auto -m 'not slow and not browser and not slurm' $(ARGS)
+	$(LOWEST)/bin/pytest --numprocesses auto --disable-warnings -m 'not slow and not browser and not slurm' $(ARGS)
 
 lint: $(DEVELOPING)
 	$(BIN)/ruff check .
