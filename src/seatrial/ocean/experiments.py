@@ -25,7 +25,6 @@ if TYPE_CHECKING:
     import pandas as pd
     import xarray as xr
 
-# Runs release the GIL, so a thread pool's ``map`` spreads them over the cores.
 MapFunction = Callable[[Callable[[Any], Any], Iterable[Any]], Iterable[Any]]
 
 
@@ -41,6 +40,32 @@ def ensemble(
     """Runs that differ by round-off: each one's mean over year 3, or with ``series`` all 36 months.
 
     Give each ensemble of a comparison its own ``rng``.
+
+    Parameters
+    ----------
+    members : int
+        How many runs.
+    parameters : Parameters
+        The ocean's physics.
+    variant : {"reference", "reordered", "bug"}
+        The model as it is, with a sum in another order, or with a wrong density.
+    series : bool
+        Keep every month.
+    rng : int or numpy.random.Generator
+        The seed of the random numbers.
+    mapper : callable
+        A ``map``. Runs release the GIL, so a thread pool's spreads them over the cores.
+
+    Returns
+    -------
+    xarray.Dataset
+        The fields, with a dimension ``member``.
+
+    Examples
+    --------
+    >>> from seatrial import ocean
+    >>> ocean.ensemble(2, rng=1).sizes["member"]
+    2
     """
 
     def run(seed: np.random.Generator) -> dict[str, Array]:
@@ -65,7 +90,26 @@ def trial(**parameters: float) -> None:
 
 
 def design(runs: int, *, rng: int | np.random.Generator = 0) -> pd.DataFrame:
-    """A Latin hypercube over the parameters' ranges."""
+    """A Latin hypercube over the parameters' ranges.
+
+    Parameters
+    ----------
+    runs : int
+        How many runs.
+    rng : int or numpy.random.Generator
+        The seed of the random numbers.
+
+    Returns
+    -------
+    pandas.DataFrame
+        A row for each run, and a column for each of ``RANGES``.
+
+    Examples
+    --------
+    >>> from seatrial import ocean
+    >>> ocean.design(20).shape
+    (20, 6)
+    """
     import pandas as pd
     from scipy.stats.qmc import LatinHypercube
 
@@ -74,7 +118,27 @@ def design(runs: int, *, rng: int | np.random.Generator = 0) -> pd.DataFrame:
 
 
 def crashed(runs: pd.DataFrame, *, mapper: MapFunction = map) -> NDArray[np.bool_]:
-    """Whether each row blows up. Parameters without a column keep their defaults."""
+    """Whether each row blows up.
+
+    Parameters
+    ----------
+    runs : pandas.DataFrame
+        A row for each run. Parameters without a column keep their defaults.
+    mapper : callable
+        A ``map``. Runs release the GIL, so a thread pool's spreads them over the cores.
+
+    Returns
+    -------
+    numpy.ndarray of bool
+        A flag for each run.
+
+    Examples
+    --------
+    >>> from seatrial import ocean
+    >>> import pandas as pd
+    >>> ocean.crashed(pd.DataFrame({"depth": [800.0, 3000.0]})).tolist()
+    [False, True]
+    """
 
     def blows_up(row: dict[str, float]) -> bool:
         try:

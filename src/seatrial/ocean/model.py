@@ -45,6 +45,28 @@ def _parameter(default: float, plausible: Range) -> float:
 
 @dataclass(frozen=True, kw_only=True)
 class Parameters:
+    """The ocean's physics. ``RANGES`` has each parameter's plausible range.
+
+    Parameters
+    ----------
+    viscosity, diffusivity : float
+        Of momentum and of temperature, in m2 s-1.
+    drag : float
+        The linear friction, in s-1.
+    wind : float
+        The wind stress, in N m-2.
+    reduced_gravity : float
+        In m s-2.
+    depth : float
+        Of the moving layer at rest, in m.
+
+    Examples
+    --------
+    >>> from seatrial import ocean
+    >>> ocean.Parameters(wind=0.13).depth
+    800.0
+    """
+
     viscosity: float = _parameter(80.0, Range(40.0, 1000.0, "m2 s-1", log=True))
     drag: float = _parameter(2e-8, Range(1e-8, 2e-7, "s-1", log=True))
     wind: float = _parameter(0.11, Range(0.04, 0.2, "N m-2"))
@@ -58,6 +80,23 @@ RANGES: Mapping[str, Range] = {entry.name: entry.metadata["range"] for entry in 
 
 
 class BlowUpError(ArithmeticError):
+    """A run's currents ran away.
+
+    Parameters
+    ----------
+    day : int
+        The model day on which they did.
+
+    Examples
+    --------
+    >>> from seatrial import ocean
+    >>> try:
+    ...     ocean.simulate(ocean.Parameters(depth=3000.0))
+    ... except ocean.BlowUpError as error:
+    ...     print(error.day < 30)
+    True
+    """
+
     def __init__(self, day: int) -> None:
         super().__init__(day)
         self.day = day
@@ -74,9 +113,36 @@ def simulate(
     records: int = RECORDS,
     rng: int | np.random.Generator = 0,
 ) -> dict[str, Array]:
-    """30-day means of each field as (record, y, x), NaN on land, from an ocean at rest.
+    """Run the ocean once, from rest.
 
-    Each cell's first thickness is multiplied by 1 + x, with x uniform in plus or minus ``perturbation``.
+    Parameters
+    ----------
+    parameters : Parameters
+        The ocean's physics.
+    variant : {"reference", "reordered", "bug"}
+        The model as it is, with a sum in another order, or with a wrong density.
+    perturbation : float
+        Each cell's first thickness is multiplied by 1 + x, with x uniform in plus or minus this.
+    records : int
+        How many months of 30 days to run.
+    rng : int or numpy.random.Generator
+        The seed of the random numbers.
+
+    Returns
+    -------
+    dict of numpy.ndarray
+        The monthly means of each field as (record, y, x), with NaN on land.
+
+    Raises
+    ------
+    BlowUpError
+        If the currents run away.
+
+    Examples
+    --------
+    >>> from seatrial import ocean
+    >>> list(ocean.simulate(records=1))
+    ['ssh', 'u', 'v', 'temperature']
     """
     if variant not in VARIANTS:
         raise ValueError(f"variant must be one of {', '.join(VARIANTS)}, not {variant!r}")

@@ -1,1 +1,1 @@
-"""Parameters, scales and designs."""
+"""``parameters`` map a model's values to the unit cube and back, and ``designs`` sample that cube."""
