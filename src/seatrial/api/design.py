@@ -95,7 +95,7 @@ class Design(Result):
         write_csv(self.table, folder / "design.csv")
 
 
-def design(study: StrPath, *, rng: Rng | None = None, out: StrPath | None = None) -> Design:
+def design(study: StrPath, *, rng: Rng = None, out: StrPath | None = None) -> Design:
     """List the runs that a study file asks for, without making them.
 
     Parameters

@@ -24,7 +24,7 @@ def run(
     keep_going: bool = False,
     keep_results: bool = False,
     reread: bool = False,
-    rng: Rng | None = None,
+    rng: Rng = None,
 ) -> StudyStatus:
     """Make the runs of a study file that a folder still lacks, here or on a cluster.
 

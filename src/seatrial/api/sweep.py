@@ -64,7 +64,7 @@ def sweep(
     jobs: int | None = None,
     keep_going: bool = False,
     keep_results: bool = False,
-    rng: Rng | None = None,
+    rng: Rng = None,
 ) -> Sweep:
     """Call a Python function with each run of a design, on all cores.
 

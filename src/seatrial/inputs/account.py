@@ -10,8 +10,7 @@ import numpy as np
 
 from seatrial.errors import InputError, listing
 from seatrial.fields.ensemble import Ensemble, LeftOut
-
-Rng = int | np.random.Generator | None
+from seatrial.space.designs import Rng
 
 
 @dataclass(frozen=True)

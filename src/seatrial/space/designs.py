@@ -5,7 +5,7 @@ from __future__ import annotations
 import numpy as np
 from numpy.typing import NDArray
 
-Rng = int | np.random.Generator
+Rng = int | np.random.Generator | None
 
 
 def latin_hypercube(runs: int, dimensions: int, *, rng: Rng = 0) -> NDArray[np.float64]:

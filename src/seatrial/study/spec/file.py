@@ -46,7 +46,7 @@ class Study:
         return InputError(cause, remedy, self.path)
 
 
-def load_study(path: StrPath, *, seed: Rng | None = None) -> Study:
+def load_study(path: StrPath, *, seed: Rng = None) -> Study:
     return build_study(read_toml(path), Path(path), seed=seed)
 
 
@@ -59,7 +59,7 @@ def load_space(path: StrPath) -> Space:
     return space
 
 
-def build_study(content: Mapping[str, Any], path: Path | None, *, seed: Rng | None = None) -> Study:
+def build_study(content: Mapping[str, Any], path: Path | None, *, seed: Rng = None) -> Study:
     """``seed`` replaces the file's own; several designs take it and the numbers after it."""
     tables = checked(StudyFile, dict(content), path)
     if seed is not None:

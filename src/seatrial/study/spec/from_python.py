@@ -17,9 +17,7 @@ from seatrial.study.spec.file import Study, build_study, read_toml
 DEFAULT_RUNS = 100
 
 
-def function_study(
-    parameters: Mapping[str, Any] | StrPath, design: dict[str, Any], seed: Rng | None
-) -> Study:
+def function_study(parameters: Mapping[str, Any] | StrPath, design: dict[str, Any], seed: Rng) -> Study:
     """``design`` has the keys of a study file's design; None leaves one as it is."""
     design = {key: _plain(value) for key, value in design.items() if value is not None}
     if not isinstance(parameters, str | os.PathLike):

@@ -7,13 +7,14 @@ import zlib
 import numpy as np
 
 from seatrial.errors import InputError
+from seatrial.space.designs import Rng
 
 _LARGEST = 2**31 - 1  # a prime, and the largest default integer in Fortran
 
 
-def as_seed(rng: int | np.random.Generator) -> int:
-    if isinstance(rng, np.random.Generator):
-        return int(rng.integers(_LARGEST))
+def as_seed(rng: Rng) -> int:
+    if rng is None or isinstance(rng, np.random.Generator):
+        return int(np.random.default_rng(rng).integers(_LARGEST))
     if not isinstance(rng, int | np.integer) or rng < 0:
         raise InputError(f"the seed is {rng!r}", "Give a whole number from 0 up, or a NumPy generator.")
     return int(rng)
