@@ -283,7 +283,7 @@ def compare(
     scheduler : distributed.Client or str, optional
         A Dask client, or its scheduler's address.
     period : str, int or tuple, optional
-        Such as ``2``, ``"0002-06:0002-08"``, ``"records=0:9"``, ``"last"`` or ``"all"``. By default the last
+        Such as ``2``, ``"0002-06:0002-08"``, ``"records=1:10"``, ``"last"`` or ``"all"``. By default the last
         full year, or all if there is less.
     stream : str or list of str, optional
         Use the files whose names hold this, such as ``"h1"``.

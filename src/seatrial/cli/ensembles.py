@@ -20,7 +20,7 @@ Period = Annotated[
     str | None,
     typer.Option(
         metavar="FROM[:TO]",
-        help="Such as 2, 0002-06:0002-08, 2020-06-01T06:00, records=0:9, last or all. "
+        help="Such as 2, 0002-06:0002-08, 2020-06-01T06:00, records=1:10, last or all. "
         "Default: the last full year, or all if shorter.",
     ),
 ]
@@ -95,7 +95,7 @@ def growth(
     period: Annotated[
         str | None,
         typer.Option(
-            metavar="FROM[:TO]", help="Such as 1:2, 2020-06-01T06:00: or records=0:9. Default: all."
+            metavar="FROM[:TO]", help="Such as 1:2, 2020-06-01T06:00: or records=1:10. Default: all."
         ),
     ] = None,
     stream: Stream = None,

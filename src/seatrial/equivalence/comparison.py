@@ -29,7 +29,7 @@ from seatrial.equivalence.scan.member_checks import MemberChecks, alike_groups, 
 from seatrial.equivalence.scan.regions import Regions
 from seatrial.equivalence.scan.scanner import Scan, Scanner
 from seatrial.equivalence.verdict.copies import copies
-from seatrial.equivalence.verdict.labellings import Labellings, check_design
+from seatrial.equivalence.verdict.labellings import Labellings
 from seatrial.equivalence.verdict.p_values import (
     FieldScores,
     critical_score,
@@ -38,7 +38,12 @@ from seatrial.equivalence.verdict.p_values import (
     step_down,
 )
 from seatrial.equivalence.verdict.statistics import GLOBAL_MEAN, ONE_CELL, field_statistics
-from seatrial.equivalence.verdict.usable_members import check_varied, refuse_blow_ups, without_copies
+from seatrial.equivalence.verdict.usable_members import (
+    check_sizes,
+    check_varied,
+    refuse_blow_ups,
+    without_copies,
+)
 from seatrial.errors import InputError
 from seatrial.fields.ensemble import Ensemble
 from seatrial.runtime.cores import Mapper, thread_map
@@ -90,7 +95,7 @@ def _compare_finished(
     sink: CellSink | None,
 ) -> ComparisonFindings:
     size = len(control.members)
-    check_design(size, len(test.members), options)
+    check_sizes(control, test, options)
     labellings = Labellings.draw(size, len(test.members), options.permutations, rng)
     scanner = Scanner(control, test, labellings, options, sink is not None)
     fields = [_assess(scan, regions, scanner) for regions, scan in _scan_fields(scanner, mapper, sink)]

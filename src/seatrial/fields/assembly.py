@@ -10,121 +10,19 @@ import numpy as np
 from numpy.typing import NDArray
 
 from seatrial.errors import InputError, listing
-from seatrial.fields import conventions as known
 from seatrial.fields.boxes import tile_shape, whole
-from seatrial.fields.discovery.inventory import Inventory, Stream
-from seatrial.fields.ensemble import Columns, Coordinate, Field, Mask
-from seatrial.fields.formats.opening import open_container
-from seatrial.fields.grid.finder import GridFinder, GridPool, level_dim, same_values, spread
-from seatrial.fields.grid.floor import floor_of_zeros
+from seatrial.fields.discovery.likeness import unlike_runs
+from seatrial.fields.discovery.questions import READINGS
+from seatrial.fields.ensemble import Columns, Field, LeftOut, Mask
+from seatrial.fields.grid.finder import level_dim
+from seatrial.fields.grid.geometry import Depth, Geometry
+from seatrial.fields.inventory import Inventory, Stream
 from seatrial.fields.reading.records import FieldRecords
-from seatrial.fields.reading.stored_ensemble import Extent, StoredEnsemble
+from seatrial.fields.reading.stored_ensemble import Constant, Extent, StoredEnsemble
 from seatrial.fields.selection import Selection, chosen_columns, chosen_levels
 from seatrial.fields.variables.catalog import mask_by_name
-from seatrial.fields.variables.matching import (
-    SAME_GRID,
-    Side,
-    differing_constants,
-    match_fields,
-    refuse_other_axes,
-    skipped_integers,
-)
-
-Depth = NDArray[np.int32]
-
-
-def _other_grid(what: str, side: Side, first: Side) -> InputError:
-    cause = f"the grids differ: {what} here is not the same as in {first.inventory.name}"
-    return InputError(cause, SAME_GRID, side.inventory.name)
-
-
-def _difference(one: Columns, other: Columns) -> str | None:
-    theirs = {coordinate.name: coordinate for coordinate in other.coordinates}
-    for own in one.coordinates:
-        is_axis = own.dims == (own.name,) and own.name in theirs and not one.on_sphere
-        if is_axis and not same_values(own.values, theirs[own.name].values):
-            return own.name
-    if one.on_sphere == other.on_sphere:
-        if (
-            one.x is not None
-            and other.x is not None
-            and not same_values(one.x, other.x, 360.0 * one.on_sphere)
-        ):
-            return one.x_label
-        if one.y is not None and other.y is not None and not same_values(one.y, other.y):
-            return one.y_label
-    return None
-
-
-class _Geometry:
-    """The grids of all sides, checked against each other. Either side's mesh serves both."""
-
-    def __init__(self, selection: Selection) -> None:
-        self.mesh = open_container(Path(selection.mesh)) if selection.mesh else None
-        self.finders: dict[Stream, GridFinder] = {}
-        self._pool = GridPool()
-        self._merged: dict[tuple[Columns, ...], Columns] = {}
-        self._floors: dict[object, Depth | None] = {}
-
-    def _finder(self, side: Side) -> GridFinder:
-        stream = side.entry.stream
-        if stream not in self.finders:
-            self.finders[stream] = GridFinder(stream.sample, self.mesh, side.inventory.neighbours, self._pool)
-        return self.finders[stream]
-
-    def columns(self, sides: Sequence[Side], axis: int | None) -> Columns:
-        grids = tuple(self._finder(side).columns(side.entry.variable, _without(side, axis)) for side in sides)
-        if grids not in self._merged:
-            merged = grids[0]
-            for side, grid in zip(sides[1:], grids[1:], strict=True):
-                if grid is merged:
-                    continue
-                if what := _difference(merged, grid):
-                    raise _other_grid(what, side, sides[0])
-                area = grid.area if merged.area is None else merged.area
-                if (
-                    grid.dims == merged.dims
-                    and grid.y is not None
-                    and (merged.y is None or grid.on_sphere > merged.on_sphere)
-                ):
-                    merged = grid
-                merged = replace(merged, area=area)
-            self._merged[grids] = merged
-        return self._merged[grids]
-
-    def levels(self, sides: Sequence[Side], axis: int) -> Coordinate | None:
-        first = None
-        for side in sides:
-            found = self._finder(side).levels(side.entry.variable, list(side.sizes)[axis])
-            if first and found and first.name == found.name and not same_values(first.values, found.values):
-                raise _other_grid(found.name, side, sides[0])
-            first = first or found
-        return first and replace(first, dims=(list(sides[0].sizes)[axis],))
-
-    def floor(self, sides: Sequence[Side], axis: int | None) -> Depth | None:
-        """Each column's count of wet levels."""
-        key = (axis, *((side.entry.stream, *side.sizes) for side in sides))
-        if key not in self._floors:
-            self._floors[key] = self._mesh_floor(sides, axis)
-            if self._floors[key] is None and axis is not None:
-                self._floors[key] = floor_of_zeros(sides, axis)
-        return self._floors[key]
-
-    def _mesh_floor(self, sides: Sequence[Side], axis: int | None) -> Depth | None:
-        floor = None
-        for side in sides:
-            names = [known.WET_LEVELS.get(list(side.sizes)[axis], "")] if axis is not None else []
-            sizes = _without(side, axis)
-            for found in filter(None, (self._finder(side).named(name, sizes) for name in names)):
-                depth = spread(found, sizes).astype(np.int32)
-                if floor is not None and not np.array_equal(floor, depth):
-                    raise _other_grid(found.name, side, sides[0])
-                floor = depth
-        return floor
-
-
-def _without(side: Side, axis: int | None) -> dict[str, int]:
-    return {dim: size for index, (dim, size) in enumerate(side.sizes.items()) if index != axis}
+from seatrial.fields.variables.matching import match_fields
+from seatrial.fields.variables.sides import Side
 
 
 def _gaps_move(records: FieldRecords) -> bool:
@@ -147,7 +45,7 @@ def _mask(sides: Sequence[Side], records: FieldRecords) -> Mask:
     return "varying" if mask == "unknown" and _gaps_move(records) else mask
 
 
-def _field(key: str, sides: Sequence[Side], records: FieldRecords, geometry: _Geometry) -> Field:
+def _field(key: str, sides: Sequence[Side], records: FieldRecords, geometry: Geometry) -> Field:
     first = sides[0]
     dims = tuple(first.sizes)
     dim = level_dim(first.entry.stream.sample, dims)
@@ -190,86 +88,102 @@ class _Extents:
         return None if floor is None and region is None and levels.all() else Extent(floor, region, levels)
 
 
-def _selected(
-    fields: dict[str, Field], extents: _Extents, selection: Selection, inventory: Inventory
-) -> dict[str, Field]:
-    """The fields that have something within the user's levels and region."""
+def _outside(
+    fields: dict[str, Field], extents: _Extents, selection: Selection, source: str
+) -> dict[str, str]:
+    """The fields that have nothing within the user's levels and region, and why."""
+    reasons = {}
     if region := selection.text("region"):
         placed = {key: extents.inside(field.columns) for key, field in fields.items()}
         if all(inside is None for inside in placed.values()):
             remedy = "Give their coordinates with --mesh, or use x= and y= on a plane."
-            raise InputError(
-                f"the fields have no coordinates for the region {region}", remedy, inventory.name
-            )
-        if lost := [key for key, inside in placed.items() if inside is None]:
-            inventory.notes.append(
-                f"Left out, for lack of coordinates to place them in the region: {listing(lost)}."
-            )
-        fields = {key: fields[key] for key, inside in placed.items() if inside is not None and inside.any()}
-        if not fields:
-            raise InputError(
-                f"no cell lies in the region {region}", "Choose another --region.", inventory.name
-            )
+            raise InputError(f"the fields have no coordinates for the region {region}", remedy, source)
+        for key, inside in placed.items():
+            if inside is None or not inside.any():
+                reasons[key] = (
+                    f"it has no {'coordinates' if inside is None else 'cell'} in the region {region}"
+                )
+        if len(reasons) == len(fields):
+            raise InputError(f"no cell lies in the region {region}", "Choose another --region.", source)
     if levels := selection.text("levels"):
-        layered = {key: field for key, field in fields.items() if field.level_axis is not None}
+        layered = {key: f for key, f in fields.items() if f.level_axis is not None and key not in reasons}
         empty = [key for key, field in layered.items() if not chosen_levels(levels, field).any()]
         if layered and len(empty) == len(layered):
-            most = max(field.levels for field in layered.values())
-            remedy = f"The indices run from 0 to {most - 1}."
-            raise InputError(f"no field has the levels {levels}", remedy, inventory.name)
-        if empty:
-            inventory.notes.append(f"Left out, for lack of the levels {levels}: {listing(empty)}.")
-        fields = {key: field for key, field in fields.items() if key not in empty}
-    return fields
+            remedy = f"The indices run from 0 to {max(field.levels for field in layered.values()) - 1}."
+            raise InputError(f"no field has the levels {levels}", remedy, source)
+        reasons |= dict.fromkeys(empty, f"it lacks the levels {levels}")
+    return reasons
 
 
 def _description(
-    inventory: Inventory, streams: Sequence[Stream], meshes: Sequence[str], extents: _Extents
+    inventory: Inventory, streams: Sequence[Stream], meshes: Sequence[Path], extents: _Extents
 ) -> str:
     count = len(inventory.members)
     files = f" ({len(inventory.paths):,} files)" if len(inventory.paths) > 1 else ""
-    parts = [
-        f"{count} member{'s' * (count > 1)} from {listing(dict.fromkeys(s.label for s in streams))}{files}"
-    ]
+    labels = listing(dict.fromkeys(stream.label for stream in streams))
+    parts = [f"{count} member{'s' * (count > 1)} from {labels}{files}"]
     if count == 1 and not files:
         parts[0] += ", which has no member dimension (see --member-dim)"
     parts += dict.fromkeys(stream.period.label for stream in streams if not stream.period.is_unknown)
-    parts += [f"mesh {listing(meshes)}"] if meshes else []
+    parts += dict.fromkeys(remark for stream in streams for remark in stream.remarks)
+    parts += [f"mesh {listing(dict.fromkeys(mesh.name for mesh in meshes))}"] if meshes else []
     parts += [f"levels {text}" for text in dict.fromkeys(extents.levels)]
     parts += [f"region {text}" for text in dict.fromkeys(extents.regions)]
-    return "; ".join(parts)
+    if others := [unread.label for unread in inventory.unread if unread.has_results]:
+        parts.append(f"not read: {listing(others)}")
+    spare = [
+        unread.label
+        for unread in inventory.unread
+        if not unread.has_results and not (len(unread.paths) == 1 and unread.paths[0].absolute() in meshes)
+    ]
+    return "; ".join(parts + ([f"no history in {listing(spare)}"] if spare else []))
 
 
-def _unused_streams(inventory: Inventory, meshes: Sequence[Path]) -> list[str]:
-    labels = [label for path, label in inventory.unused.items() if path.absolute() not in meshes]
-    return (
-        [f"{inventory.name}: not used: {listing(labels)}. --stream chooses among streams."] if labels else []
+def _refuse_unlike_members(matched: dict[str, list[Side]]) -> None:
+    """Of the first ensemble only: if the other one alone is scattered, that is a difference."""
+    first, *others = next(iter(matched.values()))
+    if first.inventory.likeness is None or any(batch.count > 1 for batch in first.entry.stream.batches):
+        return
+    other = next(
+        (s for s in others if s.inventory.members == first.inventory.members and not s.inventory.made_with),
+        None,
     )
+    namesakes = other.entry.stream.batches if other else ()
+    if sign := unlike_runs(first.entry.stream.batches, namesakes, first.inventory.likeness):
+        cause = (
+            f"{listing(first.inventory.members, 3)} have the same grid and times, but differ from each other "
+            f"far more than runs of one model do: {sign}"
+        )
+        raise InputError(cause, READINGS, first.inventory.name)
+
+
+def _constant(key: str, side: Side) -> Constant:
+    records, units = side.records(), side.entry.variable.text("units")
+    grid = Columns(records.dims, records.shape)
+    field = Field(
+        key, records.dims, records.shape, side.stored_dtype, grid, units=units, rounding=side.rounding
+    )
+    return Constant(field, records, side.entry.stream.period)
 
 
 def assemble(inventories: Sequence[Inventory], selection: Selection) -> list[StoredEnsemble]:
     matched = match_fields(inventories, selection.variable_names)
-    records = {key: [side.records() for side in sides] for key, sides in matched.items()}
-    if not selection.variables:
-        inventories[0].notes += differing_constants(inventories, matched) + skipped_integers(
-            inventories[0], matched
-        )
-    geometry = _Geometry(selection)
-    fields = {key: _field(key, sides, records[key][0], geometry) for key, sides in matched.items()}
+    records = {key: [side.records() for side in sides] for key, sides in matched.fields.items()}
+    geometry = Geometry(selection)
+    fields = {key: _field(key, sides, records[key][0], geometry) for key, sides in matched.fields.items()}
     if geometry.mesh and not any(geometry.mesh in finder.used for finder in geometry.finders.values()):
         cause = "this mesh has no coordinates, areas or sea floor on the fields' dimensions"
         raise InputError(cause, "Give the mesh or a restart file of these runs.", geometry.mesh.label)
+    _refuse_unlike_members(matched.fields)
     limits = _Extents([selection, *(inventory.made_with for inventory in inventories if inventory.made_with)])
-    fields = _selected(fields, limits, selection, inventories[0])
-    extents = {key: limits.of(f, geometry.floor(matched[key], f.level_axis)) for key, f in fields.items()}
+    outside = _outside(fields, limits, selection, inventories[0].name)
+    fields = {key: field for key, field in fields.items() if key not in outside}
+    left_out = matched.left_out | {key: LeftOut(reason, True) for key, reason in outside.items()}
+    extents = {k: limits.of(f, geometry.floor(matched.fields[k], f.level_axis)) for k, f in fields.items()}
     ensembles = []
     for index, inventory in enumerate(inventories):
-        sides = {key: matched[key][index] for key in fields}
+        sides = {key: matched.fields[key][index] for key in fields}
         streams = list(dict.fromkeys(side.entry.stream for side in sides.values()))
-        for stream in streams:
-            refuse_other_axes(
-                stream, {dim for s in sides.values() if s.entry.stream is stream for dim in s.sizes}
-            )
         meshes = [m.path for s in streams for m in geometry.finders[s].used if m.path]
         ensemble = StoredEnsemble(
             name=inventory.name,
@@ -279,10 +193,10 @@ def assemble(inventories: Sequence[Inventory], selection: Selection) -> list[Sto
                 for key, side in sides.items()
             },
             attributes=inventory.attributes,
-            description=_description(inventory, streams, list(dict.fromkeys(m.name for m in meshes)), limits),
-            notes=[*inventory.notes, *_unused_streams(inventory, meshes)],
+            description=_description(inventory, streams, meshes, limits),
+            notes=[*inventory.notes, *geometry.notes],
             paths=[*inventory.paths, *meshes],
-            left_out=inventory.left_out,
+            left_out=left_out,
             crashed=inventory.crashed,
             selection=selection,
             records={
@@ -290,7 +204,8 @@ def assemble(inventories: Sequence[Inventory], selection: Selection) -> list[Sto
             },
             extents=extents,
             periods={key: side.entry.stream.period for key, side in sides.items()},
-            timelines={key: side.entry.stream.timeline for key, side in sides.items()},
+            timelines={key: side.stream.timeline for key, side in sides.items()},
+            constants={key: _constant(key, side) for key, side in matched.constants.items()},
         )
         ensembles.append(ensemble)
     return ensembles

@@ -1,4 +1,7 @@
-"""Everything that is particular to one model, as data: MPAS, EAM and CAM, POP, MOM6, NEMO, FESOM."""
+"""Everything that is particular to one model, as data: MPAS, EAM and CAM, POP, MOM6, NEMO, WRF, FMS, ...
+
+These are hints. Content decides wherever it can, so a model that is not named here is still read.
+"""
 
 from __future__ import annotations
 
@@ -12,8 +15,6 @@ def _names(*patterns: str) -> re.Pattern[str]:
 
 # ---- File names
 
-SUFFIXES = (".nc", ".nc4", ".cdf", ".netcdf", ".zarr")
-
 # Each model's streams of time means, the preferred one first. "#" stands for a number, "@" for the date.
 PREFERRED_STREAMS = {
     "MPAS-Ocean": (
@@ -26,6 +27,7 @@ PREFERRED_STREAMS = {
     "POP": (r"\bpop[_#]*\.h\.[@#]",),
     "MOM6": (r"\bmom6[_#]*\.h\.z\b", r"\bmom6[_#]*\.h\.native\b"),
     "NEMO": (r"_1m_.*grid[-_][TUVW]", r"_1y_.*grid[-_][TUVW]"),
+    "WRF": (r"^wrfout_",),
 }
 # Digits that name a stream or a model, and never a member.
 STREAM_DIGITS = re.compile(
@@ -34,23 +36,41 @@ STREAM_DIGITS = re.compile(
 )
 # The instance number of a multi-instance CESM or E3SM case.
 INSTANCE = re.compile(r"(?:mpas[a-z]*|[ce]am|scream|pop|mom6|cice|[ce]lm2?|\.)_(\d{4})(?=\.)")
-# A name whose last number says that it counts members.
-MEMBER_NUMBER = re.compile(r"(?i)(?<![a-z])(?:m|mem|member|e|ens|r|run|inst|instance|seed|pert)[._-]?#[^#]*$")
-# Restarts, meshes, initial states and our own results: not history, but they may hold the grid.
-NOT_HISTORY = re.compile(
-    r"(?:^|[._-])(?:rst|restarts?|static|once|mesh|meshmask|init|initial|ic|domain|geometry|coordinates"
-    r"|forcing|grid(?![-_][TUVW]))(?:$|[._#-])|\.(?:r|rs|rh\d|rhist|i)\.|^cells$"
+# The word before a number that counts members.
+MEMBER_WORDS = _names("m mem member e ens r run inst instance seed pert reali[sz]ation")
+# A number in a path that counts the pieces of one grid, or its nests.
+PIECE_NUMBER = re.compile(r"(?i)(?:(?<![a-z])(?:tile|face|panel)[_-]?|\.nc4?\.)(\d+)")
+NEST_NUMBER = re.compile(r"(?i)(?:(?<![a-z\d])d(?=0\d(?!\d))|(?<![a-z])(?:nest|dom)[_-]?)(\d+)")
+# Restarts, initial states and our own results.
+RESTARTS = re.compile(
+    r"(?:^|[._-])(?:rst|res|restarts?|init|initial|ic|pickup|checkpoint)(?:$|[._#-])|\.(?:r|rs|rh\d|rhist|i)\."
+    r"|^wrf(?:rst|input|bdy|lowinp|fdda)|^met_em|^cells$"
 )
+# With these, what is not history. They may hold the grid.
+NOT_HISTORY = re.compile(
+    rf"{RESTARTS.pattern}|(?:^|[._-])(?:static|once|mesh|meshmask|domain|geometry|coordinates|forcing"
+    r"|grid(?![-_][tuvw]))(?:$|[._#-])"
+)
+
+# ---- Global attributes that say which part of a grid a file holds
+
+PIECE_ATTRIBUTES = ("DOMAIN_number", "tile_number", "grid_tile", "partition")  # NEMO, MITgcm, FMS, ROMS
+PIECE_COUNTS = ("DOMAIN_number_total", "NumFilesInSet")
+NEST_ATTRIBUTE = "GRID_ID"
+# NEMO: a piece's first column and row, from 1, and the halo at either end.
+PIECE_CORNER, PIECE_HALOS = "DOMAIN_position_first", ("DOMAIN_halo_size_start", "DOMAIN_halo_size_end")
 
 # ---- Dimensions
 
 MEMBER_DIMS = _names("members? member_id n_?members ensemble ensemble_member n?ens reali[sz]ation number")
+SURE_MEMBER_LABELS = _names("member(_id)? ensemble_member reali[sz]ation")  # `ens` may be enstrophy
 LIKELY_MEMBER_DIMS = _names("runs? instance inst")  # only where one file is the whole ensemble
 TIME_DIMS = _names("time time_counter times t valid_time ocean_time month record")
 LEVEL_DIMS = _names(
     r"nVertLevels(P1)? [ipa]?lev levels? n?layers? depth[tuvw]? olevel height altitude pressure sigma",
     r"n?z1? z[tuwlic] z_[tlwi](_\w+)? st_ocean s_rho k nav_lev lev(grnd|soi) nSoilLevels",
 )
+TILE_DIM = "tile"  # ours, for pieces that cannot be laid side by side
 COLUMN_DIMS = _names(r"nCells nEdges nVertices ncol(_d)? nod2 elem cells? nodes? lndgrid")
 
 # ---- Variables
@@ -59,16 +79,16 @@ BASELINE_FIELD = "seatrial_field"  # the attribute that marks a saved baseline's
 
 # MPAS wraps a name: timeMonthly_avg_activeTracers_temperature is "temperature".
 NAME_PREFIX = re.compile(r"^(?:time[A-Z][A-Za-z]*_avg_)?(?:[a-z][A-Za-z]*Tracers_)?")
-TEXT_TIME, TEXT_TIME_START, TEXT_TIME_END = "xtime", "xtime_start", "xtime_end"
+MPAS_TIME, MPAS_TIME_START, MPAS_TIME_END = "xtime", "xtime_start", "xtime_end"
 CALENDAR_ATTRIBUTE = "config_calendar_type"
+# Searched for in this order, in lower case and without spaces, hyphens and underscores.
 CALENDARS = {
-    "gregorian_noleap": "noleap",
-    "365_day": "noleap",
-    "no_leap": "noleap",
-    "none": "noleap",
-    "366_day": "all_leap",
-    "gregorian": "standard",
-    "360day": "360_day",
+    "julian": r"^julian|^365\.25",
+    "noleap": r"noleap|^365(\.0*)?(d|$)|^none$",
+    "all_leap": r"allleap|^366",
+    "360_day": r"^360|^thirtyday",
+    "proleptic_gregorian": r"proleptic",
+    "standard": r"^standard|^gregorian|^mixed",
 }
 TIME_BOUNDS = ("{}_bnds", "{}_bounds", "{}_bound")
 
@@ -89,16 +109,21 @@ ZERO_FLOOR_DIMS = ("nVertLevels", "nz1", "deptht")
 TEMPERATURES = _names("temperature temp thetao votemper toce")
 MESH_MARKERS = ("cellsOnCell", "verticesOnCell", "maxLevelCell", "areaCell", "tmask")
 
-BOOKKEEPING = _names(
-    LATITUDES.pattern,
-    LONGITUDES.pattern,
-    r"\w+_(bnds|bounds|bound|vertices) bounds_\w+ x?time time_(centered|instant|counter|written)",
-    r"average_(T1|T2|DT) (time\w+_avg_)?daysSinceStartOfSim time\w+_counter date datesec n[ds](cur|base)",
-    r"nsteph timestep wall_?(clock|time)\w* (cpu|elapsed|run)_?time (random_)?seed pertlim",
-    MEMBER_DIMS.pattern,
-    LIKELY_MEMBER_DIMS.pattern,
+# These three hold for one number a record only: on a grid, the same names are results.
+OTHER_TIMES = _names(
+    r"x?time time_(centered|instant|counter)(_bounds)? average_(T1|T2|DT) (time\w+_avg_)?daysSinceStartOfSim",
+    r"time\w+_counter date datesec n[ds](cur|base) nsteph",
+    r"[in]?_?(time_?)?steps? n?iter(ations?)? n?times n?cycles? m?dt n?dtfast",
 )
-# Not compared, unless the members differ in them: someone's "area" or "hus" may be a result.
+RUN_SETTINGS = _names(
+    r"(random_?|rng_?)?seed pertlim (job|process)_?id pid n(um)?_?(procs|threads|tasks|ranks|nodes|pes)",
+    r"(time|date)_written \w*creat(ed|ion)\w* timestamp n(def|ts)?(HIS|RST|AVG|DIA|STA|QCK)",
+)
+TIMERS = re.compile(
+    r"(?i)wall[ _-]?(clock|time|sec)|cpu[ _-]?(time|sec|hour)|(?<![a-z])timers?(?![a-z])|^elapsed|^run_?time$"
+)
+BOUNDS = _names(r"\w+_(bnds|bounds|bound|vertices) bounds_\w+")
+# Compared only where members or sides differ in them: someone's "area" or "hus" may be a result.
 GRID_VARIABLES = _names(
     AREAS.pattern,
     # MPAS

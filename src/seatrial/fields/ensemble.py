@@ -13,6 +13,8 @@ from typing import Any, Literal, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from seatrial.fields.conventions import TILE_DIM
+
 # "fixed": missing cells are land or sea floor. "varying": they come and go, as cloud tops do.
 Mask = Literal["fixed", "varying", "unknown"]
 
@@ -65,6 +67,14 @@ class Columns:
     @property
     def size(self) -> int:
         return math.prod(self.shape)
+
+    @property
+    def tile_numbers(self) -> NDArray[np.float64] | None:
+        """Along the first dimension, where the grid is a stack of tiles."""
+        if self.dims[:1] != (TILE_DIM,):
+            return None
+        numbers = (one.values for one in self.coordinates if one.name == TILE_DIM)
+        return next(numbers, np.arange(1.0, self.shape[0] + 1))
 
 
 @dataclass(frozen=True, eq=False)

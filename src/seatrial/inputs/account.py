@@ -38,12 +38,18 @@ class InputAccount:
     def not_compared(self) -> dict[str, str]:
         return {name: left_out.reason for name, left_out in self.left_out.items()}
 
+    @property
+    def may_differ(self) -> list[str]:
+        """Those of ``not_compared`` that differ between members or sides, or were not looked at."""
+        return [name for name, left_out in self.left_out.items() if left_out.differs]
+
     def to_dict(self) -> dict[str, object]:
         return {
             "seed": self.seed,
             "inputs": dict(self.described),
             "notes": list(self.notes),
             "not_compared": self.not_compared,
+            "may_differ": self.may_differ,
         }
 
 

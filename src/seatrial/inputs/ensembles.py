@@ -12,14 +12,13 @@ from typing import TYPE_CHECKING, Any, TypeAlias, Union
 
 from seatrial.errors import InputError, listing
 from seatrial.fields.assembly import assemble
-from seatrial.fields.conventions import SUFFIXES
 from seatrial.fields.discovery.file_names import parse_name
 from seatrial.fields.discovery.files import expand, files_in
 from seatrial.fields.discovery.folder import files_inventory
-from seatrial.fields.discovery.inventory import Inventory, container_inventory, datasets_inventory
 from seatrial.fields.formats.arrays import from_xarray
 from seatrial.fields.formats.container import Container
-from seatrial.fields.formats.opening import is_netcdf, is_zarr, open_container
+from seatrial.fields.formats.opening import format_of, is_output, is_zarr, looks_like_output, open_container
+from seatrial.fields.inventory import Inventory, container_inventory, datasets_inventory
 from seatrial.fields.reading.stored_ensemble import StoredEnsemble
 from seatrial.fields.selection import Selection
 from seatrial.inputs.member_table import agree_on_columns, table_file_inventory, table_inventory
@@ -79,7 +78,8 @@ def _inheriting(selection: Selection, baseline: Inventory) -> Selection:
         name: getattr(selection, name) or getattr(made_with, name)
         for name in ("period", "stream", "levels", "region")
     }
-    variables = selection.variables or (tuple(baseline.entries) if made_with.variables else None)
+    fields = tuple(name for name, entry in baseline.entries.items() if entry.is_field)
+    variables = selection.variables or (fields if made_with.variables else None)
     return replace(selection, variables=variables, **choices)
 
 
@@ -134,7 +134,7 @@ def _find_path(name: str, selection: Selection) -> Inventory | _Pending:
         if len(history) == 1 and (saved := read_baseline(open_container(history[0]), selection)):
             return saved
         return lambda final: files_inventory(name, files, final, path)
-    if path.is_dir() or path.suffix.lower() in SUFFIXES or is_netcdf(path):
+    if looks_like_output(path) or format_of(path):
         return _whole(open_container(path), selection)
     return lambda final: table_file_inventory(path, name, final)
 
@@ -143,13 +143,13 @@ def _succeeded_inventory(name: str, study: StudyFolder, selection: Selection) ->
     done = {run.folder.name: run for run in study.runs if run.status == SUCCEEDED}
     if not done:
         return Inventory(name, (), {}, {}, [])
-    outputs = [path for run in done.values() for path in run.outputs if path.suffix.lower() in SUFFIXES]
+    outputs = [path for run in done.values() for path in run.outputs if is_output(path)]
     files = outputs if outputs and not selection.stream else files_in(run.folder for run in done.values())
     metrics = list(dict.fromkeys(metric for outcome in study.outcomes for metric in outcome.metrics))
     if metrics and not outputs and not any(parse_name(file, file.parent).is_history for file in files):
         table = study.table.loc[study.table["status"] == SUCCEEDED, metrics].set_axis(list(done))
         return table_inventory(table.rename_axis("run"), name, selection)
-    return files_inventory(name, files, selection, expected=list(done))
+    return files_inventory(name, files, selection, run_folders=list(done))
 
 
 def _study_inventory(name: str, study: StudyFolder, selection: Selection) -> Inventory:

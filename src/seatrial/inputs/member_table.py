@@ -10,12 +10,13 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from seatrial.errors import InputError
-from seatrial.fields.discovery.inventory import Inventory, container_inventory
 from seatrial.fields.ensemble import LeftOut
 from seatrial.fields.formats.arrays import Arrays
 from seatrial.fields.formats.container import Variable
+from seatrial.fields.inventory import Inventory, container_inventory
 from seatrial.fields.selection import Selection
 from seatrial.fields.variables.catalog import named
+from seatrial.fields.variables.kinds import Kind
 from seatrial.inputs.study_table import study_inputs
 
 if TYPE_CHECKING:
@@ -47,7 +48,7 @@ class TableInventory(Inventory):
                 arrays.add(Variable(name, (dim,), shape, values.dtype, {}), values)
         found = container_inventory(arrays, replace(self.selection, member_dim=dim))
         self.members = found.members
-        self.entries = {name: replace(entry, is_field=True) for name, entry in found.entries.items()}
+        self.entries = {name: replace(e, kind=Kind.FIELD) for name, e in found.entries.items() if name != dim}
         self.notes += [note for note in found.notes if note not in self.notes]
 
     @property

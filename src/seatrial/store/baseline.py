@@ -3,12 +3,15 @@
 Version 1. The global attribute ``seatrial_contents`` is JSON with the members, the model's attributes and
 the choices that the file was made with. Each field's ``seatrial_field`` is JSON with its original name,
 stored type, kind of mask, period and, if it was packed or quantized, the rounding.
+
+Three things are optional, and a reader may pass over them. In the contents, ``left_out`` has the variables
+that are no fields, and ``times`` each period's instants or its length. A variable with ``seatrial_constant``
+is the same in every member, and is stored once.
 """
 
 from __future__ import annotations
 
 import json
-from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
@@ -16,16 +19,19 @@ import numpy as np
 
 from seatrial import __version__
 from seatrial.errors import InputError
+from seatrial.fields.boxes import tile_shape, tiles, whole
 from seatrial.fields.conventions import BASELINE_FIELD, WET_LEVELS
-from seatrial.fields.discovery.inventory import Entry, Inventory, Stream
-from seatrial.fields.ensemble import Coordinate, Rounding
+from seatrial.fields.ensemble import Coordinate, Field, LeftOut, Rounding
 from seatrial.fields.formats.container import Container
-from seatrial.fields.reading.records import Batch
-from seatrial.fields.reading.stored_ensemble import StoredEnsemble
+from seatrial.fields.inventory import Entry, Inventory, Stream
+from seatrial.fields.reading.records import READ_VALUES, Batch
+from seatrial.fields.reading.stored_ensemble import Constant, StoredEnsemble
 from seatrial.fields.selection import Selection
 from seatrial.fields.stored_names import MEMBER
-from seatrial.fields.time.period import Period
+from seatrial.fields.time.calendars import month_start
+from seatrial.fields.time.period import Period, weights_of
 from seatrial.fields.time.timeline import COUNTED, Record, Timeline
+from seatrial.fields.variables.kinds import Kind
 from seatrial.fields.writer import GridFile
 from seatrial.runtime.cores import thread_map, usable_cores
 
@@ -33,21 +39,64 @@ FILE_NAME = "baseline.nc"
 FORMAT = "seatrial baseline"
 VERSION = 1
 
+_CONSTANT = "seatrial_constant"
 _BLOCK_BYTES = 32 << 20
 _MOST_THREADS = 8  # each holds a block, and the disk is the limit long before
 _KEPT_CHOICES = ("variables", "period", "stream", "levels", "region")
 
 
-def _field_attributes(ensemble: StoredEnsemble, key: str) -> dict[str, str]:
-    field = ensemble.fields[key]
+def _period_facts(period: Period) -> dict[str, Any]:
+    return {
+        "label": period.label,
+        "records": period.records,
+        "start": period.start,
+        "end": period.end,
+        "slack": period.slack,
+        "calendar": period.calendar,
+        "units": period.units,
+        "first_instant": next(iter(period.instants), None),
+    }
+
+
+def _period(facts: dict[str, Any], times: dict[str, Any]) -> Period:
+    calendar, start, first = facts["calendar"], facts["start"], facts["first_instant"]
+    more, weights = times.get(facts["label"], {}), None
+    if calendar and month_start(calendar, start, facts["records"]) == facts["end"]:
+        weights = weights_of(np.diff([month_start(calendar, start, k) for k in range(facts["records"] + 1)]))
+    return Period(
+        label=facts["label"],
+        records=facts["records"],
+        start=start,
+        end=facts["end"],
+        slack=facts["slack"],
+        calendar=calendar,
+        units=facts["units"],
+        instants=tuple(more.get("instants", () if first is None else [first])),
+        length=more.get("length"),
+        weights=weights,
+    )
+
+
+def _attributes(marker: str, field: Field, period: Period) -> dict[str, str]:
     facts = {
-        "name": key,
+        "name": field.name,
         "stored_dtype": field.stored_dtype.name,
         "mask": field.mask,
-        **({"rounding": field.rounding} if any(field.rounding) else {}),
-        "period": asdict(ensemble.periods[key]),
+        **({"rounding": [field.rounding.relative, field.rounding.absolute]} if any(field.rounding) else {}),
+        "period": _period_facts(period),
     }
-    return {BASELINE_FIELD: json.dumps(facts), **({"units": field.units} if field.units else {})}
+    return {marker: json.dumps(facts), **({"units": field.units} if field.units else {})}
+
+
+def _write_constant(file: GridFile, constant: Constant) -> None:
+    field, records = constant.field, constant.records
+    name = f"{field.name}_constant"  # not the model's own, which a search for the mesh would find
+    file.define(name, field, records.dtype, _attributes(_CONSTANT, field, constant.period))
+    start = 0
+    for box in tiles(whole(field.shape), tile_shape(field.shape, (1,) * len(field.shape), READ_VALUES)):
+        values = records.read_box(records.member(0), box).reshape(-1)
+        file.write(name, field, start, values.astype(records.dtype, copy=False))
+        start += values.size
 
 
 def _write_floors(file: GridFile, ensemble: StoredEnsemble) -> None:
@@ -68,6 +117,11 @@ def write_baseline(path: Path, ensemble: StoredEnsemble) -> None:
         "description": ensemble.description,
         "notes": list(ensemble.notes),
         "selection": {choice: getattr(ensemble.selection, choice) for choice in _KEPT_CHOICES},
+        "left_out": {name: [reason, bool(differs)] for name, (reason, differs) in ensemble.left_out.items()},
+        "times": {
+            period.label: {"instants": period.instants, "length": period.length}
+            for period in ensemble.periods.values()
+        },
     }
     attributes = {
         "seatrial_format": FORMAT,
@@ -92,9 +146,12 @@ def write_baseline(path: Path, ensemble: StoredEnsemble) -> None:
         file.write(key, key, start, block)
 
     with GridFile(path, ensemble, attributes, complete=True, keep_groups=True) as file:
-        for key in ensemble.fields:
-            file.define(key, key, ensemble.dtype(key), _field_attributes(ensemble, key), by_member=True)
+        for key, field in ensemble.fields.items():
+            facts = _attributes(BASELINE_FIELD, field, ensemble.periods[key])
+            file.define(key, key, ensemble.dtype(key), facts, by_member=True)
         _write_floors(file, ensemble)
+        for constant in ensemble.constants.values():
+            _write_constant(file, constant)
         blocks = ((k, s) for k, f in ensemble.fields.items() for s in range(0, f.size, cells_in_block(k)))
         for _ in thread_map(copy_block, blocks, min(usable_cores(), _MOST_THREADS)):
             pass
@@ -110,18 +167,19 @@ def _inventory(container: Container, contents: dict[str, Any]) -> Inventory:
     streams: dict[Period, Stream] = {}
     entries = {}
     for variable in container.variables.values():
-        if BASELINE_FIELD in variable.attributes:
-            facts = json.loads(variable.text(BASELINE_FIELD))
-            period = Period(**facts["period"])
+        is_field = BASELINE_FIELD in variable.attributes
+        if is_field or _CONSTANT in variable.attributes:
+            facts = json.loads(variable.text(BASELINE_FIELD if is_field else _CONSTANT))
+            period = _period(facts["period"], contents.get("times", {}))
             stream = streams.setdefault(
                 period, Stream(label, members, (batch,), np.ones(1), period, timeline)
             )
-            if variable.sizes[MEMBER] != len(members):
+            if is_field and variable.sizes[MEMBER] != len(members):
                 raise ValueError("its members were changed")
             entries[facts["name"]] = Entry(
                 stream,
                 variable,
-                True,
+                Kind.FIELD if is_field else Kind.CONSTANT,
                 np.dtype(facts["stored_dtype"]),
                 facts["mask"],
                 Rounding(*facts.get("rounding", ())),
@@ -135,7 +193,9 @@ def _inventory(container: Container, contents: dict[str, Any]) -> Inventory:
         contents["attributes"],
         paths,
         contents["notes"],
+        left_out={name: LeftOut(*entry) for name, entry in contents.get("left_out", {}).items()},
         made_with=made_with,
+        lacks_account="left_out" not in contents,
     )
 
 
@@ -155,7 +215,13 @@ def read_baseline(container: Container, selection: Selection) -> Inventory | Non
         cause = f"this baseline is damaged or was edited ({error})"
         raise InputError(cause, "Make it again with `seatrial baseline`.", container.label) from error
     for period in {entry.stream.period for entry in inventory.entries.values()}:
-        if selection.period and not period.is_called(selection.text("period")):
+        if inventory.lacks_account and " as %" in period.units and period.records > 1:
+            cause = f"this baseline misread its times, and may hold one record in place of {period.records}"
+            raise InputError(cause, "Make it again with `seatrial baseline`.", container.label)
+        if selection.period not in (
+            None,
+            inventory.made_with and inventory.made_with.period,
+        ) and not period.is_called(selection.text("period")):
             cause = f"this baseline holds the mean of {period.label}, not of the period {selection.period}"
             raise InputError(
                 cause, "Leave out --period, or make a baseline for that period.", container.label

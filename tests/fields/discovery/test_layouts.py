@@ -97,7 +97,7 @@ def test_a_file_each(tmp_path, names):
         assert_array_equal(means(opened(source), "T")[:, 0], range(len(names)))
 
 
-def test_sea_ice_with_a_year_in_its_names(tmp_path):
+def test_twelve_records_are_not_taken_for_twelve_months(tmp_path):
     for member in range(3):
         for year in (1, 2):
             months = monthly_values(member)[12 * year - 12 : 12 * year]
@@ -106,7 +106,9 @@ def test_sea_ice_with_a_year_in_its_names(tmp_path):
             )
     ensemble = opened(tmp_path)
     assert ensemble.members == ("0001", "0002", "0003")
-    assert_allclose(means(ensemble, "iceAreaCell"), second_year(), atol=1e-15)
+    assert "24 records without a date" in ensemble.description
+    expected = [monthly_values(member).mean(axis=0) for member in range(3)]
+    assert_allclose(means(ensemble, "iceAreaCell"), expected, atol=1e-15)
 
 
 def test_the_usual_stream_is_chosen_and_named(tmp_path):
@@ -117,7 +119,7 @@ def test_the_usual_stream_is_chosen_and_named(tmp_path):
     ensemble = opened(tmp_path)
     assert_allclose(means(ensemble, "T"), second_year(), atol=1e-15)
     assert "h0a" in ensemble.description
-    assert "h0i" in ensemble.notes[0]
+    assert ensemble.left_out["case.cam_*.h0i.0002-12.nc"].differs
     assert (means(opened(tmp_path, stream="h0i"), "T") == 99).all()
     with pytest.raises(InputError, match=r"no stream matches 'h7'.*h0a"):
         opened(tmp_path, stream="h7")
@@ -243,7 +245,7 @@ def test_levels_regions_and_short_names(tmp_path):
             opened(tmp_path, **selection)
 
 
-def test_grid_variables_are_no_fields_unless_members_differ_in_them(tmp_path):
+def test_grid_variables_are_no_fields_unless_members_or_sides_differ_in_them(tmp_path):
     for side, depth in (("a", 1.0), ("b", 2.0)):
         for n in (1, 2):
             variables = {
@@ -259,9 +261,9 @@ def test_grid_variables_are_no_fields_unless_members_differ_in_them(tmp_path):
             }
             write(tmp_path / side / f"m{n}.nc", variables)
     control, _ = opened(tmp_path / "a", tmp_path / "b")
-    assert list(control.fields) == ["TEMP", "peak", "dz"]
+    assert list(control.fields) == ["bathymetry", "TEMP", "peak", "dz"]
     assert (control.fields["TEMP"].columns.area == 5).all()
-    assert control.notes[0].startswith("bathymetry differs")
+    assert [name for name, left_out in control.left_out.items() if left_out.differs] == ["wall_time"]
 
 
 def field(shape=(3, 4), units="m/s", lat=(-10.0, 0, 10), name="u"):

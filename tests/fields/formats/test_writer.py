@@ -113,7 +113,11 @@ def test_a_baseline_of_grouped_complex_and_integer_fields_reads_back(tmp_path):
             counts[:] = 2**25 + 100 * noise(7, member, 3)
     seatrial.baseline(tmp_path / "runs", out=tmp_path / "saved")
     runs, saved = opened(tmp_path / "runs"), opened(tmp_path / "saved")
-    assert saved.fields.keys() == runs.fields.keys() >= {"psi.real", "psi.imag", "ocean/sst"}
+    assert (
+        saved.fields.keys()
+        == runs.fields.keys()
+        >= {"psi.real", "psi.imag", "ocean/sst", "ocean/deep/eddies"}
+    )
     for name, original in runs.fields.items():
         assert_array_equal(means(saved, name), means(runs, name))
         grids = [

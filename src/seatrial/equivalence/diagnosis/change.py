@@ -127,9 +127,17 @@ def _globe_position(longitude: float, latitude: float) -> str:
 
 
 def _patch_name(columns: Columns, members: NDArray[np.intp]) -> str:
+    indices = dict(zip(columns.dims, np.unravel_index(members, columns.shape), strict=True))
+    if (numbers := columns.tile_numbers) is None:
+        return _place_name(columns, members, indices)
+    tiles = numbers[np.unique(indices.pop(columns.dims[0]))]
+    named = f"tile {tiles[0]:g}" if tiles.size == 1 else f"tiles {tiles[0]:g}-{tiles[-1]:g}"
+    return f"{named}, {_place_name(columns, members, indices)}".removesuffix(", ")
+
+
+def _place_name(columns: Columns, members: NDArray[np.intp], indices: dict[str, NDArray[np.intp]]) -> str:
     if columns.x is None or columns.y is None:
-        indices = np.unravel_index(members, columns.shape)
-        return ", ".join(f"{dim} {i.min()}-{i.max()}" for dim, i in zip(columns.dims, indices, strict=True))
+        return ", ".join(f"{dim} {i.min()}-{i.max()}" for dim, i in indices.items())
     x, y = columns.x[members], columns.y[members]
     if not columns.on_sphere:
         return f"x {x.min():.4g} to {x.max():.4g}, y {y.min():.4g} to {y.max():.4g}"
@@ -139,8 +147,10 @@ def _patch_name(columns: Columns, members: NDArray[np.intp]) -> str:
 
 def _cell_name(field: Field, position: int) -> str:
     indices = dict(zip(field.dims, np.unravel_index(position, field.shape), strict=True))
-    name = ", ".join(f"{dim}={index}" for dim, index in indices.items())
-    columns = field.columns
+    columns, words = field.columns, {dim: f"{dim}={index}" for dim, index in indices.items()}
+    if (numbers := columns.tile_numbers) is not None:
+        words[columns.dims[0]] = f"tile {numbers[indices[columns.dims[0]]]:g}"
+    name = ", ".join(words.values())
     if columns.on_sphere and columns.x is not None and columns.y is not None:
         column = np.ravel_multi_index([indices[dim] for dim in columns.dims], columns.shape)
         name += f" ({_globe_position(float(columns.x[column]), float(columns.y[column]))})"

@@ -114,13 +114,17 @@ def _points(columns: Columns) -> NDArray[np.float32]:
 
 @lru_cache(maxsize=8)
 def _bisect(columns: Columns, halvings: int) -> NDArray[np.int32]:
-    """Halve the columns again and again across their widest direction."""
+    """Halve the columns again and again across their widest direction. Tiles are parted first."""
     patch = np.zeros(columns.size, np.int32)
     points = _points(columns)
     parts = [np.arange(columns.size, dtype=np.int32)]
+    tile_size = columns.size // (1 if columns.tile_numbers is None else columns.shape[0])
     for _ in range(halvings):
         halves = []
         for part in parts:
+            if (tiles := part.size // tile_size) > 1:
+                halves += np.split(part, [tiles // 2 * tile_size])
+                continue
             sample = points[:, part[:: part.size // (2 * _MOST_SAMPLED) * 2 + 1]]
             along, half = points[np.ptp(sample, axis=1).argmax()].take(part), part.size // 2
             median = np.partition(along, half)[half]

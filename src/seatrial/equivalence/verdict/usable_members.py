@@ -9,8 +9,23 @@ import numpy as np
 from numpy.typing import NDArray
 
 from seatrial.equivalence.findings import BlowUp
+from seatrial.equivalence.options import VerdictOptions
+from seatrial.equivalence.verdict.labellings import check_design
 from seatrial.errors import InputError, listing
 from seatrial.fields.ensemble import Ensemble, Field
+
+
+def check_sizes(control: Ensemble, test: Ensemble, options: VerdictOptions) -> None:
+    """Whoever gives many files and is told of one member needs to know what they were taken for."""
+    try:
+        check_design(len(control.members), len(test.members), options)
+    except InputError as error:
+        lone = next((one for one in (control, test) if len(one.members) == 1), None)
+        if lone is None:
+            raise
+        raise InputError(
+            f"{error.cause}: {lone.name} holds one run ({lone.description})", error.remedy
+        ) from None
 
 
 def refuse_blow_ups(ensemble: Ensemble, blow_ups: Sequence[BlowUp]) -> None:
@@ -55,7 +70,7 @@ def _coarse_storage(field: Field) -> str:
 class _Subset(Ensemble):
     def __init__(self, whole: Ensemble, rows: list[int]) -> None:
         self._whole, self._rows = whole, rows
-        self.name, self.fields = whole.name, whole.fields
+        self.name, self.fields, self.description = whole.name, whole.fields, whole.description
         self.members = [whole.members[row] for row in rows]
 
     def dtype(self, field: str) -> np.dtype[Any]:

@@ -1,118 +1,115 @@
-"""An ensemble of many files: which of them to read, and whether they are one whole ensemble."""
+"""An ensemble of many files: which of them are read, and the account of the others."""
 
 from __future__ import annotations
 
 import os
 from collections.abc import Sequence
+from contextlib import suppress
 from pathlib import Path
 
 from seatrial.errors import InputError, listing
-from seatrial.fields.discovery.file_names import preference
-from seatrial.fields.discovery.files import FileStream, find_streams, neighbours
-from seatrial.fields.discovery.inventory import Inventory, MemberFiles, add_stream, model_attributes
-from seatrial.fields.discovery.streams import absent_members, choose_streams, instances
-from seatrial.fields.formats.container import Container
+from seatrial.fields import conventions as known
+from seatrial.fields.discovery.absent import absent_members
+from seatrial.fields.discovery.families import find_streams
+from seatrial.fields.discovery.file_names import FileName, natural_key, parse_name, stream_label
+from seatrial.fields.discovery.files import neighbours
+from seatrial.fields.discovery.likeness import NAMED, UNNAMED
+from seatrial.fields.discovery.questions import settled
+from seatrial.fields.discovery.runs import StreamRuns, join_runs
+from seatrial.fields.discovery.streams import by_pattern, choose_files
+from seatrial.fields.ensemble import LeftOut
 from seatrial.fields.formats.opening import open_container
+from seatrial.fields.inventory import Inventory, Unread, take_inventory
 from seatrial.fields.selection import Selection
-from seatrial.fields.variables.catalog import member_dim, named
+from seatrial.fields.time.axes import time_dim
+from seatrial.fields.variables.kinds import Kind, kinds_of
+from seatrial.fields.variables.samples import sample
 
 
-def _opened(stream: FileStream) -> dict[str, MemberFiles]:
-    runs, like = {}, None
-    for member, files in stream.members.items():
-        containers = [like := open_container(file.path, like) for file in files]
-        runs[member] = MemberFiles(containers, [file.date for file in files])
-    return runs
-
-
-def _refuse_several_ensembles(name: str, stream: FileStream, sample: Container, selection: Selection) -> None:
-    firsts = [files[0] for files in stream.members.values()]
-    folders = {file.folder for file in firsts}
-    dim = member_dim(sample, selection.member_dim)
-    has_members = len(firsts) > 1 and dim is not None and sample.sizes[dim] > 1
-    if 1 < len(folders) < len(firsts):
-        parts = sorted("/".join(folder) for folder in folders)
-    elif has_members or (len(folders) == 1 and 1 < len(instances([stream])) < len(firsts)):
-        parts = list(stream.members)
-    else:
-        return
-    remedy = "Name one of them, or pool them with a quoted glob."
-    raise InputError(f"this folder holds several ensembles: {listing(parts)}", remedy, name)
-
-
-def _refuse_several_models(name: str, chosen: Sequence[FileStream]) -> None:
-    models = {rank[0] for stream in chosen if (rank := preference(stream.first.pattern))}
-    if len(models) > 1:
-        cause = f"there are streams of several models: {listing(stream.label for stream in chosen)}"
-        raise InputError(cause, "Choose with --stream, which may repeat.", name)
-
-
-def _note_absent(
-    inventory: Inventory, absent: Sequence[str], stream: FileStream, selection: Selection
-) -> None:
-    cause = f"member {listing(absent)} is missing from {stream.label}"
-    if absent and not selection.allow_missing:
-        raise InputError(cause, "Supply it, or go on without it with --allow-missing.", inventory.name)
-    inventory.notes += [f"{inventory.name}: {cause}."] if absent else []
-
-
-def _streams(name: str, files: Sequence[Path], selection: Selection, folder: Path | None) -> list[FileStream]:
+def _names(source: str, paths: Sequence[Path], selection: Selection, folder: Path | None) -> list[FileName]:
     if selection.mesh:
         mesh = Path(selection.mesh)
-        files = [path for path in files if path.name != mesh.name or path.resolve() != mesh.resolve()]
-    if not files:
-        raise InputError(
-            "no NetCDF files or Zarr stores are here", "Give the folder with the model's output.", name
-        )
-    if folder is None and len({path.is_absolute() for path in files}) > 1:
-        files = [path.absolute() for path in files]
-    return find_streams(files, folder or Path(os.path.commonpath([path.parent for path in files])))
+        paths = [path for path in paths if path.name != mesh.name or path.resolve() != mesh.resolve()]
+    if not paths:
+        remedy = "Give the folder with the model's output."
+        raise InputError("no NetCDF files or Zarr stores are here", remedy, source)
+    if folder is None and len({path.is_absolute() for path in paths}) > 1:
+        paths = [path.absolute() for path in paths]
+    root = folder or Path(os.path.commonpath([path.parent for path in paths]))
+    return [parse_name(path, root) for path in sorted(set(paths), key=lambda path: natural_key(str(path)))]
 
 
-def _holding(streams: list[FileStream], variables: Sequence[str]) -> list[FileStream]:
-    """The streams of history that have any of these variables; all streams if none has."""
+def _absence_notes(source: str, absent: Sequence[str], stream: StreamRuns, selection: Selection) -> list[str]:
+    cause = f"member {listing(absent)} is missing from {stream.label}"
+    if absent and not selection.allow_missing:
+        raise InputError(cause, "Supply it, or go on without it with --allow-missing.", source)
+    return [f"{source}: {cause}."] if absent else []
 
-    def holds(stream: FileStream) -> bool:
-        stored = open_container(stream.first.path).variables
-        return any(named(wanted, stored) for wanted in variables)
 
-    history = [stream for stream in streams if stream.first.is_history and len(stream.members) > 1]
-    return (list(filter(holds, history)) if variables and len(history) > 1 else []) or streams
+def _fields_in(files: Sequence[FileName]) -> list[str] | None:
+    """Of files that were not read. None for restarts, meshes and forcing, which hold no results."""
+    if files[0].is_restart:
+        return None
+    with suppress(InputError):  # then the files themselves are named
+        first = open_container(files[0].path)
+        kinds = kinds_of(first, None)
+        fields = [name for name, kind in kinds.items() if kind is Kind.FIELD]
+        is_mesh = time_dim(first) is None and any(name in kinds for name in known.MESH_MARKERS)
+        if files[0].is_history and not is_mesh:
+            return fields
+        last = open_container(files[-1].path)
+        shared = [name for name in fields if name in last.variables and len(files) > 1]
+        differ = any(sample(first, name, {}).tobytes() != sample(last, name, {}).tobytes() for name in shared)
+        return fields if differ else None
+    return []
+
+
+def _account_for(inventory: Inventory, unused: Sequence[FileName]) -> None:
+    for files in by_pattern(unused):
+        label, fields = stream_label(files), _fields_in(files)
+        inventory.unread.append(Unread(label, [file.path for file in files], fields is not None))
+        if fields is not None:
+            inventory.left_out[label] = LeftOut(
+                "these files were not read; --stream chooses among streams", True
+            )
+        for name in (name for name in fields or () if name not in inventory.entries):
+            inventory.left_out.setdefault(name, LeftOut(f"it is in {label}, which was not read"))
 
 
 def files_inventory(
-    name: str,
-    files: Sequence[Path],
+    source: str,
+    paths: Sequence[Path],
     selection: Selection,
     folder: Path | None = None,
-    expected: Sequence[str] = (),
+    run_folders: Sequence[str] = (),
 ) -> Inventory:
-    """``folder`` is given where the files are all that it holds; ``expected`` names a study's run folders."""
-    streams = _streams(name, files, selection, folder)
-    offered = streams if selection.stream else _holding(streams, selection.variable_names)
-    chosen = choose_streams(offered, selection.stream_names, name)
-    if not (selection.stream or selection.variables):
-        _refuse_several_models(name, chosen)
-    inventory = Inventory(name, (), {}, {}, [])
-    for stream in chosen:
-        folders = {part for file in stream.files for part in file.path.parent.parts} if expected else ()
-        absent = (
-            [m for m in expected if m not in folders] if expected else absent_members(stream, streams, folder)
+    """``folder`` is given where the files are all that it holds; ``run_folders`` are a study's members."""
+    files = _names(source, paths, selection, folder)
+    found = find_streams(choose_files(files, selection, source), selection, run_folders)
+    is_whole_folder = folder is not None or bool(run_folders)
+    found = [settled(stream, selection, source, is_whole_folder=is_whole_folder) for stream in found]
+    streams = [join_runs(stream, selection, source, is_only_stream=len(found) == 1) for stream in found]
+    notes = []
+    for stream in streams:
+        present = {part for file in stream.files for part in file.path.parent.parts} if run_folders else ()
+        absent = [run for run in run_folders if run not in present]
+        notes += _absence_notes(
+            source, absent if run_folders else absent_members(stream, files, folder), stream, selection
         )
-        _note_absent(inventory, absent, stream, selection)
-        runs = _opened(stream)
-        sample = next(iter(runs.values())).files[-1]
-        if folder is not None:
-            _refuse_several_ensembles(name, stream, sample, selection)
-        inventory.attributes = inventory.attributes or model_attributes(sample)
-        inventory.paths += [file.path for file in stream.files]
-        add_stream(inventory, stream.label, runs, selection)
-    used = set(inventory.paths)
-    unused = [stream for stream in streams if stream.first.path not in used]
-    inventory.unused = {stream.first.path: stream.label for stream in unused if stream.first.is_history}
-    first = chosen[0].first
-    homes = first.path.parents[: len(first.folder) + 1]
-    spare = [s.first.path for s in unused if not s.first.is_history or len(s.members) == 1]
-    beside = [path for home in homes for path in neighbours(home)]
-    inventory.neighbours = [path for path in dict.fromkeys(spare + beside) if path not in used]
+    inventory = take_inventory(source, streams, selection)
+    inventory.notes[:0] = notes
+    if not (run_folders or selection.files_are == "members"):
+        has_instances = known.INSTANCE.search(streams[0].files[0].stem)
+        is_named = has_instances or any(slot.names_members for slot in found[0].slots)
+        inventory.likeness = NAMED if is_named else UNNAMED
+    used = {file for stream in streams for file in stream.files}
+    _account_for(inventory, [file for file in files if file not in used])
+    first = streams[0].files[0]
+    spare = [
+        unread.paths[0] for unread in inventory.unread if len(unread.paths) == 1 or not unread.has_results
+    ]
+    beside = [path for home in first.path.parents[: len(first.folder) + 1] for path in neighbours(home)]
+    inventory.neighbours = [
+        path for path in dict.fromkeys(spare + beside) if path not in set(inventory.paths)
+    ]
     return inventory

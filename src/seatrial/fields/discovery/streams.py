@@ -1,120 +1,92 @@
-"""Which of the streams in a folder are meant, and which members they lack."""
+"""Which of the files in a folder are read: by the user's choice, and else each model's usual history."""
 
 from __future__ import annotations
 
 import re
-from collections import Counter
-from collections.abc import Iterable, Sequence
-from pathlib import Path
+from collections.abc import Sequence
+from fnmatch import fnmatchcase
 
 from seatrial.errors import InputError, listing
-from seatrial.fields import conventions as known
-from seatrial.fields.discovery.file_names import natural_key, preference
-from seatrial.fields.discovery.files import FileStream, varying
-from seatrial.fields.formats.opening import open_container
-from seatrial.fields.time.timeline import time_dim
-from seatrial.fields.variables.catalog import field_names, may_be_grid, member_dim
+from seatrial.fields.discovery.file_names import FileName, preference, stream_label
+from seatrial.fields.discovery.headers import grouped
+from seatrial.fields.formats.opening import format_of, grib_error, looks_like_output, open_container
+from seatrial.fields.selection import Selection
+from seatrial.fields.variables.catalog import member_dim, named
+
+Files = list[FileName]
 
 
-def _is_mesh(path: Path) -> bool:
-    container = open_container(path)
-    time = time_dim(container)
-    has_fields = any(not may_be_grid(container.variables[name], time) for name in field_names(container))
-    return not has_fields or (
-        time is None
-        and any(name in container.variables for name in known.MESH_MARKERS)
-        and member_dim(container) is None
+def by_pattern(files: Sequence[FileName]) -> list[Files]:
+    """Files whose names differ only by numbers and dates."""
+    return grouped(files, lambda file: (len(file.folder), file.pattern))
+
+
+def _matching(files: Sequence[FileName], text: str, source: str) -> Files:
+    word = re.compile(rf"(?<![a-zA-Z\d]){re.escape(text.strip('.'))}(?![a-zA-Z\d])")
+    tests = (
+        lambda file: word.search(file.path.name),
+        lambda file: word.search(file.relative),
+        lambda file: fnmatchcase(file.relative, f"*{text}*"),
     )
+    for test in tests:
+        if found := list(filter(test, files)):
+            return found
+    remedy = f"The streams here are {listing(dict.fromkeys(map(stream_label, by_pattern(files))), 12)}."
+    raise InputError(f"no stream matches {text!r}", remedy, source)
 
 
-def _as_members(streams: list[FileStream], source: str) -> FileStream:
-    """Names that follow no pattern: a member each."""
-    runs = [run for stream in streams for run in stream.members.values()]
-    runs = [run for run in runs if not _is_mesh(run[0].path)] or runs
-    runs.sort(key=lambda run: natural_key(str(run[0].path)))
-    words = [re.split("[._-]", run[0].pattern) for run in runs]
-    for slot in reversed(varying(words)[1:]):
-        counts = Counter(row[slot] for row in words)
-        if len(set(counts.values())) == 1 and len(counts) < len(runs):
-            cause = f"there seem to be several streams, which are never mixed: {listing(counts)}"
-            raise InputError(cause, "Choose one with --stream.", source)
-    return FileStream({"/".join((*run[0].folder, run[0].stem)): run for run in runs})
+def _is_a_run_or_more(files: Files) -> bool:
+    return len(files) > 1 or member_dim(open_container(files[0].path), is_alone=True) is not None
 
 
-def _named(streams: list[FileStream], text: str, source: str) -> list[FileStream]:
-    found = [s for s in streams if s.holds_word(text)] or [s for s in streams if s.holds(text)]
-    if not found:
-        remedy = f"The streams here are {listing((stream.label for stream in streams), 12)}."
-        raise InputError(f"no stream matches {text!r}", remedy, source)
-    return found
+def _history(groups: list[Files]) -> list[Files]:
+    """Without restarts and meshes, unless those are all that there is many of."""
+    history = [files for files in groups if files[0].is_history]
+    are_all_single = all(len(files) == 1 for files in groups)
+    if history and (are_all_single or len(history) > 2 or any(map(_is_a_run_or_more, history))):
+        return history
+    return history if any(preference(files[0].pattern) for files in history) else groups
 
 
-def _is_a_run_or_more(stream: FileStream) -> bool:
-    return len(stream.files) > 1 or member_dim(open_container(stream.first.path), is_alone=True) is not None
+def _holding(groups: list[Files], variables: Sequence[str]) -> list[Files]:
+    def holds(files: Files) -> bool:
+        stored = open_container(files[0].path).variables
+        return any(
+            named(wanted, stored) or named(wanted.partition("/")[2] or wanted, stored) for wanted in variables
+        )
+
+    # A lone file may be a member that lacks them, which is an error.
+    many = [files for files in groups if len(files) > 1]
+    holding = list(filter(holds, many)) if variables and len(many) > 1 else []
+    return [files for files in groups if files in holding or len(files) == 1] if holding else groups
 
 
-def _likeliest(streams: list[FileStream], source: str) -> list[FileStream]:
-    """Leave out restarts, meshes and stray files, and all but each model's usual stream."""
-    history = [stream for stream in streams if stream.first.is_history]
-    are_all_single = all(len(stream.members) == 1 for stream in streams)
-    if (
-        history
-        and history != streams
-        and (are_all_single or len(history) > 2 or any(map(_is_a_run_or_more, history)))
-    ):
-        streams = history
-    most = max(len(stream.members) for stream in streams)
-    if sum(len(stream.members) == 1 for stream in streams) <= most and most > 1:
-        streams = [stream for stream in streams if len(stream.members) > 1]
-    ranks = {stream: rank for stream in streams if (rank := preference(stream.first.pattern))}
-    best = {model: min(r for m, r in ranks.values() if m == model) for model, _ in ranks.values()}
-    streams = [s for s in streams if s in ranks and ranks[s][1] == best[ranks[s][0]]] or streams
-    singles = sum(len(stream.members) == 1 for stream in streams)
-    if singles > max(len(stream.members) for stream in streams) and len(best) <= 1:
-        return [_as_members(streams, source)]
-    return streams
+def _usual(groups: list[Files]) -> list[Files]:
+    """Of a model that we know, only the stream of time means."""
+    ranks = [preference(files[0].pattern) for files in groups]
+    best = {rank[0]: min(other for other in ranks if other and other[0] == rank[0]) for rank in ranks if rank}
+    return [files for files, rank in zip(groups, ranks, strict=True) if rank in best.values()] or groups
 
 
-def choose_streams(streams: list[FileStream], names: Sequence[str], source: str) -> list[FileStream]:
-    """The streams to read. Several may remain: each field is then taken from just one of them."""
-    groups = [_named(streams, name, source) for name in names] or [streams]
-    return list(dict.fromkeys(stream for group in groups for stream in _likeliest(group, source)))
+def _without_grib(files: Sequence[FileName]) -> Files:
+    readable = [file for file in files if looks_like_output(file.path) or format_of(file.path) != "grib"]
+    if not any(file.is_history for file in readable) and len(readable) < len(files):
+        raise grib_error(next(file.path for file in files if file not in readable))
+    return readable
 
 
-def instances(streams: Iterable[FileStream]) -> set[str]:
-    firsts = (files[0] for stream in streams for files in stream.members.values())
-    return {found[1] for file in firsts if (found := known.INSTANCE.search(file.stem))}
-
-
-def _numbering_gaps(members: Sequence[str]) -> list[str]:
-    """Names that are absent from an evenly counted, mostly complete sequence."""
-    pieces = [re.split(r"(\d+)", member) for member in members]
-    slots = varying(pieces)
-    if len({len(parts) for parts in pieces}) > 1 or not slots or any(slot % 2 == 0 for slot in slots):
-        return []
-    numbers = sorted({int(parts[slots[0]]) for parts in pieces})
-    span = numbers[-1] - numbers[0] + 1
-    if len(numbers) != len(members) or len(numbers) < 0.75 * span:
-        return []
-    width = min(len(parts[slots[0]]) for parts in pieces)
-    absent = sorted(set(range(numbers[0], numbers[-1])) - set(numbers))
-    return [
-        "".join(f"{n:0{width}}" if i in slots else part for i, part in enumerate(pieces[0])) for n in absent
-    ]
-
-
-def _folders_without_output(stream: FileStream, root: Path) -> list[str]:
-    used = {file.folder[0] for file in stream.files if file.folder}
-    forms = {re.sub(r"\d+", "#", name) for name in used}
-    siblings = [path.name for path in root.iterdir() if path.is_dir()] if len(used) > 1 else []
-    return [name for name in siblings if name not in used and re.sub(r"\d+", "#", name) in forms]
-
-
-def absent_members(stream: FileStream, streams: Sequence[FileStream], folder: Path | None) -> list[str]:
-    """Members that the numbering, another stream or an empty sub-folder says should be there."""
-    absent = _numbering_gaps(list(stream.members))
-    if own := instances([stream]):
-        absent += instances(streams) - own
-    if folder is not None:
-        absent += _folders_without_output(stream, folder)
-    return sorted(set(absent), key=natural_key)
+def choose_files(files: Sequence[FileName], selection: Selection, source: str) -> list[Files]:
+    """Grouped by their pattern."""
+    files = _without_grib(files)
+    if selection.stream:
+        matches = (_matching(files, text, source) for text in selection.stream_names)
+        chosen = {
+            file for found in matches for group in _usual(_history(by_pattern(found))) for file in group
+        }
+        return by_pattern([file for file in files if file in chosen])
+    groups = _usual(_holding(_history(by_pattern(files)), selection.variable_names))
+    models = {rank[0] for group in groups if (rank := preference(group[0].pattern))}
+    if len(models) > 1 and not selection.variables:
+        cause = f"there are streams of several models: {listing(map(stream_label, groups))}"
+        raise InputError(cause, "Choose with --stream, which may repeat.", source)
+    return groups

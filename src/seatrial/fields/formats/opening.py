@@ -72,10 +72,6 @@ def is_output(path: Path) -> bool:
     return looks_like_output(path) or format_of(path) in ("netcdf", "zarr")
 
 
-def is_netcdf(path: Path) -> bool:
-    return format_of(path) == "netcdf"
-
-
 def grib_error(path: Path) -> InputError:
     remedy = "Convert it to NetCDF first, for example with `cdo -f nc4 copy IN.grib OUT.nc`."
     return InputError("this is GRIB, which seatrial does not read", remedy, path)

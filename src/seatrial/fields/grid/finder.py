@@ -17,7 +17,7 @@ from seatrial.fields import conventions as known
 from seatrial.fields.ensemble import Columns, Coordinate
 from seatrial.fields.formats.container import Container, Variable
 from seatrial.fields.formats.opening import open_container
-from seatrial.fields.variables.catalog import is_latitude, is_longitude
+from seatrial.fields.variables.catalog import is_latitude, is_longitude, is_vertical, own_name
 
 Sizes = Mapping[str, int]
 _PROBE = 1024  # values that nearly always settle a question about millions
@@ -25,11 +25,11 @@ _KEPT_ATTRIBUTES = ("units", "long_name", "standard_name", "axis", "positive")
 
 
 def level_dim(container: Container, dims: tuple[str, ...]) -> str | None:
+    dims = tuple(dim for dim in dims if dim != known.TILE_DIM)
     for dim in dims:
-        axis = container.variables.get(dim)
-        if known.LEVEL_DIMS.fullmatch(dim) or (axis and (axis.text("axis") == "Z" or axis.text("positive"))):
+        if known.LEVEL_DIMS.fullmatch(own_name(dim)) or is_vertical(container.variables.get(dim)):
             return dim
-    others = [dim for dim in dims if not known.COLUMN_DIMS.fullmatch(dim)]
+    others = [dim for dim in dims if not known.COLUMN_DIMS.fullmatch(own_name(dim))]
     if len(dims) == 2 and len(others) == 1:
         return others[0]
     return dims[0] if len(others) == 3 else None
@@ -63,7 +63,7 @@ class _Found:
 
 def _is_spare(dim: str, size: int) -> bool:
     """Grid variables may be repeated for each member or record."""
-    return size == 1 or bool(known.MEMBER_DIMS.fullmatch(dim) or known.TIME_DIMS.fullmatch(dim))
+    return size == 1 or bool(known.MEMBER_DIMS.fullmatch(dim) or known.TIME_DIMS.fullmatch(own_name(dim)))
 
 
 @dataclass(frozen=True)
@@ -210,7 +210,9 @@ class GridFinder:
     def columns(self, variable: Variable, sizes: Sizes) -> Columns:
         if self._mesh is not None:
             self._refuse_other_mesh(self._mesh, sizes)
-        pointed_at = variable.text("coordinates").split()
+        pointed_at = [
+            self._own.resolve(variable, name) or name for name in variable.text("coordinates").split()
+        ]
         x, y = (self._of_kind(test, pointed_at, sizes) for test in (is_longitude, is_latitude))
         measure = re.search(r"area:\s*(\S+)", variable.text("cell_measures"))
         area = self.named(
@@ -257,15 +259,3 @@ def _is_area(variable: Variable) -> bool:
 def _label(coordinate: Coordinate) -> str:
     units = coordinate.attributes.get("units")
     return f"{coordinate.name} ({units})" if units else coordinate.name
-
-
-def same_values(one: NDArray[np.float64], other: NDArray[np.float64], turn: float = 0.0) -> bool:
-    """Equal but for float32's rounding, and for whole turns of longitude."""
-    if one.shape != other.shape:
-        return False
-    if np.array_equal(one, other, equal_nan=True):
-        return True
-    gaps = np.nan_to_num(np.abs(one - other))
-    if turn:
-        gaps = np.abs((gaps + turn / 2) % turn - turn / 2)
-    return bool(gaps.max() <= 2e-6 * np.nanmax(np.abs(one)))

@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from seatrial.fields import conventions as known
 from seatrial.fields.boxes import box_shape, tile_shape, tiles, whole
 from seatrial.fields.reading.records import READ_VALUES, FieldRecords
-from seatrial.fields.variables.matching import Side
+from seatrial.fields.variables.sides import Side
 
 _PROBED_COLUMNS = 4096
 

@@ -173,6 +173,7 @@ class FieldRecords:
         batch, cells = group.batch, math.prod(box_shape(box))
         step = self._reading_shape(batch, cells)[1]
         records = batch.records[first:last]
+        step = step if batch.time_dim in self._variable(batch).dims else 1
         start = 0
         for stop in range(1, len(records) + 1):
             container, position = records[stop - 1]
@@ -194,7 +195,10 @@ class FieldRecords:
         stored = first.container.read(self.name, tuple(sides[dim] for dim in variable.dims))
         stored = stored.transpose([variable.dims.index(dim) for dim in sides if dim in variable.dims])
         values = variable.encoding.decode(stored, np.empty(stored.shape, self.record_dtype))
-        return values.reshape(count, group.members.stop - group.members.start, math.prod(box_shape(box)))
+        values = values.reshape(count, -1, math.prod(box_shape(box)))
+        # A variable without the member dimension holds for every member.
+        members = group.members.stop - group.members.start
+        return values if values.shape[1] == members else np.repeat(values, members, axis=1)
 
     def read_box(self, group: Group, box: Box) -> Floats:
         """A group's means, as (member, *box)."""

@@ -44,6 +44,15 @@ class Extent:
         return np.broadcast_to(kept, box_shape(box)).flatten()
 
 
+@dataclass(frozen=True, eq=False)
+class Constant:
+    """A variable that is the same in every member. Another ensemble may yet differ in it."""
+
+    field: Field
+    records: FieldRecords
+    period: Period
+
+
 @dataclass(eq=False, repr=False, kw_only=True)
 class StoredEnsemble(Ensemble):
     name: str
@@ -60,6 +69,7 @@ class StoredEnsemble(Ensemble):
     extents: Mapping[str, Extent | None]
     periods: Mapping[str, Period]
     timelines: Mapping[str, Timeline]
+    constants: Mapping[str, Constant] = field(default_factory=dict)
     _bands: Bands = field(default_factory=Bands)
 
     def __repr__(self) -> str:
@@ -69,7 +79,7 @@ class StoredEnsemble(Ensemble):
         """A worker only reads, so the geometry stays behind."""
         bare = {f.columns: Columns(f.columns.dims, f.columns.shape) for f in self.fields.values()}
         fields = {name: replace(f, columns=bare[f.columns]) for name, f in self.fields.items()}
-        return {**self.__dict__, "fields": fields, "attributes": {}, "paths": ()}
+        return {**self.__dict__, "fields": fields, "attributes": {}, "paths": (), "constants": {}}
 
     def without_members(self, name: str, crashed: Mapping[str, str]) -> StoredEnsemble:
         """An ensemble of the same fields, of which no run came to its end."""

@@ -1,4 +1,4 @@
-"""Which of a file's variables are fields, and which of them the user means."""
+"""What names, units and attributes say of a variable or a dimension, and which ones the user means."""
 
 from __future__ import annotations
 
@@ -10,45 +10,30 @@ from seatrial.fields import conventions as known
 from seatrial.fields.ensemble import Mask
 from seatrial.fields.formats.container import Container, Variable
 
-_POINTERS = ("coordinates", "bounds", "climatology", "edges", "cell_measures", "grid_mapping")
+NO_MEMBER_DIM = "none"  # as --member-dim
+
+
+def own_name(name: str) -> str:
+    """Without the group or the stream that it is in."""
+    return name.rpartition("/")[2]
 
 
 def is_latitude(variable: Variable) -> bool:
-    is_named = known.LATITUDES.fullmatch(variable.name) or variable.text("standard_name") == "latitude"
+    is_named = (
+        known.LATITUDES.fullmatch(own_name(variable.name)) or variable.text("standard_name") == "latitude"
+    )
     return bool(is_named or re.fullmatch("degrees?_?(north|N)", variable.text("units")))
 
 
 def is_longitude(variable: Variable) -> bool:
-    is_named = known.LONGITUDES.fullmatch(variable.name) or variable.text("standard_name") == "longitude"
+    is_named = (
+        known.LONGITUDES.fullmatch(own_name(variable.name)) or variable.text("standard_name") == "longitude"
+    )
     return bool(is_named or re.fullmatch("degrees?_?(east|E)", variable.text("units")))
 
 
-def field_names(container: Container) -> list[str]:
-    """Every floating-point variable that is no coordinate, time or bookkeeping."""
-    variables = container.variables.values()
-    pointed_at = {
-        word
-        for variable in variables
-        for key in _POINTERS
-        for word in variable.text(key).split()
-        if word != variable.name
-    }
-    return [
-        variable.name
-        for variable in variables
-        if (variable.dtype.kind == "f" or (variable.is_numeric and variable.encoding.is_packed))
-        and 0 not in variable.shape
-        and variable.name not in container.sizes
-        and variable.name not in pointed_at
-        and not variable.text("is_coordinate")
-        and not known.BOOKKEEPING.fullmatch(variable.name)
-        and " since " not in variable.text("units")
-    ]
-
-
-def may_be_grid(variable: Variable, time: str | None) -> bool:
-    """By its name, or because it lacks the file's time dimension."""
-    return bool(known.GRID_VARIABLES.fullmatch(variable.name)) or time not in (None, *variable.dims)
+def is_vertical(variable: Variable | None) -> bool:
+    return variable is not None and (variable.text("axis") == "Z" or bool(variable.text("positive")))
 
 
 def member_dim(
@@ -57,19 +42,36 @@ def member_dim(
     """``is_alone`` says that the file is the whole ensemble."""
     if named_by_user in container.sizes:
         return named_by_user
+    if named_by_user == NO_MEMBER_DIM:
+        return None
     for dim in container.sizes:
         axis = container.variables.get(dim)
-        if known.MEMBER_DIMS.fullmatch(dim) or (axis and axis.text("standard_name") == "realization"):
+        if known.MEMBER_DIMS.fullmatch(own_name(dim)) or (
+            axis and axis.text("standard_name") == "realization"
+        ):
             return dim
     return next(filter(known.LIKELY_MEMBER_DIMS.fullmatch, container.sizes), None) if is_alone else None
+
+
+def member_names(container: Container, dim: str) -> list[str]:
+    axis = container.variables.get(dim)
+    names = [name.removesuffix(".0") for name in container.strings(dim)] if axis else []
+    count = container.sizes[dim]
+    return names if len(set(names)) == len(names) == count else [str(index) for index in range(count)]
+
+
+def _forms(name: str) -> set[str]:
+    own = own_name(name)
+    whole_number = re.sub(r"\.(real|imag)$", "", own)
+    return {name, own, whole_number, known.short_name(own), own.partition("_avg_")[2]}
 
 
 def named(wanted: str, names: Collection[str]) -> list[str]:
     """The names that ``wanted`` means: itself, else by its short form, else as a wildcard, in any case."""
     if wanted in names:
         return [wanted]
+    forms = {name: _forms(name) for name in names}
     for fold in (str, str.lower):
-        forms = {name: {name, known.short_name(name), name.partition("_avg_")[2]} for name in names}
         if found := [
             name for name in names if any(fnmatchcase(fold(form), fold(wanted)) for form in forms[name])
         ]:
@@ -84,7 +86,7 @@ def namesake(name: str, names: Iterable[str]) -> str | None:
 
 
 def mask_by_name(variable: Variable) -> Mask:
-    name = known.short_name(variable.name)
+    name = known.short_name(own_name(variable.name))
     if known.AMOUNTS.fullmatch(name):
         return "unknown"
     if known.VARYING_MASK.search(name) or re.search(r"\b(cloud|ice|snow)", variable.text("long_name"), re.I):

@@ -1,244 +1,215 @@
-"""Which variables of several ensembles are the same fields, and the checks that they can be compared."""
+"""Which variables of several ensembles are compared, and why each of the others is not."""
 
 from __future__ import annotations
 
 import difflib
-from collections.abc import Collection, Sequence
-from dataclasses import dataclass, replace
-from functools import cached_property
-from typing import Any
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass, field
 
 import numpy as np
 
 from seatrial.errors import InputError, listing
-from seatrial.fields.conventions import BOOKKEEPING, GRID_VARIABLES, short_name
-from seatrial.fields.discovery.inventory import Entry, Inventory, Stream, glimpse
-from seatrial.fields.ensemble import Rounding
-from seatrial.fields.formats.container import Container, Variable
-from seatrial.fields.formats.encoding import declared_rounding
-from seatrial.fields.grid.finder import same_values
-from seatrial.fields.reading.records import Batch, FieldRecords
-from seatrial.fields.time.calendars import same_calendar
-from seatrial.fields.variables.catalog import field_names, named, namesake, same_units
+from seatrial.fields import conventions as known
+from seatrial.fields.ensemble import LeftOut
+from seatrial.fields.inventory import Entry, Inventory
+from seatrial.fields.variables.catalog import named, namesake, own_name
+from seatrial.fields.variables.kinds import Kind, is_integer
+from seatrial.fields.variables.sameness import (
+    between_sides,
+    differs_between_members,
+    one_number_each,
+    text_differs,
+)
+from seatrial.fields.variables.sides import Side, aligned
 
-MAX_CELLS = 1 << 34  # in one field
-SAME_GRID = "Compare runs on one grid, with the same order and convention of coordinates."
-
-
-def _own_sizes(variable: Variable, batch: Batch) -> dict[str, int]:
-    return {
-        dim: size for dim, size in variable.sizes.items() if dim not in (batch.member_dim, batch.time_dim)
-    }
+_IF_MEMBERS_DIFFER = (Kind.CONSTANT, Kind.POSITION, Kind.CLOCK)
+_NAMED_IF_DIFFERENT = (Kind.TIMER, Kind.SETTING)
+_FEWEST_TO_COUNT = 4  # members whose numbers rise: fewer may do so by chance
 
 
-def _grid_text(sizes: dict[str, int]) -> str:
-    return "(" + ", ".join(f"{dim} = {size}" for dim, size in sizes.items()) + ")"
+@dataclass
+class Matched:
+    """Each under the first ensemble's name for it, with one side an ensemble."""
+
+    fields: dict[str, list[Side]] = field(default_factory=dict)
+    constants: dict[str, Side] = field(default_factory=dict)  # of a lone ensemble, for its baseline
+    left_out: dict[str, LeftOut] = field(default_factory=dict)
 
 
-@dataclass(frozen=True, eq=False)
-class Side:
-    """One field in one ensemble."""
-
-    inventory: Inventory
-    entry: Entry
-    sizes: dict[str, int]  # under this ensemble's names, in the first one's order
-
-    @cached_property
-    def _stored(self) -> list[Variable]:
-        """The field in every file, checked against the first."""
-        first, seen = self.entry.variable, {}
-        for batch in self.entry.stream.batches:
-            for container in dict.fromkeys(record.container for record in batch.records):
-                variable = container.variables.get(first.name)
-                if variable not in seen:
-                    seen[variable] = self._checked(variable, container, batch)
-        return list(seen.values())
-
-    def _checked(self, variable: Variable | None, container: Container, batch: Batch) -> Variable:
-        first, sample = self.entry.variable, self.entry.stream.sample
-        if variable is None or not variable.is_numeric:
-            cause = f"{first.name} is missing here, but {sample.label} has it"
-            raise InputError(cause, "Supply it, or choose the fields with --var.", container.label)
-        sizes = _own_sizes(variable, batch)
-        has_time = batch.time_dim in variable.dims
-        if sizes != self.sizes or (has_time != self._has_time and len(batch.records) > 1):
-            grids = f"{_grid_text(sizes)} here, but {_grid_text(self.sizes)} in {sample.label}"
-            raise InputError(f"{first.name} is on another grid: {grids}", SAME_GRID, container.label)
-        _refuse_other_units(variable, container.label, first, sample.label)
-        return variable
-
-    @property
-    def _has_time(self) -> bool:
-        return self.entry.stream.batches[0].time_dim in self.entry.variable.dims
-
-    @property
-    def stored_dtype(self) -> np.dtype[Any]:
-        """The coarsest among the files."""
-        is_single = any(
-            v.dtype.itemsize <= 4 and (v.dtype.kind == "f" or v.encoding.is_packed) for v in self._stored
-        )
-        remembered = self.entry.stored_dtype
-        return np.dtype(np.float32 if is_single else np.float64) if remembered is None else remembered
-
-    @property
-    def rounding(self) -> Rounding:
-        return self.entry.rounding or Rounding.coarsest(
-            declared_rounding(variable.attributes, variable.dtype) for variable in self._stored
-        )
-
-    def records(self) -> FieldRecords:
-        stream = self.entry.stream
-        batches, weights = stream.batches, stream.weights
-        if batches[0].time_dim and not self._has_time:
-            batches, weights = tuple(replace(b, records=b.records[-1:]) for b in batches), np.ones(1)
-        is_single = all(v.dtype.str[1:] == "f4" and not v.encoding.is_packed for v in self._stored)
-        dtype = np.dtype(np.float32 if is_single else np.float64)
-        name = self.entry.variable.name
-        return FieldRecords(name, tuple(self.sizes), tuple(self.sizes.values()), batches, weights, dtype)
+def _by_key(inventories: Sequence[Inventory]) -> dict[str, list[Entry | None]]:
+    first = inventories[0]
+    found: dict[str, list[Entry | None]] = {}
+    for at, inventory in enumerate(inventories):
+        unmatched = first.entries.keys() - inventory.entries.keys()
+        for name, entry in inventory.entries.items():
+            key = name if name in first.entries else namesake(name, unmatched) or name
+            entries = found.setdefault(key, [None] * len(inventories))
+            if entries[at] is None:
+                entries[at] = entry
+            else:
+                found.setdefault(name, [None] * len(inventories))[at] = entry
+    return found
 
 
-def _refuse_other_units(variable: Variable, where: str, first: Variable, first_where: str) -> None:
-    units, first_units = variable.text("units"), first.text("units")
-    if not same_units(units, first_units):
-        cause = f"{variable.name} has the units {units!r} here, but {first_units!r} in {first_where}"
-        raise InputError(cause, "Convert it, or choose other fields with --var.", where)
-
-
-def refuse_other_axes(stream: Stream, dims: set[str]) -> None:
-    """Members on a grid of the same size may still lie elsewhere, or upside down."""
-    first = stream.sample
-    for dim in sorted(dims):
-        axis = first.variables.get(dim)
-        if axis is None or not axis.is_numeric or axis.dims != (dim,):
-            continue
-        stored = first.load(dim)
-        for container in (batch.records[-1].container for batch in stream.batches[1:]):
-            is_same = dim not in container.variables or np.array_equal(container.load(dim), stored)
-            if not (is_same or same_values(container.values(dim), first.values(dim))):
-                cause = f"this is another grid: its {dim} differs from that in {first.label}"
-                raise InputError(cause, SAME_GRID, container.label)
-
-
-def _wanted_keys(inventory: Inventory, wanted: str) -> list[str]:
+def _wanted(inventory: Inventory, wanted: str) -> tuple[list[str], list[str]]:
+    """The variables that the user names, and those that a wildcard only lets in."""
     fields = [key for key, entry in inventory.entries.items() if entry.is_field]
-    has_wildcard = any(sign in wanted for sign in "*?[")
-    found = [wanted] if wanted in inventory.entries else named(wanted, fields)
-    found = found or list(filter(None, [namesake(wanted, fields)]))
-    if found := found or ([] if has_wildcard else named(wanted, inventory.entries)):
+    likely = [key for key, entry in inventory.entries.items() if entry.kind in (Kind.FIELD, Kind.CONSTANT)]
+    if wanted in inventory.entries:
+        return [wanted], []
+    found: tuple[list[str], list[str]]
+    if any(sign in wanted for sign in "*?["):
+        found = [], named(wanted, likely)
+    else:
+        alike = named(wanted, fields) or list(filter(None, [namesake(wanted, fields)]))
+        found = alike or named(wanted, inventory.entries), []
+    if any(found):
         return found
-    short = [short_name(key) for key in fields]
+    short = [known.short_name(key) for key in fields or likely]
     close = difflib.get_close_matches(wanted, short, 1)
     remedy = f"Did you mean {close[0]}?" if close else f"The fields are {listing(short, 20)}."
     raise InputError(f"no field is called {wanted!r}", remedy, inventory.name)
 
 
-def _keys(inventories: Sequence[Inventory], variables: Sequence[str]) -> list[str]:
-    first = inventories[0]
-    if variables:
-        return list(dict.fromkeys(key for wanted in variables for key in _wanted_keys(first, wanted)))
-    keys = {key for key, entry in first.entries.items() if entry.is_field}
-    for inventory in inventories[1:]:
-        for key in (key for key, entry in inventory.entries.items() if entry.is_field and key not in keys):
-            own = (
-                key
-                if key in first.entries
-                else namesake(key, first.entries.keys() - inventory.entries.keys())
-            )
-            if own is None and (first.made_with is None or _has_time(inventory.entries[key])):
-                raise _one_sided(key, inventory, first)
-            keys |= {own} if own else set()
-    if not keys:
-        remedy = "Give the model's output, or name variables with --var."
-        raise InputError("there is nothing to test: no floating-point field was found", remedy, first.name)
-    return [key for key in first.entries if key in keys]
-
-
-def _has_time(entry: Entry) -> bool:
-    dim = entry.stream.batches[0].time_dim
-    return dim is None or dim in entry.variable.dims
-
-
-def _one_sided(key: str, holder: Inventory, other: Inventory) -> InputError:
-    cause = f"the field {key} is missing here; it is only in {holder.name}"
-    return InputError(cause, "Supply it, or choose the fields with --var.", other.name)
-
-
-def _aligned(key: str, first: Side, inventory: Inventory) -> Side:
-    own = (
-        key
-        if key in inventory.entries
-        else namesake(key, inventory.entries.keys() - first.inventory.entries.keys())
-    )
-    if own is None:
-        raise _one_sided(key, first.inventory, inventory)
-    entry = inventory.entries[own]
-    sizes = _own_sizes(entry.variable, entry.stream.batches[0])
-    if sizes.keys() == first.sizes.keys():
-        sizes = {dim: sizes[dim] for dim in first.sizes}
-    is_shuffled = any(
-        dim != other and dim in first.sizes for dim, other in zip(sizes, first.sizes, strict=False)
-    )
-    if is_shuffled or list(sizes.values()) != list(first.sizes.values()):
-        grids = f"{_grid_text(sizes)} here, but {_grid_text(first.sizes)} in {first.inventory.name}"
-        raise InputError(f"the grids differ: {key} has the shape {grids}", SAME_GRID, inventory.name)
-    _refuse_other_units(entry.variable, inventory.name, first.entry.variable, first.inventory.name)
-    period, first_period = entry.stream.period, first.entry.stream.period
-    if not period.agrees_with(first_period):
-        calendars = period.calendar, first_period.calendar
-        if all(calendars) and not same_calendar(*calendars):
-            cause = f"the calendar is {calendars[0]} here, but {calendars[1]} in {first.inventory.name}"
-            raise InputError(cause, "Compare runs with one calendar.", inventory.name)
-        cause = f"the periods differ: {period.label} here, but {first_period.label} in {first.inventory.name}"
+def _all_sides(key: str, inventories: Sequence[Inventory], entries: Sequence[Entry | None]) -> list[Side]:
+    if None in entries:
+        holder = next(one for one, entry in zip(inventories, entries, strict=True) if entry)
+        cause = f"the field {key} is missing here; it is only in {holder.name}"
         raise InputError(
-            cause, "Supply the missing output, or choose a period of both with --period.", inventory.name
+            cause, "Supply it, or choose the fields with --var.", inventories[entries.index(None)].name
         )
-    return Side(inventory, entry, sizes)
+    return aligned(key, inventories, [entry for entry in entries if entry])
 
 
-def differing_constants(inventories: Sequence[Inventory], compared: Collection[str]) -> list[str]:
-    """A note on what was taken for part of the grid, yet is not the same in all ensembles."""
-    first, differing = inventories[0], []
-    for stream in dict.fromkeys(entry.stream for entry in first.entries.values() if not entry.is_field):
-        for name in (name for name in field_names(stream.sample) if name not in compared):
-            others = [
-                inventory.entries[name].stream for inventory in inventories[1:] if name in inventory.entries
-            ]
-            views = [glimpse(one.batches[0], name) for one in (stream, *others) if others]
-            values = [view.astype(np.float64) for view in views if view is not None]
-            if any(not same_values(values[0], other) for other in values[1:]):
-                differing.append(name)
-    note = f"{listing(differing)} differs between the ensembles, but is taken for grid or forcing."
-    return [f"{note} --var compares it."] if differing else []
+def _labels_members(key: str, sides: Sequence[Side]) -> bool:
+    """One whole number a member, and they count. Its name decides only how strict that is."""
+    side = max(sides, key=lambda side: len(side.inventory.members))
+    if math.prod(side.sizes.values()) > 1:
+        return False
+    values = one_number_each(side)
+    numbers = values[:, 0]
+    if (values != numbers[:, None]).any() or (numbers % 1).any() or np.unique(numbers).size < numbers.size:
+        return False
+    if known.MEMBER_DIMS.fullmatch(own_name(key)) or known.LIKELY_MEMBER_DIMS.fullmatch(own_name(key)):
+        return bool(np.ptp(numbers) == numbers.size - 1 or (np.diff(numbers) > 0).all())
+    return numbers.size >= _FEWEST_TO_COUNT and bool((np.diff(numbers) == 1).all())
 
 
-def skipped_integers(inventory: Inventory, compared: Collection[str]) -> list[str]:
-    """A note on whole numbers that lie on the grid of a compared field."""
-    grids = {inventory.entries[key].variable.dims for key in compared}
-    names = [
-        name
-        for name, entry in inventory.entries.items()
-        if name not in compared
-        and entry.variable.dtype.kind in "iu"
-        and entry.variable.dims in grids
-        and name not in entry.variable.dims
-        and not (BOOKKEEPING.fullmatch(name) or GRID_VARIABLES.fullmatch(name))
-    ]
-    return [f"Not compared, as they hold integers: {listing(names)}. --var compares them."] if names else []
+def _counts_steps(side: Side) -> bool:
+    """An integer that keeps pace with the records, and is the same in every member."""
+    is_series = math.prod(side.sizes.values()) == 1 and len(side.stream.weights) > 1
+    return (
+        is_series and is_integer(side.entry.variable) and bool((np.diff(one_number_each(side)[0]) > 0).all())
+    )
 
 
-def match_fields(inventories: Sequence[Inventory], variables: Sequence[str]) -> dict[str, list[Side]]:
-    """Each field under the first ensemble's name for it, with one side an ensemble."""
-    matched = {}
-    for key in _keys(inventories, variables):
-        entry = inventories[0].entries[key]
-        first = Side(inventories[0], entry, _own_sizes(entry.variable, entry.stream.batches[0]))
-        if len(set(entry.variable.dims)) < len(entry.variable.dims):
-            raise InputError(
-                f"{key} uses one dimension twice", "Choose other fields with --var.", inventories[0].name
+class _Judge:
+    """Decides on one variable that is not surely a field."""
+
+    def __init__(self, key: str, inventories: Sequence[Inventory], entries: Sequence[Entry | None]) -> None:
+        self.key, self.inventories, self.entries = key, inventories, entries
+        self.held = [(one, entry) for one, entry in zip(inventories, entries, strict=True) if entry]
+        # The least likely to be a field, as one side may show what the other cannot.
+        self.kind = max((entry.kind for _, entry in self.held), key=list(Kind).index)
+
+    def _each_side(self) -> list[Side]:
+        return [aligned(self.key, [inventory], [entry])[0] for inventory, entry in self.held]
+
+    def _differs_at_all(self) -> bool:
+        try:
+            sides = aligned(self.key, *zip(*self.held, strict=True))
+            return any(map(differs_between_members, sides)) or between_sides(sides) != "same"
+        except InputError:
+            return True
+
+    def _unmatched(self, reason: str) -> LeftOut:
+        is_grid = known.GRID_VARIABLES.fullmatch(own_name(self.key))
+        return LeftOut(reason, self.kind is Kind.CONSTANT and not is_grid)
+
+    def decide(self, matched: Matched) -> LeftOut | None:
+        """None if it is to be compared."""
+        if self.kind is Kind.TEXT:
+            return LeftOut(self.kind.value, text_differs([entry for _, entry in self.held]))
+        if self.kind not in _IF_MEMBERS_DIFFER:
+            may_differ = self.kind is Kind.SQUARE or (
+                self.kind in _NAMED_IF_DIFFERENT and self._differs_at_all()
             )
-        if np.prod(list(first.sizes.values()), dtype=float) > MAX_CELLS:
-            raise InputError(
-                f"{key} is past the limit of {MAX_CELLS:,} cells", "Cut it up.", inventories[0].name
+            return LeftOut(self.kind.value, may_differ)
+        try:
+            sides = self._each_side()
+            varied = [side for side in sides if differs_between_members(side)]
+        except InputError:
+            return self._unmatched("it is not in all files, or not on one grid")
+        if varied and _labels_members(self.key, varied):
+            return LeftOut(Kind.MEMBER_LABEL.value)
+        if varied:
+            is_lone = None in self.entries and self.kind is not Kind.CONSTANT
+            return LeftOut("only one side has it", True) if is_lone else None
+        if self.kind is Kind.POSITION:
+            return LeftOut(self.kind.value)
+        if len(self.entries) == 1:
+            matched.constants[self.key] = sides[0]
+        if self.kind is Kind.CLOCK or any(map(_counts_steps, sides)):
+            return LeftOut(Kind.CLOCK.value, self._differs_at_all())
+        return self._decide_on_constant()
+
+    def _decide_on_constant(self) -> LeftOut | None:
+        if None in self.entries:
+            # A single run cannot show that a variable is constant.
+            is_unknown = any(len(inventory.members) == 1 for inventory, _ in self.held)
+            return self._unmatched("only one side has it") if is_unknown else LeftOut("only one side has it")
+        try:
+            sides = _all_sides(self.key, self.inventories, self.entries)
+        except InputError:
+            return LeftOut("it has another shape, unit or period on each side", True)
+        found = between_sides(sides)
+        if found == "same":
+            return LeftOut(Kind.CONSTANT.value)
+        return LeftOut("the sides differ in it by rounding only", True) if found == "rounded" else None
+
+
+def _not_in_baseline(
+    key: str, inventories: Sequence[Inventory], entries: Sequence[Entry | None]
+) -> LeftOut | None:
+    """A baseline's own reason, or that it is from a time when fewer variables were read."""
+    for inventory, entry in zip(inventories, entries, strict=True):
+        if entry is None and inventory.made_with and (key in inventory.left_out or inventory.lacks_account):
+            reason = inventory.left_out.get(
+                key, LeftOut("the baseline lacks it; make that again to compare it")
             )
-        matched[key] = [first, *(_aligned(key, first, inventory) for inventory in inventories[1:])]
+            return reason._replace(differs=reason.reason != Kind.MEMBER_LABEL.value)
+    return None
+
+
+def match_fields(inventories: Sequence[Inventory], variables: Sequence[str]) -> Matched:
+    asked = [_wanted(inventories[0], wanted) for wanted in variables]
+    by_name = [key for keys, _ in asked for key in keys]
+    chosen = dict.fromkeys(key for found in asked for keys in found for key in keys)
+    matched, by_key = Matched(), _by_key(inventories)
+    for key in dict.fromkeys([*chosen, *by_key]):
+        entries = by_key[key]
+        kinds = [entry.kind for entry in entries if entry]
+        left_out = None
+        if variables and key not in chosen:
+            kind = min(kinds, key=list(Kind).index)
+            is_result = kind in (Kind.FIELD, Kind.CONSTANT)
+            left_out = LeftOut("it was not chosen" if is_result else kind.value, kind is Kind.FIELD)
+        elif key not in by_name:
+            left_out = None if Kind.FIELD in kinds else _Judge(key, inventories, entries).decide(matched)
+            left_out = left_out or _not_in_baseline(key, inventories, entries)
+        if left_out:
+            matched.left_out[key] = left_out
+        else:
+            matched.fields[key] = _all_sides(key, inventories, entries)
+    if not matched.fields:
+        left = f" It holds {listing(matched.left_out)}." if matched.left_out else ""
+        remedy = f"Give the model's output, or name variables with --var.{left}"
+        raise InputError(
+            "there is nothing to test: no variable differs between members", remedy, inventories[0].name
+        )
+    for inventory in inventories:
+        for key, left_out in inventory.left_out.items():
+            if key not in matched.fields and (left_out.differs or key not in matched.left_out):
+                matched.left_out[key] = left_out
     return matched

@@ -1,0 +1,121 @@
+"""What each file of a stream holds: which part of which grid, at which times."""
+
+from __future__ import annotations
+
+import re
+from collections import defaultdict
+from collections.abc import Callable, Hashable, Iterable, Sequence
+from dataclasses import dataclass, replace
+from typing import Any, TypeVar
+
+import numpy as np
+
+from seatrial.fields import conventions as known
+from seatrial.fields.discovery.file_names import FileName
+from seatrial.fields.formats.container import Container
+from seatrial.fields.formats.opening import open_container
+from seatrial.fields.grid.coordinates import Footprint, grid_variables
+from seatrial.fields.grid.layout import Piece, declared_positions
+from seatrial.fields.selection import Selection
+from seatrial.fields.time.axes import dated_by_names, file_timeline, time_dims, time_variables
+from seatrial.fields.time.timeline import Timeline
+from seatrial.fields.variables.catalog import member_dim, named
+
+Item = TypeVar("Item")
+
+
+@dataclass(frozen=True, eq=False)
+class Header:
+    name: FileName
+    line: Timeline
+    footprint: Footprint  # its own; the piece's may differ by rounding
+    piece: Piece  # the same object in all files that hold that part of the grid
+    nest: int | None
+
+    @property
+    def container(self) -> Container:
+        return self.line.container
+
+
+def grouped(items: Iterable[Item], key: Callable[[Item], Hashable]) -> list[list[Item]]:
+    groups = defaultdict(list)
+    for item in items:
+        groups[key(item)].append(item)
+    return list(groups.values())
+
+
+def open_all(files: Iterable[FileName]) -> list[Container]:
+    like = None
+    return [like := open_container(file.path, like) for file in files]
+
+
+class GridReader:
+    """Reads the footprints of files that have much the same variables as ``sample``."""
+
+    def __init__(self, sample: Container, selection: Selection) -> None:
+        self.times, self.member = time_dims(sample), member_dim(sample, selection.member_dim)
+        self._names = grid_variables(
+            sample, self.times, self.member, axes_only=selection.files_are == "members"
+        )
+        wanted = [name for text in selection.variable_names for name in named(text, sample.variables)]
+        used = (sample.variables[name] for name in wanted or sample.variables.keys() - time_variables(sample))
+        dims = {dim for variable in used if variable.is_numeric for dim in variable.dims}
+        self._dims = dims - {*self.times, self.member}
+        self._known: dict[object, Footprint] = {}
+
+    def footprint(self, container: Container) -> Footprint:
+        found = Footprint.of(container, self._names, self._dims, self.times)
+        return self._known.setdefault(found.key, found)
+
+
+def _numbers(attribute: Any) -> list[int]:
+    """The first whole number in it, if any."""
+    return [int(text) for text in re.findall(r"\d+", str(np.ravel(attribute)[:1]))[:1]]
+
+
+def _marks(file: FileName, container: Container) -> tuple[int, ...]:
+    """What tells the pieces of a grid apart, where their coordinates are only indices."""
+    declared = [n for name in known.PIECE_ATTRIBUTES for n in _numbers(container.attribute(name))]
+    return (*map(int, known.PIECE_NUMBER.findall(file.relative)), *declared)
+
+
+def _nest(file: FileName, container: Container) -> int | None:
+    numbers = _numbers(container.attribute(known.NEST_ATTRIBUTE)) + known.NEST_NUMBER.findall(file.path.name)
+    return int(numbers[0]) if numbers else None
+
+
+def read_headers(
+    files: Sequence[FileName], containers: Sequence[Container], selection: Selection
+) -> list[Header]:
+    are_members = selection.files_are == "members"
+    lines = [file_timeline(container, next(iter(time_dims(container)), None)) for container in containers]
+    if not are_members or len({(file.folder, file.undated) for file in files}) > 1:
+        lines = dated_by_names(lines, [file.date for file in files])
+    grids = GridReader(containers[0], selection)
+    pieces: dict[tuple[int, ...], list[Piece]] = defaultdict(list)
+    exact: dict[object, Piece] = {}
+    headers = []
+    for file, line in zip(files, lines, strict=True):
+        container = line.container
+        footprint, marks = grids.footprint(container), () if are_members else _marks(file, container)
+        declared = declared_positions(container)
+        marks += tuple(int(positions.max()) for positions in declared.values())
+        if (footprint, marks) not in exact:
+            alike = next((piece for piece in pieces[marks] if piece.footprint.is_same(footprint)), None)
+            exact[footprint, marks] = alike or Piece(footprint, marks, declared)
+            pieces[marks] += [] if alike else [exact[footprint, marks]]
+        nest = None if are_members else _nest(file, container)
+        headers.append(Header(file, line, footprint, exact[footprint, marks], nest))
+    return headers
+
+
+def marked_as_pieces(headers: Sequence[Header], texts: Sequence[str]) -> list[Header]:
+    """The user has said that files with other ``texts`` hold other pieces."""
+    distinct = list(dict.fromkeys(texts))
+    numbers = {text: int(text) if text.isdecimal() else place for place, text in enumerate(distinct, 1)}
+    pieces: dict[object, Piece] = {}
+    marked = []
+    for header, text in zip(headers, texts, strict=True):
+        piece = replace(header.piece, marks=(numbers[text], *header.piece.marks))
+        marked.append(replace(header, piece=pieces.setdefault((header.piece, text), piece)))
+    return marked
