@@ -160,7 +160,7 @@ def test_tables_hold_what_the_json_holds(tmp_path):
 def test_growth_names_a_field_that_it_cannot_follow():
     data = series().assign(depth=(("member", "x"), np.random.default_rng(0).random((6, 50))))
     result = seatrial.growth(data, variables=["t", "depth"])
-    assert list(result.to_dict()["ensembles"][0]["not_compared"]) == ["depth"]
+    assert list(result.to_dict()["ensembles"][0]["not_compared"]) == ["time", "depth"]
     assert "Not measured: depth" in repr(result)
 
 

@@ -193,7 +193,7 @@ def test_packed_integers_are_fields(tmp_path):
     attributes = {"scale_factor": 0.5, "add_offset": 10.0, "_FillValue": np.int16(-1)}
     stored = np.array([[2, -1], [4, -1]], "i2")
     path = write(tmp_path / "a.nc", {"T": ("member x", stored, attributes), "count": ("member x", stored)})
-    assert list(opened(path).fields) == ["T"]
+    assert list(opened(path).fields) == ["T", "count"]
     assert_array_equal(means(opened(path), "T"), [[11, np.nan], [12, np.nan]])
 
 
