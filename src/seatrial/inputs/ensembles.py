@@ -18,9 +18,10 @@ from seatrial.fields.discovery.folder import files_inventory
 from seatrial.fields.formats.arrays import from_xarray
 from seatrial.fields.formats.container import Container
 from seatrial.fields.formats.opening import format_of, is_output, is_zarr, looks_like_output, open_container
-from seatrial.fields.inventory import Inventory, container_inventory, datasets_inventory
+from seatrial.fields.inventory import Inventory
 from seatrial.fields.reading.stored_ensemble import StoredEnsemble
 from seatrial.fields.selection import Selection
+from seatrial.fields.stocktaking import container_inventory, datasets_inventory
 from seatrial.inputs.member_table import agree_on_columns, table_file_inventory, table_inventory
 from seatrial.runtime.output import StrPath
 from seatrial.store.baseline import read_baseline

@@ -13,8 +13,9 @@ from seatrial.errors import InputError
 from seatrial.fields.ensemble import LeftOut
 from seatrial.fields.formats.arrays import Arrays
 from seatrial.fields.formats.container import Variable
-from seatrial.fields.inventory import Inventory, container_inventory
+from seatrial.fields.inventory import Inventory
 from seatrial.fields.selection import Selection
+from seatrial.fields.stocktaking import container_inventory
 from seatrial.fields.variables.catalog import named
 from seatrial.fields.variables.kinds import Kind
 from seatrial.inputs.study_table import study_inputs

@@ -19,8 +19,9 @@ from seatrial.fields.discovery.runs import StreamRuns, join_runs
 from seatrial.fields.discovery.streams import by_pattern, choose_files
 from seatrial.fields.ensemble import LeftOut
 from seatrial.fields.formats.opening import open_container
-from seatrial.fields.inventory import Inventory, Unread, take_inventory
+from seatrial.fields.inventory import Inventory, Unread
 from seatrial.fields.selection import Selection
+from seatrial.fields.stocktaking import take_inventory
 from seatrial.fields.time.axes import time_dim
 from seatrial.fields.variables.kinds import Kind, kinds_of
 from seatrial.fields.variables.samples import sample

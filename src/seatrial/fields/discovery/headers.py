@@ -17,7 +17,8 @@ from seatrial.fields.formats.opening import open_container
 from seatrial.fields.grid.coordinates import Footprint, grid_variables
 from seatrial.fields.grid.layout import Piece, declared_positions
 from seatrial.fields.selection import Selection
-from seatrial.fields.time.axes import dated_by_names, file_timeline, time_dims, time_variables
+from seatrial.fields.time.axes import time_dims, time_variables
+from seatrial.fields.time.stamps import dated_by_names, file_timeline
 from seatrial.fields.time.timeline import Timeline
 from seatrial.fields.variables.catalog import member_dim, named
 

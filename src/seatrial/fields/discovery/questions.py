@@ -12,7 +12,7 @@ from seatrial.fields.discovery.likeness import apartness
 from seatrial.fields.discovery.members import Membership, codes_of, each_a_member, named_by
 from seatrial.fields.reading.records import Batch
 from seatrial.fields.selection import Selection
-from seatrial.fields.time.axes import dated_by_names
+from seatrial.fields.time.stamps import dated_by_names
 from seatrial.fields.time.timeline import COUNTED, join
 from seatrial.fields.variables.catalog import member_dim, member_names
 
