@@ -61,6 +61,7 @@ def _plateau_dict(curves: Curves) -> dict[str, Any]:
         "plateau_time": None if plateau.onset is None else curves.times[plateau.onset],
         "plateau_date": None if plateau.onset is None else curves.dates[plateau.onset],
         "plateau_distance": plateau.level,
+        "saturation": plateau.saturation,
         "doubling_time": plateau.doubling_time,
         "units": curves.units,
         "cells": curves.cells,

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import itertools
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -10,7 +11,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from seatrial.equivalence.planning.growth import Array, Curves, EnsembleGrowth, find_plateau
+from seatrial.equivalence.planning.growth import Array, Curves, EnsembleGrowth, confirmed, find_plateau
 from seatrial.errors import InputError, listing
 from seatrial.fields.reading.series import Window, pairs, windows
 from seatrial.fields.reading.stored_ensemble import StoredEnsemble
@@ -18,7 +19,12 @@ from seatrial.fields.time.calendars import DAY
 from seatrial.runtime.cores import thread_map
 from seatrial.runtime.jit import kernel
 
-_DISTANCE, _SHARED_CELLS, _LONE_CELLS = range(3)
+_DISTANCE, _SHARED_CELLS, _OWN_CELLS = range(3)
+_SAMPLED_MEMBERS = 3
+_SAMPLED_VALUES = 1 << 16  # of one run: records x cells
+_FEWEST_SAMPLED_CELLS = 64
+_GOLDEN = (5**0.5 - 1) / 2  # its multiples fall evenly, and in step with no row or level of a grid
+_FEW_CELLS = 10  # so many can all be gaps by chance
 
 
 @kernel
@@ -28,24 +34,48 @@ def _add_distances(
     kept: NDArray[np.bool_],
     sums: Array,
 ) -> None:
-    """Add each member's L1 distance, its cells with data on both sides, and those with data on only one."""
+    """Add each member's L1 distance, its cells with data on both sides, and those with data of its own."""
     for member in range(len(values)):
-        row, distance, shared, lone = values[member], 0.0, 0, 0
+        row, distance, shared, present = values[member], 0.0, 0, 0
         for i in range(row.size):
             own, theirs = np.float64(row[i]), np.float64(reference[i])
             has_own, has_theirs = kept[i] & (own == own), kept[i] & (theirs == theirs)
-            distance += abs(own - theirs) if has_own & has_theirs else 0.0
+            distance += abs(own - theirs) if has_own & (has_theirs | (own == np.inf)) else 0.0
             shared += has_own & has_theirs
-            lone += has_own ^ has_theirs
+            present += has_own
         sums[member, _DISTANCE] += distance
         sums[member, _SHARED_CELLS] += shared
-        sums[member, _LONE_CELLS] += lone
+        sums[member, _OWN_CELLS] += present
 
 
 @dataclass(frozen=True, eq=False)
 class _Sums:
     members: Array  # (record, member, the three sums of ``_add_distances``)
     magnitude: Array  # the reference run's L1 norm in each record
+    reference_cells: Array  # with data, in each record
+    # By first record, the windows' (run, record, cell) values at some cells; the reference run is first.
+    samples: dict[int, list[Array]]
+
+    def add(self, records: slice, part: _Sums) -> None:
+        self.members[records] += part.members
+        self.magnitude[records] += part.magnitude
+        self.reference_cells[records] += part.reference_cells
+        self.samples.setdefault(records.start, []).extend(part.samples[0])
+
+    @property
+    def sample(self) -> Array:
+        return np.concatenate([np.concatenate(parts, axis=2) for parts in self.samples.values()], axis=1)
+
+
+def _lost(cells: Array) -> NDArray[np.bool_]:
+    """Where a run has lost the whole field, from the (record, run) numbers of cells with data.
+
+    Sea ice may melt away in every run, but a field that was always whole does not vanish for good.
+    """
+    is_empty = cells == 0
+    for_good = np.logical_and.accumulate(is_empty[::-1])[::-1]
+    was_whole = ((cells == cells.max()) | for_good).all(axis=0) & cells.any()
+    return (is_empty & (cells.max(axis=1, keepdims=True) > _FEW_CELLS)) | (for_good & was_whole)
 
 
 @dataclass(frozen=True, eq=False)
@@ -56,37 +86,63 @@ class Measurement:
     reference: StoredEnsemble
     member: int  # of ``reference``, which may be ``ensemble`` itself
 
+    @property
+    def _rows(self) -> list[int]:
+        """The members that are measured."""
+        is_own = self.reference is self.ensemble
+        return [row for row in range(len(self.ensemble.members)) if not (is_own and row == self.member)]
+
     def _zeros(self, records: int) -> _Sums:
-        return _Sums(np.zeros((records, len(self.ensemble.members), 3)), np.zeros(records))
+        members = np.zeros((records, len(self.ensemble.members), 3))
+        return _Sums(members, np.zeros(records), np.zeros(records), {})
+
+    def _sampled_cells(self, name: str, kept: NDArray[np.bool_]) -> NDArray[np.intp]:
+        """Some of one box's cells: its share of the field's sample."""
+        wanted = max(_SAMPLED_VALUES // len(self.ensemble.records[name].weights), _FEWEST_SAMPLED_CELLS)
+        count = math.ceil(wanted * kept.size / self.ensemble.fields[name].size)
+        cells = np.flatnonzero(kept)
+        if count >= cells.size:
+            return cells
+        return cells[(np.arange(count) * _GOLDEN % 1 * cells.size).astype(np.intp)]
 
     def _window_sums(self, window: Window) -> _Sums:
-        sums = self._zeros(window.records.stop - window.records.start)
+        records, sampled = window.records.stop - window.records.start, self._rows[:_SAMPLED_MEMBERS]
+        sums = self._zeros(records)
+        samples = sums.samples[0] = []
         for pair in pairs(self.ensemble, window, self.reference, self.member):
             record = pair.record - window.records.start
             _add_distances(pair.values, pair.reference, pair.kept, sums.members[record, pair.rows])
             if pair.rows.start == 0:
-                sums.magnitude[record] += np.nansum(np.abs(pair.reference[pair.kept]), dtype=np.float64)
+                if record == 0:  # of another box
+                    cells = self._sampled_cells(window.field, pair.kept)
+                    samples.append(np.empty((1 + len(sampled), records, cells.size)))
+                reference = pair.reference[pair.kept]
+                sums.magnitude[record] += np.nansum(np.abs(reference), dtype=np.float64)
+                sums.reference_cells[record] += np.count_nonzero(reference == reference)
+                samples[-1][0, record] = pair.reference[cells]
+            for run, row in enumerate(sampled, 1):
+                if pair.rows.start <= row < pair.rows.stop:
+                    samples[-1][run, record] = pair.values[row - pair.rows.start, cells]
         return sums
 
     def _refuse_blow_ups(self, name: str, sums: _Sums, dates: Sequence[str]) -> None:
-        is_bad = ~np.isfinite(sums.members[..., _DISTANCE])
-        if self.ensemble.fields[name].mask == "fixed":
-            is_bad |= sums.members[..., _LONE_CELLS] > 0
-        for record, member in np.argwhere(is_bad)[:1]:
-            # A bad reference spoils every distance but, at most, its own.
-            are_all_bad = is_bad[record].sum() > max(1, is_bad.shape[1] - 2)
-            is_reference = are_all_bad or not np.isfinite(sums.magnitude[record])
-            who = "the reference run" if is_reference else f"member {self.ensemble.members[member]}"
-            cause = f"{who} blew up: {name} has an Inf, a NaN or a missing value at {dates[record]}"
+        # The reference comes first, since its blow-up spoils every distance.
+        runs = ["the reference run", *(f"member {member}" for member in self.ensemble.members)]
+        is_infinite = ~np.isfinite(np.column_stack([sums.magnitude, sums.members[..., _DISTANCE]]))
+        is_lost = _lost(np.column_stack([sums.reference_cells, sums.members[..., _OWN_CELLS]]))
+        for record, run in np.argwhere(is_infinite | is_lost)[:1]:
+            what = "is wholly missing" if is_lost[record, run] else "has an Inf or a NaN"
+            cause = f"{runs[run]} blew up: {name} {what} at {dates[record]}"
             raise InputError(cause, "Leave it out, or stop earlier with --period.", self.ensemble.name)
 
-    def _curves(self, name: str, sums: _Sums, rows: Sequence[int]) -> Curves:
+    def _curves(self, name: str, sums: _Sums) -> Curves:
         field, line = self.ensemble.fields[name], self.ensemble.timelines[name]
         dates = [line.moment(time) for time in line.starts.tolist()]
         self._refuse_blow_ups(name, sums, dates)
         times = (line.starts - line.starts[0]) / DAY if line.calendar else line.starts
-        distances = sums.members[:, rows, _DISTANCE].T
+        distances = sums.members[:, self._rows, _DISTANCE].T
         precision = float(np.finfo(field.stored_dtype).eps)
+        shape = find_plateau(times, np.median(distances, axis=0), float(sums.magnitude.max()), precision)
         return Curves(
             units=field.units,
             cells=int(sums.members[..., _SHARED_CELLS].max()),
@@ -94,12 +150,11 @@ class Measurement:
             time_units="days" if line.calendar else line.units,
             dates=dates,
             distances=distances,
-            plateau=find_plateau(times, np.median(distances, axis=0), float(sums.magnitude.max()), precision),
+            plateau=confirmed(shape, sums.sample, times if line.calendar else None),
         )
 
     def run(self) -> EnsembleGrowth:
-        ensemble, is_own = self.ensemble, self.reference is self.ensemble
-        rows = [row for row in range(len(ensemble.members)) if not (is_own and row == self.member)]
+        ensemble, is_own, rows = self.ensemble, self.reference is self.ensemble, self._rows
         if not rows:
             raise InputError(
                 "there is only one run here", "Give more members, or --reference.", ensemble.name
@@ -114,16 +169,17 @@ class Measurement:
             raise InputError("the reference run has other records", remedy, self.reference.name)
         tasks, same = itertools.tee(window for name in totals for window in windows(ensemble, name))
         for window, sums in zip(same, thread_map(self._window_sums, tasks), strict=True):
-            totals[window.field].members[window.records] += sums.members
-            totals[window.field].magnitude[window.records] += sums.magnitude
+            totals[window.field].add(window.records, sums)
         crashes = [f"Left out, since they crashed: {listing(ensemble.crashed)}."] if ensemble.crashed else []
+        single = [name for name in counts if name not in totals]
         return EnsembleGrowth(
             name=ensemble.name,
             description=ensemble.description,
             notes=[*ensemble.notes, *crashes],
             not_compared={name: left_out.reason for name, left_out in ensemble.left_out.items()}
-            | {name: "it has one record" for name in counts if name not in totals},
+            | dict.fromkeys(single, "it has one record"),
+            may_differ=[*(name for name, left_out in ensemble.left_out.items() if left_out.differs), *single],
             reference=f"member {ensemble.members[self.member]}" if is_own else self.reference.name,
             members=[ensemble.members[row] for row in rows],
-            variables={name: self._curves(name, sums, rows) for name, sums in totals.items()},
+            variables={name: self._curves(name, sums) for name, sums in totals.items()},
         )

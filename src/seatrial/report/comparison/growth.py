@@ -23,6 +23,7 @@ _MOST_PANELS = 6
 _MOST_LINES = 100
 _STATES = {
     "level": "levels off",
+    "paused": "paused",
     "growing": "still growing",
     "shrinking": "shrinking",
     "round-off": "still at round-off",
@@ -30,6 +31,7 @@ _STATES = {
     "too short": "too few records",
 }
 _ADVICE = {
+    "paused": "The members still move together, so the spread may grow again. Run longer before comparing.",
     "growing": "Run longer before comparing.",
     "shrinking": "The model damps the perturbation, so a comparison would detect harmless bias too.",
     "round-off": "Run longer. If the model is not chaotic, a comparison will detect harmless bias too.",
@@ -50,16 +52,27 @@ def _answer(ensembles: Sequence[EnsembleGrowth]) -> str:
     state = next(state for state in _ADVICE if state in states.values())
     fields = listing(short_name(name) for name in states if states[name] == state)
     where = f" in {first.name}" if len(ensembles) > 1 else ""
-    return f"NO PLATEAU{where} ({fields}: {_STATES[state]}). {_ADVICE[state]}"
+    seen = _STATES[state]
+    if state == "paused":
+        shares = [first.variables[name].plateau.saturation or 0.0 for name in states if states[name] == state]
+        seen += f" at {' to '.join(dict.fromkeys(map(_percent, (min(shares), max(shares)))))}"
+        seen += " of the variability in time"
+    return f"NO PLATEAU{where} ({fields}: {seen}). {_ADVICE[state]}"
+
+
+def _percent(share: float) -> str:
+    return f"{share:.0%}" if share >= 0.01 else f"{100 * share:.1g}%"
 
 
 def _row(name: str, curves: Curves) -> list[str]:
     plateau = curves.plateau
     per_cell = (plateau.level or curves.median[-1]) / max(curves.cells, 1)
+    start = plateau.paused_from if plateau.onset is None else plateau.onset
     return [
         short_name(name),
         _STATES[plateau.state],
-        "" if plateau.onset is None else curves.dates[plateau.onset],
+        "" if start is None else curves.dates[start],
+        "" if plateau.saturation is None else _percent(plateau.saturation),
         "" if plateau.doubling_time is None else f"{plateau.doubling_time:.3g} {curves.time_units}",
         f"{per_cell:.3g} {curves.units}".strip(),
     ]
@@ -73,15 +86,21 @@ def _ranked(ensemble: EnsembleGrowth) -> list[str]:
 
 def _section(ensemble: EnsembleGrowth) -> Section:
     table = Table(
-        ["Field", "Distance", "From", "Doubling time", "Final distance per cell"],
+        ["Field", "Distance", "From", "Of variability", "Doubling time", "Final distance per cell"],
         [_row(name, ensemble.variables[name]) for name in _ranked(ensemble)],
+        "Of variability: the spread between members over the field's own variability in time.",
         flagged=range(len(ensemble.unsettled)),
     )
     blocks: list[Element] = [Text(f"{ensemble.description}; measured from {ensemble.reference}."), table]
-    if ensemble.not_compared:
-        left_out = listing(f"{name} ({reason})" for name, reason in ensemble.not_compared.items())
+    if ensemble.may_differ:
+        left_out = listing(f"{name} ({ensemble.not_compared[name]})" for name in ensemble.may_differ)
         blocks.append(Text(f"Not measured: {left_out}."))
     return Section(ensemble.name, blocks + [Text(note, warning=True) for note in ensemble.notes])
+
+
+def _left_out(ensembles: Sequence[EnsembleGrowth]) -> list[Section]:
+    rows = list(dict.fromkeys(row for ensemble in ensembles for row in ensemble.not_compared.items()))
+    return [Section("Not measured", [Table(("Variable", "Why"), rows)], brief=False)] if rows else []
 
 
 def _draw_curves(axes: Axes, curves: Curves, colour: str, name: str) -> None:
@@ -131,6 +150,10 @@ def growth_document(ensembles: Sequence[EnsembleGrowth]) -> Document:
         title="Growth of differences",
         answer=_answer(ensembles),
         tone="good" if all(ensemble.levels_off for ensemble in ensembles) else "neutral",
-        sections=[Section("Distance over time", [picture], brief=False), *map(_section, ensembles)],
+        sections=[
+            Section("Distance over time", [picture], brief=False),
+            *map(_section, ensembles),
+            *_left_out(ensembles),
+        ],
         inputs={ensemble.name: ensemble.description for ensemble in ensembles},
     )
