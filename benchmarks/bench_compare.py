@@ -42,7 +42,7 @@ PER_CELL_SAMPLE = 200_000
 
 def _ensembles(folder: Path, cells: int) -> Path:
     """The two sides differ in one region, so that the report has something to show."""
-    write_pair(folder, quasi_uniform_mesh(cells, PUBLISHED_LEVELS), members=MEMBERS, shift=2.0)
+    write_pair(folder, quasi_uniform_mesh(cells, PUBLISHED_LEVELS), members=MEMBERS, shift=4.0)
     os.sync()  # or writing back competes with what is timed
     return folder
 

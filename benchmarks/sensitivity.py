@@ -1,65 +1,175 @@
-"""The power curves and false-alarm rates in docs/ensemble-size.md: python -m benchmarks.sensitivity"""
+"""The power and the false alarms in docs/ensemble-size.md, as rows of Markdown tables.
+
+python -m benchmarks.sensitivity [PART ...] [--trials N]
+"""
 
 from __future__ import annotations
 
-import sys
+import argparse
+from collections.abc import Iterable
+from functools import cache
 
+import numpy as np
 import xarray as xr
 
 import seatrial
+from benchmarks import made_fields, pycect
 from benchmarks.harness import DATA
 from seatrial import ocean
 from seatrial.runtime.cores import thread_map
 
-TRIALS = 300
+DRAWS = 300  # for a power
+SPLITS = 1000  # for a rate of false alarms
 COUNTS = [5, 10, 15, 20, 30]
+TURBULENT_CHANGES = ("drag_6", "drag_12", "seamount")
+POOLS = ("qg", "mpasa", "veros", "speedy/round_off", "speedy/three_steps", "speedy/two_weeks")
 
 
-def _curve(name: str, control: object, test: object, **options: object) -> None:
-    (curve,) = seatrial.power(control, test, trials=TRIALS, **{"members": COUNTS, **options}).curves
+def _row(name: str, shares: Iterable[float], digits: int = 0) -> None:
+    print(f"| {name} |", " | ".join(f"{share:.{digits}%}" for share in shares), "|", flush=True)
+
+
+def _load(name: str) -> xr.Dataset:
+    return xr.load_dataset(DATA / f"{name}.nc", decode_times=False)
+
+
+def _curve(name: str, control: object, test: object, trials: int, **options: object) -> None:
+    (curve,) = seatrial.power(control, test, trials=trials, **{"members": COUNTS, **options}).curves
     for rule in ("permutation", "ks_by", "ks_fdr"):
-        print(
-            f"| {name} | {rule} |",
-            " | ".join(f"{rate.rate:.0%}" for rate in curve.rates[rule]),
-            "|",
-            flush=True,
-        )
+        _row(f"{name} | {rule}", (rate.rate for rate in curve.rates[rule]))
 
 
-def turbulence() -> None:
-    for change in ("drag_6", "drag_12", "seamount"):
-        _curve(change, DATA / "qg/control.nc", DATA / f"qg/{change}.nc")
+def _doubled_spread() -> tuple[xr.Dataset, xr.Dataset]:
+    pool = _load("qg/control")
+    return pool.isel(member=slice(60)), 2 * pool.isel(member=slice(60, None)) - pool.mean("member")
 
 
-def few_members() -> None:
+@cache
+def _ocean_months() -> tuple[xr.Dataset, xr.Dataset]:
+    """Year 3 of the control, and of the bug."""
+    control = ocean.ensemble(120, series=True, rng=1, mapper=thread_map)
+    bug = ocean.ensemble(60, variant="bug", series=True, rng=2, mapper=thread_map)
+    return control.isel(time=slice(-12, None)), bug.isel(time=slice(-12, None))
+
+
+def _ocean_means() -> list[xr.Dataset]:
+    return [months.mean("time", keep_attrs=True) for months in _ocean_months()]
+
+
+def turbulence(trials: int = DRAWS) -> None:
+    """Power at 5, 10, 15, 20 and 30 members a side"""
+    for change in TURBULENT_CHANGES:
+        _curve(change, DATA / "qg/control.nc", DATA / f"qg/{change}.nc", trials)
+
+
+def few_members(trials: int = DRAWS) -> None:
+    """Power at the sizes named"""
     for name in ("bug", "fixed"):
         files = DATA / "mpasa/control.nc", DATA / f"mpasa/{name}.nc"
-        _curve(f"MPAS-A {name}, 5 + 5", *files, members=5)
-        _curve(f"MPAS-A {name}, 197 + 3", *files, members=3, control_members=197)
-    _curve("MPAS-A fixed, 30 + 30", *files, members=30)
-    pool = xr.load_dataset(DATA / "qg/control.nc")
-    doubled = 2 * pool.isel(member=slice(60, None)) - pool.mean("member")
-    _curve("doubled spread, 10 + 10", pool.isel(member=slice(60)), doubled, members=10)
+        _curve(f"MPAS-A {name}, 5 + 5", *files, trials, members=5)
+        _curve(f"MPAS-A {name}, 197 + 3", *files, trials, members=3, control_members=197)
+    _curve("MPAS-A fixed, 30 + 30", *files, trials, members=30)
+    _curve("doubled spread, 10 + 10", *_doubled_spread(), trials, members=10)
 
 
-def built_in_ocean() -> None:
-    control = ocean.ensemble(120, rng=1, mapper=thread_map)
-    _curve("ocean bug", control, ocean.ensemble(60, variant="bug", rng=2, mapper=thread_map))
-    _false_alarms("ocean", control)
+def built_in_ocean(trials: int = DRAWS) -> None:
+    """Power at 5, 10, 15, 20 and 30 members a side"""
+    _curve("ocean bug", *_ocean_means(), trials)
 
 
-def _false_alarms(name: str, pool: object) -> None:
-    rates = seatrial.calibrate(pool, trials=1000).calibration.rates
-    rules = ("permutation", "ks_by", "ks_fdr", "cucconi_fdr")
-    print(f"| {name} |", " | ".join(f"{rates[rule].rate:.1%}" for rule in rules), "|", flush=True)
+def months(trials: int = DRAWS) -> None:
+    """Power at 5, 10, 15, 20 and 30 members a side, with twelve months in place of their mean"""
+    rng, pool = np.random.default_rng(0), _load("qg/control")
+    control = made_fields.in_months(pool, pool, rng)
+    for change in TURBULENT_CHANGES:
+        _curve(change, control, made_fields.in_months(_load(f"qg/{change}"), pool, rng), trials)
+    sides = (made_fields.in_months(side, pool, rng) for side in _doubled_spread())
+    _curve("doubled spread, 10 + 10", *sides, trials, members=10)
+    _curve("ocean bug", *_ocean_months(), trials)
 
 
-def false_alarms() -> None:
-    for model in ("qg", "mpasa", "veros"):
-        _false_alarms(model, DATA / model / "control.nc")
+def seasons(trials: int = DRAWS) -> None:
+    """Power at 15 + 15 for changes that leave the annual mean as it is"""
+    rng = np.random.default_rng(0)
+    changes = {
+        "no change": {},
+        "a seasonal cycle of 5 sd, 20% weaker": {"cycle": 4},
+        "50% more month-to-month variability": {"variability": 1.5},
+    }
+    for name, change in changes.items():
+        pairs = (
+            (made_fields.seasonal(15, rng), made_fields.seasonal(15, rng, **change)) for _ in range(trials)
+        )
+        _row(name, [np.mean([not seatrial.compare(*pair, rng=rng) for pair in pairs])], 1)
 
+
+def against_pycect(trials: int = SPLITS) -> None:
+    """Rejections by seatrial at p <= 0.005 and by PyCECT's rule, with 197 + 3 MPAS-Atmosphere members"""
+    rng, pool = np.random.default_rng(0), _load("mpasa/control").to_dataarray("field").T
+    deviations = pool.std("member", ddof=1)
+    for size in (0, 0.5, 1):
+        rejections = []
+        for _ in range(trials):
+            order = rng.permutation(pool.sizes["member"])
+            signs = rng.choice([-1, 1], pool.sizes["field"])
+            control, test = pool[order[3:]], pool[order[:3]] + size * signs * deviations
+            ours = seatrial.compare(
+                control.to_dataset("field"), test.to_dataset("field"), alpha=0.005, rng=rng
+            )
+            rejections.append((not ours, pycect.fails(control.values, test.values)))
+        _row(f"every field moved by {size} sd" if size else "no change", np.mean(rejections, axis=0), 1)
+
+
+def false_alarms(trials: int = SPLITS) -> None:
+    """By `calibrate`: the default verdict, EVV's rule, KS with FDR, and Cucconi with FDR"""
+    pools = {name: DATA / name / "control.nc" for name in POOLS} | {"ocean": _ocean_means()[0]}
+    for name, pool in pools.items():
+        rates = seatrial.calibrate(pool, trials=trials).calibration.rates
+        _row(name, (rates[rule].rate for rule in ("permutation", "ks_by", "ks_fdr", "cucconi_fdr")), 1)
+
+
+def _split(pool: xr.Dataset, rng: np.random.Generator) -> str:
+    size = min(30, pool.sizes["member"] // 2)
+    halves = rng.permutation(pool.sizes["member"])[: 2 * size].reshape(2, size)
+    try:
+        return "pass" if seatrial.compare(*(pool.isel(member=half) for half in halves), rng=rng) else "fail"
+    except seatrial.InputError:
+        return "no answer"
+
+
+def _splits(name: str, pool: xr.Dataset, trials: int, rng: np.random.Generator) -> None:
+    verdicts = [_split(pool, rng) for _ in range(trials)]
+    _row(name, (verdicts.count(verdict) / trials for verdict in ("fail", "no answer")), 1)
+
+
+def real_splits(trials: int = SPLITS) -> None:
+    """By `compare` itself, on random halves of up to 30 members: failures, and no answer"""
+    for name in POOLS:
+        _splits(name, _load(f"{name}/control"), trials, np.random.default_rng(0))
+
+
+def awkward_splits(trials: int = SPLITS) -> None:
+    """By `compare` itself, on 15 + 15 made-up members: failures, and no answer"""
+    rng = np.random.default_rng(0)
+    for name, pool in made_fields.awkward_pools(30, rng).items():
+        _splits(name, pool, trials, rng)
+
+
+PARTS = {
+    part.__name__: part
+    for part in (
+        *(turbulence, few_members, built_in_ocean, months, seasons, against_pycect),
+        *(false_alarms, real_splits, awkward_splits),
+    )
+}
 
 if __name__ == "__main__":
-    for part in (turbulence, few_members, built_in_ocean, false_alarms):
-        if part.__name__ in sys.argv or len(sys.argv) == 1:
-            part()
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("parts", nargs="*", help=f"any of {', '.join(PARTS)}; all by default")
+    parser.add_argument("--trials", type=int, help=f"default {DRAWS} for power and {SPLITS} for false alarms")
+    options = parser.parse_args()
+    if unknown := set(options.parts) - set(PARTS):
+        parser.error(f"no part is called {', '.join(unknown)}; choose from {', '.join(PARTS)}")
+    for name in options.parts or PARTS:
+        print(f"\n## {name}: {PARTS[name].__doc__}\n", flush=True)
+        PARTS[name](*([options.trials] if options.trials else []))
