@@ -53,6 +53,22 @@ class ColumnMap:
 
 
 @dataclass(frozen=True)
+class ZonalMeans:
+    edges: Floats  # of the bands of latitude, or of y
+    deviations: NDArray[np.float32]  # (level, band): the area-weighted mean of the cells' shifts
+
+
+@dataclass(frozen=True)
+class ShiftMap:
+    """The cells' shifts in standard deviations within the ensembles. NaN on land, and 0 for round-off."""
+
+    level: int  # the one that has moved most
+    stride: int
+    deviations: NDArray[np.float32]  # at that level, in every ``stride``-th column
+    zonal_means: ZonalMeans | None  # None without levels and latitudes
+
+
+@dataclass(frozen=True)
 class FieldChange:
     """Where a field differs, which way and by how much."""
 
@@ -67,6 +83,7 @@ class FieldChange:
     cells: Sequence[Shift]
     profile: Profile
     map: ColumnMap | None  # None for a field of one column
+    shift_map: ShiftMap | None
 
 
 @dataclass(frozen=True)

@@ -3,28 +3,28 @@
 from __future__ import annotations
 
 import math
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import numpy as np
-from numpy.typing import NDArray
 
 from seatrial.errors import InputError, listing
-from seatrial.report.comparison.maps import Raster, rasterise
+from seatrial.report.comparison.field_panels import (
+    colour_bar,
+    colour_limit,
+    draw_map,
+    field_title,
+    level_axis,
+    map_figure,
+)
+from seatrial.report.comparison.maps import rasterise
+from seatrial.report.comparison.shift_figures import draw_shift_map
 from seatrial.report.render import panels, style
 from seatrial.report.render.panels import Unit
 
 if TYPE_CHECKING:
-    from matplotlib.axes import Axes
-    from matplotlib.colorbar import Colorbar
     from matplotlib.figure import Figure
-    from matplotlib.image import AxesImage
 
     from seatrial.equivalence.findings import ColumnMap, ComparisonFindings, FieldFindings
-    from seatrial.fields.ensemble import Field
-
-_UPWARD_AXES = ("height", "alt")
-_MAP_WIDTH = 3.6  # inches
-_BELOW_MAP = 1.15
 
 
 def _found(findings: ComparisonFindings, name: str) -> FieldFindings:
@@ -34,50 +34,10 @@ def _found(findings: ComparisonFindings, name: str) -> FieldFindings:
     return fields[name]
 
 
-def _title(found: FieldFindings, what: str) -> str:
-    """A figure may travel without its page, so it names its field."""
-    return f"{style.label(found.field.name.rpartition('_avg_')[2], 26)}: {what}"
-
-
-def _colour_limit(difference: NDArray[np.float32]) -> float:
-    """Leaves out the most extreme few, so that one cell does not bleach the map."""
-    sizes = abs(difference[np.isfinite(difference)])
-    return float(np.quantile(sizes, 0.998) or sizes.max() or 1.0) if sizes.size else 1.0
-
-
-def _map(
-    figure: Figure, half: int, raster: Raster, values: NDArray[np.floating[Any]], title: str
-) -> AxesImage:
-    """Fill the figure's left or right half. The caller sets the colours and their range."""
-    height = figure.get_figheight() - _BELOW_MAP - panels.TOP
-    width = height / raster.aspect
-    left = half * style.PAGE_WIDTH / 2 + 0.7 + (_MAP_WIDTH - width) / 2
-    axes = panels.place(figure, left, _BELOW_MAP, width, height, title)
-    axes.imshow(
-        raster.paint(values),
-        extent=raster.extent,
-        origin="lower",
-        aspect="auto",
-        interpolation="nearest",
-        interpolation_stage="data",
-    )
-    axes.set(facecolor=style.LAND, xlabel=style.label(raster.x_label), ylabel=style.label(raster.y_label, 28))
-    axes.spines[:].set_visible(True)
-    if raster.extent[1] - raster.extent[0] == 360:
-        axes.set_xticks(np.linspace(*raster.extent[:2], 5))
-    if raster.extent[2:] == (-90, 90):
-        axes.set_yticks(np.linspace(-90, 90, 5))
-    return axes.images[0]
-
-
-def _colour_bar(figure: Figure, image: AxesImage, **shape: Any) -> Colorbar:
-    across, box = style.PAGE_WIDTH, image.axes.get_position()
-    bar = panels.place(figure, across * (box.x0 + 0.1 * box.width), 0.48, 0.8 * across * box.width, 0.1)
-    return figure.colorbar(image, cax=bar, orientation="horizontal", **shape)
-
-
 def _along_columns(found: FieldFindings, mapped: ColumnMap, unit: Unit) -> Figure:
-    figure, (left, right) = panels.row([_title(found, "test minus control"), "Cells that KS rejects"], 1.9)
+    figure, (left, right) = panels.row(
+        [field_title(found, "test minus control"), "Cells that KS rejects"], 1.9
+    )
     index = np.arange(mapped.difference.size) * mapped.stride
     left.plot(index, mapped.difference / unit.size, ".", color=style.BLUE, markersize=3, rasterized=True)
     left.axhline(0, color=style.INK, linewidth=0.6)
@@ -114,39 +74,55 @@ def maps(findings: ComparisonFindings, name: str) -> Figure:
     mapped = found.change.map
     if mapped is None:
         raise InputError(f"{name} has one column, and so no map", "Draw its global means.")
-    limit = _colour_limit(mapped.difference)
+    limit = colour_limit(mapped.difference)
     unit = Unit.fitting(limit, found.field.units)
     raster = rasterise(found.field.columns, mapped.stride)
     if raster is None:
         return _along_columns(found, mapped, unit)
-    height = _BELOW_MAP + min(3.0, _MAP_WIDTH * raster.aspect) + panels.TOP
-    figure = style.new_figure(height=height, auto_layout=False)
-    difference = _map(figure, 0, raster, mapped.difference / unit.size, _title(found, "test minus control"))
+    figure = map_figure(raster.aspect)
+    difference = draw_map(
+        figure, 0, raster, mapped.difference / unit.size, field_title(found, "test minus control")
+    )
     difference.set(cmap=style.DIVERGING, clim=(-limit / unit.size, limit / unit.size))
-    rejecting = _map(figure, 1, raster, 100 * mapped.rejecting, "Cells that KS rejects")
+    rejecting = draw_map(figure, 1, raster, 100 * mapped.rejecting, "Cells that KS rejects")
     rejecting.set(cmap="Purples", clim=(0, 100))
-    bar = _colour_bar(figure, difference, extend="both")
+    bar = colour_bar(figure, difference, extend="both")
     if found.field.levels > 1:
         bar.set_label(f"mean over levels ({unit.name})")
-        _colour_bar(figure, rejecting).set_label("share of the column's levels (%)")
+        colour_bar(figure, rejecting).set_label("share of the column's levels (%)")
     else:
         bar.set_label(f"difference ({unit.name})")
-        key = _colour_bar(figure, rejecting, boundaries=[0, 50, 100], values=[0, 100])
+        key = colour_bar(figure, rejecting, boundaries=[0, 50, 100], values=[0, 100])
         key.set_ticks([25, 75], labels=["not rejected", "rejected"])
     return figure
 
 
-def _level_axis(axes: Axes, field: Field) -> None:
-    """Levels are evenly spaced, so thin layers get their room, with the sky up and the sea floor down."""
-    dimension = field.dims[field.level_axis or 0]
-    values = np.arange(field.levels) if field.level_values is None else field.level_values
-    ticks = range(0, field.levels, math.ceil(field.levels / 7))
-    unit = Unit.fitting(values / 10, field.level_units)
-    axes.set_yticks(ticks, [f"{values[tick] / unit.size:.4g}" for tick in ticks])
-    name = "level" if dimension == "nVertLevels" else style.label(dimension, 16)
-    axes.set_ylabel(f"{name} ({'index' if field.level_values is None else unit.name})")
-    grows_downward = (values > 0).any() and not dimension.lower().startswith(_UPWARD_AXES)
-    axes.yaxis.set_inverted(bool(grows_downward == (values[-1] > values[0])))
+def shift_map(findings: ComparisonFindings, name: str) -> Figure:
+    """Draw the time mean's worst level in standard deviations, beside the zonal means of all levels.
+
+    Parameters
+    ----------
+    findings : ComparisonFindings
+        A comparison's ``findings``.
+    name : str
+        The field.
+
+    Returns
+    -------
+    matplotlib.figure.Figure
+
+    Examples
+    --------
+    >>> import seatrial
+    >>> from seatrial import ocean
+    >>> from seatrial.report import field_figures
+    >>> result = seatrial.compare(ocean.ensemble(5, rng=1), ocean.ensemble(5, rng=2))
+    >>> field_figures.shift_map(result.findings, "temperature").savefig("shift_map.png")
+    """
+    found = _found(findings, name)
+    if found.change.shift_map is None:
+        raise InputError(f"{name} has one column, and so no map", "Draw its global means.")
+    return draw_shift_map(findings, found, found.change.shift_map, "time mean")
 
 
 def profile(findings: ComparisonFindings, name: str) -> Figure:
@@ -180,7 +156,7 @@ def profile(findings: ComparisonFindings, name: str) -> Figure:
         stdtrit(control + test - 2, 1 - alpha / 2) * by_level.deviation * math.sqrt(1 / control + 1 / test)
     )
     unit = Unit.fitting([by_level.difference, chance], found.field.units)
-    figure, (left, right) = panels.row([_title(found, "level means"), "Cells that KS rejects"], 2.0)
+    figure, (left, right) = panels.row([field_title(found, "level means"), "Cells that KS rejects"], 2.0)
     levels = np.arange(found.field.levels)
     left.fill_betweenx(
         levels, -chance / unit.size, chance / unit.size, color=style.GREY, alpha=0.3, linewidth=0
@@ -193,7 +169,7 @@ def profile(findings: ComparisonFindings, name: str) -> Figure:
     right.set(xlabel="share of the level's cells (%)", xlim=(0, None))
     for axes in (left, right):
         axes.set_ylim(-0.5, levels.size - 0.5)
-        _level_axis(axes, found.field)
+        level_axis(axes, found.field)
     return figure
 
 
@@ -226,7 +202,7 @@ def global_means(findings: ComparisonFindings, name: str) -> Figure:
     centred = [side - sides[0].mean() for side in sides]
     unit = Unit.fitting(np.concatenate(centred), found.field.units)
     control, test = (side / unit.size for side in centred)
-    figure, (left, right) = panels.row([_title(found, "global means"), "Q-Q plot"], 2.0)
+    figure, (left, right) = panels.row([field_title(found, "global means"), "Q-Q plot"], 2.0)
     edges = np.histogram_bin_edges(np.concatenate([control, test]), max(6, round((2 * control.size) ** 0.6)))
     shares = [100 * np.histogram(side, edges)[0] / side.size for side in (control, test)]
     left.stairs(

@@ -68,7 +68,7 @@ def at(raster, x, y):
 def test_every_comparison_figure_is_readable(scale):
     result = seatrial.compare(ensemble(0, scale=scale), ensemble(1, shift=8, scale=scale))
     kinds = {name.partition(":")[0] for name in result.figure_names}
-    assert kinds == {"permutations", "shifts", "p_values", "maps", "profile", "global_means"}
+    assert kinds == {"permutations", "shifts", "p_values", "shift_map", "maps", "profile", "global_means"}
     for name in result.figure_names:
         assert_readable(result.figure(name))
 
@@ -93,6 +93,21 @@ def test_the_map_shows_the_change_and_the_land_where_they_are(failed):
     assert pixels[135:, :99].min() > np.ma.median(pixels) + 0.5
     assert pixels.mask[:40, 270:].all()
     assert pixels.mask.mean() == pytest.approx(8 / 108, abs=0.01)
+
+
+@pytest.mark.parametrize("shift", [8, 300, 1e12])
+def test_a_failure_opens_with_its_worst_level_and_a_section(shift):
+    result = seatrial.compare(ensemble(0), ensemble(1, shift=shift))
+    page = result.to_html()
+    assert page.index("<img") < page.index("<table")
+    figure = result.figure(result.figure_names[0])
+    assert_readable(figure)
+    (level,) = (axes for axes in figure.axes if axes.images)
+    assert "level 1 (20 m)" in level.get_title("left")
+    assert np.ma.median(level.images[0].get_array()[135:, :99]) == pytest.approx(shift, rel=0.2)
+    section = figure.axes[0].collections[0].get_array()
+    assert section[1, 6:].mean() == pytest.approx(shift / 4, rel=0.2)
+    assert abs(np.delete(section, 1, axis=0)).max() < 1
 
 
 def test_the_profile_puts_the_sea_floor_down(failed):

@@ -9,15 +9,17 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from seatrial.equivalence.diagnosis.shift_maps import shift_map
 from seatrial.equivalence.findings import ColumnMap, FieldChange, Floats, Profile, Shift
 from seatrial.equivalence.scan.cell_differences import CellDifferences
 from seatrial.equivalence.scan.regions import Regions
-from seatrial.equivalence.scan.scores import LOCATION, Sums
+from seatrial.equivalence.scan.scores import Sums
 from seatrial.fields.ensemble import Columns, Field
 
 _NAMED = 3  # levels and regions
 # Of explained over unexplained variance. Regions without spread would otherwise all be infinitely prominent.
 _LARGEST_RATIO = 1e4
+_AS_CLEAR = 0.25  # share of the best prominence
 
 
 def _difference_and_deviation(means: NDArray[Any], control: int) -> tuple[Floats, Floats]:
@@ -49,16 +51,17 @@ def describe_change(sums: Sums, by_cell: CellDifferences, regions: Regions, cont
             offset=float(lowest.sum() / area.sum()),
             spread_ratio=_spread_ratio(by_cell, control, means.size - control),
             levels=[
-                Shift(_level_name(field, level), float(by_level[level]), float(level_shifts[level]))
+                Shift(level_name(field, level), float(by_level[level]), float(level_shifts[level]))
                 for level in (_largest(level_shifts, by_level) if field.levels > 1 else ())
             ],
-            regions=list(_worst_regions(sums, by_cell, regions, control)),
+            regions=list(_worst_regions(by_cell, regions, control)),
             cells=[
                 Shift(_cell_name(field, int(position)), float(shift), float(deviations))
                 for position, shift, deviations in (by_cell.worst.T if field.size > 1 else ())
             ],
             profile=Profile(by_level, level_deviation, by_cell.levels[1] / by_cell.levels[0]),
             map=_map(by_cell, regions.map_stride) if field.columns.size > 1 else None,
+            shift_map=shift_map(by_cell.sheets, regions, control, means.size - control),
         )
 
 
@@ -84,16 +87,24 @@ def half_digamma(freedom: int) -> float:
     return first + math.fsum(2 / k for k in range(freedom - 2, 0, -2))
 
 
-def _worst_regions(sums: Sums, by_cell: CellDifferences, regions: Regions, control: int) -> Iterator[Shift]:
+def _region_shifts(sums: Floats, totals: Floats, control: int) -> tuple[Floats, Floats]:
+    """Of the regions' area-weighted means, in the field's units and in their standard deviations."""
+    area, evidence = totals.T
+    difference, deviation = _difference_and_deviation(sums / area[:, None], control)
+    return difference, np.where(evidence > 0, difference / deviation, np.nan)
+
+
+def _worst_difference(differences: Floats, deviations: Floats) -> float:
+    return next((abs(differences[index]) for index in _largest(deviations, differences)), 0.0)
+
+
+def _worst_regions(by_cell: CellDifferences, regions: Regions, control: int) -> Iterator[Shift]:
     """At the scale where the change stands out most, allowing for the number of regions there."""
     if regions.patches == 1:
         return
-    members = sums.gram.shape[0]
-    scales = [
-        np.divide(*_difference_and_deviation(scores, control))
-        for scores in regions.scales(sums.regions[LOCATION])
-        if len(scores) > regions.bands
-    ]
+    members = by_cell.region_sums.shape[1]
+    nested = zip(regions.scales(by_cell.region_sums), regions.scales(by_cell.regions.T), strict=True)
+    scales = [_region_shifts(sums, totals, control) for sums, totals in nested if len(sums) > regions.bands]
 
     def prominence(shifts: Floats) -> float:
         t_squared = np.fmax.reduce(shifts**2, initial=0) * control * (members - control) / members
@@ -101,21 +112,23 @@ def _worst_regions(sums: Sums, by_cell: CellDifferences, regions: Regions, contr
             shifts.size
         )
 
-    deviations = max(scales, key=prominence)
+    # A spread is known only roughly. Of the scales that are about as clear, the least diluted is named.
+    best = max(prominence(deviations) for _, deviations in scales)
+    clear = [scale for scale in scales if prominence(scale[1]) >= best - _AS_CLEAR * abs(best)]
+    differences, deviations = max(clear, key=lambda scale: _worst_difference(*scale))
     patches = deviations.size // regions.bands
     merged = regions.patches // patches
-    area, total = by_cell.regions.reshape(2, -1, merged).sum(axis=2)
     field = regions.field
-    for index in _largest(deviations, total / area):
+    for index in _largest(deviations, differences):
         band, patch = divmod(index, patches)
         name = _patch_name(field.columns, (regions.patch // merged == patch).nonzero()[0])
         if field.levels > 1:
             levels = regions.band_levels(band)
             name += f", levels {levels[0]}-{levels[-1]}" if len(levels) > 1 else f", level {levels[0]}"
-        yield Shift(name, float(total[index] / area[index]), float(deviations[index]))
+        yield Shift(name, float(differences[index]), float(deviations[index]))
 
 
-def _level_name(field: Field, level: int) -> str:
+def level_name(field: Field, level: int) -> str:
     if field.level_values is None:
         return f"level {level}"
     return f"level {level} ({f'{field.level_values[level]:.4g} {field.level_units}'.strip()})"

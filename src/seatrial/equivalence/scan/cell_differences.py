@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -17,14 +17,24 @@ WORST_CELLS = 5
 _SPAN = 1024
 
 
+class Sheet(NamedTuple):
+    """One block's cells in the mapped columns."""
+
+    first_level: int
+    first_column: int
+    deviations: NDArray[np.float32]  # (level, mapped column); NaN where the block has no such cell
+
+
 @dataclass(frozen=True)
 class CellDifferences:
     levels: Floats  # by level: cells, rejecting cells
-    regions: Floats  # by region: area, area x difference
+    regions: Floats  # by region: area, cells of evidence
+    region_sums: Floats  # regions x members: area x value, less the first member's
     columns: NDArray[np.float32]  # by mapped column: cells, rejecting cells, differences, their sum
     first_column: int
     log_variance_ratio: Floats  # its sum over the cells, and their number
     worst: Floats  # a column a cell: flat position, difference, the same in standard deviations
+    sheets: tuple[Sheet, ...]
 
     def __add__(self, other: CellDifferences) -> CellDifferences:
         first = min(self.first_column, other.first_column)
@@ -35,10 +45,12 @@ class CellDifferences:
         return CellDifferences(
             self.levels + other.levels,
             self.regions + other.regions,
+            self.region_sums + other.region_sums,
             columns,
             first,
             self.log_variance_ratio + other.log_variance_ratio,
             _worst(np.hstack([self.worst, other.worst])),
+            self.sheets + other.sheets,
         )
 
 
@@ -67,28 +79,86 @@ def _moments(side: NDArray[Any], out: NDArray[Any]) -> None:
 @kernel
 def _add_up(
     cells: tuple[NDArray[Any], NDArray[Any], NDArray[Any]],
-    places: tuple[NDArray[Any], NDArray[Any], NDArray[Any], NDArray[Any]],
+    places: tuple[NDArray[Any], NDArray[Any]],
     levels: NDArray[Any],
-    regions: NDArray[Any],
     columns: NDArray[Any],
 ) -> None:
     present, rejects, difference = cells
-    level, region, weight, column = places
+    level, column = places
     for c in range(present.size):
         if present[c] == 0:
             continue
-        is_whole = difference[c] == difference[c]
         levels[0, level[c]] += 1
         levels[1, level[c]] += rejects[c]
-        if is_whole:
-            regions[0, region[c]] += weight[c]
-            regions[1, region[c]] += weight[c] * difference[c]
         if column[c] >= 0:
             columns[0, column[c]] += 1
             columns[1, column[c]] += rejects[c]
-            if is_whole:
+            if difference[c] == difference[c]:
                 columns[2, column[c]] += 1
                 columns[3, column[c]] += difference[c]
+
+
+@kernel
+def _add_by_region(
+    values: NDArray[Any], weight: NDArray[Any], runs: NDArray[Any], sums: NDArray[Any]
+) -> None:
+    """Each row of ``runs`` is a region, and the start and stop of some of its cells.
+
+    Runs are short, so four members at a time keep the processor busy. ``sums`` has three spare columns.
+    """
+    origin, last = values[0], len(values) - 1
+    for k in range(1, last + 1, 4):
+        first, second = values[k], values[min(k + 1, last)]
+        third, fourth = values[min(k + 2, last)], values[min(k + 3, last)]
+        for run in range(len(runs)):
+            one = two = three = four = 0.0
+            for c in range(runs[run, 1], runs[run, 2]):
+                area = np.float64(weight[c])
+                one += area * (first[c] - origin[c])
+                two += area * (second[c] - origin[c])
+                three += area * (third[c] - origin[c])
+                four += area * (fourth[c] - origin[c])
+            into = sums[runs[run, 0]]
+            into[k] += one
+            into[k + 1] += two
+            into[k + 2] += three
+            into[k + 3] += four
+
+
+def _region_sums(values: NDArray[Any], is_whole: NDArray[np.bool_], places: Places) -> tuple[Floats, Floats]:
+    """Each region's area and its members' sums, over the cells where every member has data."""
+    region = np.where(is_whole, places.region, -1)
+    starts = np.flatnonzero(np.append(True, region[1:] != region[:-1]))
+    runs = np.column_stack([region[starts], starts, np.append(starts[1:], region.size)])
+    sums = np.zeros((places.regions, len(values) + 3))
+    _add_by_region(values, places.weight, runs[runs[:, 0] >= 0].astype(np.uint64), sums)
+    area = np.bincount(
+        runs[:, 0] + 1, np.add.reduceat(places.weight, starts, dtype=float), places.regions + 1
+    )
+    return np.asarray(area[1:], float), sums[:, : len(values)]
+
+
+def _mapped_columns(places: Places) -> tuple[int, int, NDArray[np.int32]]:
+    """The first and the number of the block's mapped columns; and each position's among them, or -1."""
+    mapped = places.column // places.map_stride
+    first = int(mapped.min())
+    is_mapped = mapped * places.map_stride == places.column
+    return first, int(mapped.max()) + 1 - first, np.where(is_mapped, mapped - first, -1)
+
+
+@kernel
+def _lay_out(deviations: NDArray[Any], level: NDArray[Any], column: NDArray[Any], out: NDArray[Any]) -> None:
+    for c in range(deviations.size):
+        if column[c] >= 0:
+            out[level[c], column[c]] = deviations[c]
+
+
+def _sheet(deviations: Floats, places: Places, mapped: tuple[int, int, NDArray[np.int32]]) -> Sheet:
+    first_column, columns, column = mapped
+    first_level = int(places.level.min())
+    sheet = np.full((places.level.max() + 1 - first_level, columns), np.nan, np.float32)
+    _lay_out(deviations, places.level - first_level, column, sheet)
+    return Sheet(first_level, first_column, sheet)
 
 
 def describe_block(
@@ -106,15 +176,13 @@ def describe_block(
     rejects = np.zeros(values.shape[1], np.int8)
     rejects[rejecting] = 1
 
-    mapped = places.column // places.map_stride
-    first = int(mapped.min())
-    columns = np.zeros((4, mapped.max() + 1 - first), np.float32)
-    mapped = np.where(mapped * places.map_stride == places.column, mapped - first, -1)
-    levels, regions = np.zeros((2, places.levels)), np.zeros((2, places.regions))
-    where = (places.level, places.region, places.weight, mapped)
-    _add_up((found.present, rejects, difference), where, levels, regions, columns)
+    first, count, column = mapped = _mapped_columns(places)
+    levels, columns = np.zeros((2, places.levels)), np.zeros((4, count), np.float32)
+    _add_up((found.present, rejects, difference), (places.level, column), levels, columns)
 
-    cells = found.evidence[found.present.take(found.evidence) == len(values)]
+    is_whole = np.isfinite(difference)
+    area, region_sums = _region_sums(values, is_whole, places)
+    cells = found.evidence[is_whole.take(found.evidence)]
     before, after = moments[0, 1].take(cells), moments[1, 1].take(cells)
     difference = difference.take(cells)
     with np.errstate(all="ignore"):
@@ -123,12 +191,15 @@ def describe_block(
     log_ratio = log_ratio[np.isfinite(log_ratio)]
     size = np.abs(deviations)
     top = size >= (np.partition(size, -WORST_CELLS)[-WORST_CELLS] if size.size > WORST_CELLS else 0)
-    worst = _worst(np.array([cells[top] + float(places.start), difference[top], deviations[top]]))
+    everywhere = np.where(is_whole, 0.0, np.nan)  # round-off is no shift
+    everywhere[cells] = deviations
     return CellDifferences(
         levels,
-        regions,
+        np.array([area, np.bincount(places.region.take(cells), minlength=places.regions)]),
+        region_sums,
         columns,
         first,
         np.array([log_ratio.sum(), log_ratio.size]),
-        worst,
+        _worst(np.array([cells[top] + float(places.start), difference[top], deviations[top]])),
+        (_sheet(everywhere, places, mapped),),
     )

@@ -87,14 +87,14 @@ class Regions:
         level = (layer - outer * levels).astype(np.int32, copy=False)
         column = (position + (outer - layer) * stride).astype(np.int32, copy=False)
         region = level * self.bands // levels * self.patches + self.patch.take(column)
-        weight = _weights(self.field.columns).take(column)
+        weight = area_weights(self.field.columns).take(column)
         return Places(
             start, levels, stride, self.bands * self.patches, self.map_stride, level, column, region, weight
         )
 
 
 @lru_cache(maxsize=8)
-def _weights(columns: Columns) -> NDArray[np.float32]:
+def area_weights(columns: Columns) -> NDArray[np.float32]:
     if columns.area is None:
         return np.ones(columns.size, np.float32)
     area = np.where(np.isfinite(columns.area) & (columns.area > 0), columns.area, 0.0)

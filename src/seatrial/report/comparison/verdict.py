@@ -7,7 +7,7 @@ from collections.abc import Iterator, Mapping
 
 from seatrial.equivalence.findings import ComparisonFindings, FieldFindings, Shift
 from seatrial.errors import listing
-from seatrial.report.comparison.verdict_figures import evidence
+from seatrial.report.comparison.verdict_figures import evidence, leads
 from seatrial.report.render.document import Document, Element, Section, Table, Text
 from seatrial.report.render.names import CORRECTION_NAMES, TEST_NAMES, short_names
 from seatrial.report.render.numbers import counted, deviations, p_text, signed
@@ -21,6 +21,7 @@ def comparison_document(
 ) -> Document:
     sections = [
         Section("", list(_warnings(findings))),
+        *leads(findings),
         Section("Fields", [_fields(findings)] if findings.fields else []),
         *_changes(findings),
         Section("What this test could have found", _detectable(findings)),

@@ -11,6 +11,7 @@ import numpy as np
 
 from seatrial.equivalence.cell_tests.fdr import dependence_penalty
 from seatrial.report import field_figures
+from seatrial.report.comparison.shift_figures import standard_error
 from seatrial.report.render import panels, style
 from seatrial.report.render.document import Picture, Section
 from seatrial.report.render.names import CORRECTION_NAMES, TEST_NAMES
@@ -24,6 +25,7 @@ if TYPE_CHECKING:
 
 FEWEST_DETAILED = 3
 MOST_DETAILED = 6
+MOST_LEADS = 3
 MOST_CURVES = 6
 MOST_BARS = 25
 
@@ -102,7 +104,7 @@ def shifts(findings: ComparisonFindings) -> Figure:
     left = 0.4 + widest(names)
     figure, (axes,) = panels.row(["Shift of the global mean"], 0.3 + 0.19 * len(fields), left=left)
     moved = np.array([found.change.global_mean.deviations for found in fields])
-    chance = 2 * math.sqrt(1 / len(findings.control_members) + 1 / len(findings.test_members))
+    chance = 2 * standard_error(findings)
     reach = 1.1 * min(np.nanmax([1.5 * chance, *abs(moved)]), _WIDEST_SHIFT)
     axes.axvspan(-chance, chance, color=style.GREY, alpha=0.3, linewidth=0)
     axes.axvline(0, color=style.INK, linewidth=0.6)
@@ -169,6 +171,25 @@ def _details(findings: ComparisonFindings, found: FieldFindings) -> list[Picture
         draw = partial(field_figures.global_means, findings, name)
         pictures.append(Picture(f"global_means:{name}", draw, caption))
     return pictures
+
+
+def _where(findings: ComparisonFindings, found: FieldFindings) -> list[Picture]:
+    name, shifts = found.field.name, found.change.shift_map
+    if shifts is None or np.isnan(shifts.deviations).all():
+        return []
+    level = " at the level that has moved most" if found.field.levels > 1 else ""
+    caption = (
+        f"The time mean{level}, in standard deviations (sd) between members. "
+        f"Chance alone keeps most cells within ±{2 * standard_error(findings):.1f} sd."
+    )
+    return [Picture(f"shift_map:{name}", partial(field_figures.shift_map, findings, name), caption)]
+
+
+def leads(findings: ComparisonFindings) -> list[Section]:
+    """The pictures that come before the tables of a failure."""
+    suspects = [found for found in findings.fields if found.at_fault and found.p_value > 0]
+    pictures = [picture for found in suspects for picture in _where(findings, found)]
+    return [Section("Where it differs", pictures[:MOST_LEADS], brief=False)]
 
 
 def evidence(findings: ComparisonFindings) -> list[Section]:

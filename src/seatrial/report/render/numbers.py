@@ -14,9 +14,11 @@ def signed(value: float, units: str = "", digits: int = 3) -> str:
 
 
 def deviations(value: float) -> str:
-    if math.isinf(value):  # the members agree to within the rounding of their scores
-        return f"beyond {math.copysign(1000, value):+.0f} sd"
-    return "-" if math.isnan(value) else f"{value:+z.1f} sd" if abs(value) < 1e4 else f"{value:+.2g} sd"
+    if math.isnan(value):
+        return "-"
+    if math.isinf(value):
+        return "no spread"
+    return f"{value:+.1f} sd" if 0.1 <= abs(value) < 1e4 else f"{value:+z.2g} sd"
 
 
 def counted(count: int, noun: str) -> str:
