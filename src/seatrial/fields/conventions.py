@@ -38,18 +38,27 @@ STREAM_DIGITS = re.compile(
 INSTANCE = re.compile(r"(?:mpas[a-z]*|[ce]am|scream|pop|mom6|cice|[ce]lm2?|\.)_(\d{4})(?=\.)")
 # The word before a number that counts members.
 MEMBER_WORDS = _names("m mem member e ens r run inst instance seed pert reali[sz]ation")
+# These count members together with other numbers: p1_seed7, and CMIP's r1i2p1f1.
+SHARED_NUMBERING = re.compile(r"(?i)seed|pert|r\d+i\d+p\d+")
+MONTH_NAMES = _names(
+    "jan(uary)? feb(ruary)? mar(ch)? apr(il)? may june? july? aug(ust)?",
+    "sep(tember)? oct(ober)? nov(ember)? dec(ember)?",
+)
 # A number in a path that counts the pieces of one grid, or its nests.
 PIECE_NUMBER = re.compile(r"(?i)(?:(?<![a-z])(?:tile|face|panel)[_-]?|\.nc4?\.)(\d+)")
 NEST_NUMBER = re.compile(r"(?i)(?:(?<![a-z\d])d(?=0\d(?!\d))|(?<![a-z])(?:nest|dom)[_-]?)(\d+)")
-# Restarts, initial states and our own results.
+# Restarts, WRF's input and our own results.
 RESTARTS = re.compile(
-    r"(?:^|[._-])(?:rst|res|restarts?|init|initial|ic|pickup|checkpoint)(?:$|[._#-])|\.(?:r|rs|rh\d|rhist|i)\."
+    r"(?:^|[._-])(?:rst|restarts?|pickup|checkpoint)(?:$|[._#-])|\.res(?:$|[._])|\.(?:r|rs|rh\d|rhist|i)\."
     r"|^wrf(?:rst|input|bdy|lowinp|fdda)|^met_em|^cells$"
 )
-# With these, what is not history. They may hold the grid.
+# These may be one state of a run, or a word in the name of its history.
+STATES = re.compile(r"(?:^|[._-])(?:res|init|initial|ic)(?:$|[._#-])")
+STATE_FOLDERS = re.compile(r"(?i)(?:restarts?|rest|rst|inputs?)[-_\d]*")
+# With these, what seems to be no history. They may hold the grid.
 NOT_HISTORY = re.compile(
-    rf"{RESTARTS.pattern}|(?:^|[._-])(?:static|once|mesh|meshmask|domain|geometry|coordinates|forcing"
-    r"|grid(?![-_][tuvw]))(?:$|[._#-])"
+    rf"{RESTARTS.pattern}|{STATES.pattern}|(?:^|[._-])(?:static|once|mesh|meshmask|domain|geometry|coordinates"
+    r"|forcing|grid(?![-_][tuvw]))(?:$|[._#-])"
 )
 
 # ---- Global attributes that say which part of a grid a file holds
@@ -70,6 +79,7 @@ LEVEL_DIMS = _names(
     r"nVertLevels(P1)? [ipa]?lev levels? n?layers? depth[tuvw]? olevel height altitude pressure sigma",
     r"n?z1? z[tuwlic] z_[tlwi](_\w+)? st_ocean s_rho k nav_lev lev(grnd|soi) nSoilLevels",
 )
+PRESSURES = ("Pa", "hPa", "mb", "mbar", "millibars")
 TILE_DIM = "tile"  # ours, for pieces that cannot be laid side by side
 COLUMN_DIMS = _names(r"nCells nEdges nVertices ncol(_d)? nod2 elem cells? nodes? lndgrid")
 
@@ -119,8 +129,14 @@ RUN_SETTINGS = _names(
     r"(random_?|rng_?)?seed pertlim (job|process)_?id pid n(um)?_?(procs|threads|tasks|ranks|nodes|pes)",
     r"(time|date)_written \w*creat(ed|ion)\w* timestamp n(def|ts)?(HIS|RST|AVG|DIA|STA|QCK)",
 )
-TIMERS = re.compile(
-    r"(?i)wall[ _-]?(clock|time|sec)|cpu[ _-]?(time|sec|hour)|(?<![a-z])timers?(?![a-z])|^elapsed|^run_?time$"
+# Beside the timers that a table may have too. Searched for in a name's words.
+RUN_COSTS = re.compile(
+    r"\b((run|w|world) ?time|time per (step|iter\w*)|throughput"
+    r"|mem(ory)? (usage|used?)|(max|peak) mem(ory)?)\b"
+)
+# The same, for integers of any shape: a seed may be an array, and a map may show each cell's processor.
+INTEGER_SETTINGS = re.compile(
+    r"\bi?seed(s|arr)?\b|\b(job|run|ens|ensemble|proc|task) ?id\b|\b(mpi|omp)\b|^n ?(proc|cpu|gpu|core)s?$"
 )
 BOUNDS = _names(r"\w+_(bnds|bounds|bound|vertices) bounds_\w+")
 # Compared only where members or sides differ in them: someone's "area" or "hus" may be a result.

@@ -12,6 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from seatrial.errors import InputError, listing, require_choice
+from seatrial.fields.conventions import PRESSURES
 from seatrial.fields.ensemble import Columns, Field
 
 FileRole = Literal["members", "times", "pieces"]
@@ -133,7 +134,7 @@ def _surface_index(field: Field) -> int:
     """The largest pressure of an atmosphere, else the level nearest zero."""
     if field.level_values is None or field.level_axis is None:
         return 0
-    is_pressure = field.level_units in ("Pa", "hPa", "mb", "mbar", "millibars", "level")
+    is_pressure = field.level_units in (*PRESSURES, "level")
     return int(np.argmax(field.level_values) if is_pressure else np.argmin(np.abs(field.level_values)))
 
 

@@ -13,11 +13,11 @@ from typing import TYPE_CHECKING, Any, TypeAlias, Union
 from seatrial.errors import InputError, listing
 from seatrial.fields.assembly import assemble
 from seatrial.fields.discovery.file_names import parse_name
-from seatrial.fields.discovery.files import expand, files_in
+from seatrial.fields.discovery.files import expand, files_in, holds_fields
 from seatrial.fields.discovery.folder import files_inventory
 from seatrial.fields.formats.arrays import from_xarray
 from seatrial.fields.formats.container import Container
-from seatrial.fields.formats.opening import format_of, is_output, is_zarr, looks_like_output, open_container
+from seatrial.fields.formats.opening import is_output, is_zarr, open_container
 from seatrial.fields.inventory import Inventory
 from seatrial.fields.reading.stored_ensemble import StoredEnsemble
 from seatrial.fields.selection import Selection
@@ -135,7 +135,7 @@ def _find_path(name: str, selection: Selection) -> Inventory | _Pending:
         if len(history) == 1 and (saved := read_baseline(open_container(history[0]), selection)):
             return saved
         return lambda final: files_inventory(name, files, final, path)
-    if looks_like_output(path) or format_of(path):
+    if holds_fields(path):
         return _whole(open_container(path), selection)
     return lambda final: table_file_inventory(path, name, final)
 

@@ -4,4 +4,5 @@
 numbers. ``status`` says how each run ended and ``bookkeeping`` which columns only count or time the runs, for
 ``compare`` and ``crashes`` alike. ``members`` makes an ensemble of a table, unless ``repeats`` finds several
 rows a run. ``conditions`` picks rows, ``parameters`` makes parameters of columns, and ``writer`` saves.
+All of them compare names by their ``words``.
 """

@@ -11,7 +11,8 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from seatrial.tables.cells import any_of, spaced_words, whole_numbers
+from seatrial.tables.cells import any_of, whole_numbers
+from seatrial.tables.words import TIME_UNIT, TIMER, spaced_words
 
 CHANCE = 1e-3  # a pattern less likely than this by chance is taken as meant
 
@@ -26,16 +27,9 @@ _COUNTER_NAME = re.compile(rf"{_SERIAL_NAME.pattern}|(index|n?ens|ensemble|numbe
 _STUDY_NAME = re.compile(rf"(study|batch|wave|ensemble|experiment|design|campaign){_SUFFIX}")
 _UNNAMED = re.compile(r"|column \d+|unnamed.*")
 
-_MACHINE = "wall|clock|cpu|gpu|core|node"
-_PART = "mpi|io|solver?|compute|comm|exec|execution|job|queue|user|sys|real"
-_UNIT = "s|secs?|seconds|ms|mins?|minutes|h|hrs?|hours"
-_TIMER = re.compile(
-    rf"\b(({_MACHINE}|{_PART}) ?(times?|seconds|duration)|wall ?clock\w*|elapsed|timers?|timings?"
-    rf"|time ?stamp|sypd|max ?rss)\b|^(({_MACHINE}) ({_UNIT})|(time|{_UNIT}) ({_MACHINE})|wall|cpu)$"
-)
 # These time the computer in most tables, but may also be the length of the simulation, or a result.
 _LIKELY_TIMER = any_of(
-    rf"((total|run|model|init|setup|step|start|end|finish|submit).?)?(time|duration|seconds|secs)(.({_UNIT}))?",
+    rf"((total|run|model|init|setup|step|start|end|finish|submit).?)?(time|duration|seconds|secs)(.({TIME_UNIT}))?",
     r"(\w+.)*runtime(.\w+)? (time|s|secs?|seconds).(per.\w+|taken|total|used) date(.?time)? throughput",
     r"(started|finished|ended|created|submitted)(.at)? t.?(wall|cpu)",
 )
@@ -87,10 +81,10 @@ def bookkeeping(cells: pd.Series) -> Bookkeeping | None:
 
 def _timing(name: str, cells: pd.Series) -> Bookkeeping | None:
     if cells.dtype.kind in "mM":
-        return Bookkeeping(Kind.TIMING, cells.dtype.kind == "M" or bool(_TIMER.search(name)))
+        return Bookkeeping(Kind.TIMING, cells.dtype.kind == "M" or bool(TIMER.search(name)))
     if cells.dtype.kind in "fi" and _are_unix_times(cells.dropna().to_numpy(np.float64)):
         return Bookkeeping(Kind.TIMING, False)
-    is_timer = bool(_TIMER.search(name))
+    is_timer = bool(TIMER.search(name))
     if not (is_timer or _LIKELY_TIMER.fullmatch(name)) or (cells.dtype.kind in "fi" and (cells < 0).any()):
         return None
     # A measured time takes many values. A few round ones are a limit that someone chose.

@@ -14,6 +14,7 @@ from numpy.typing import NDArray
 
 from seatrial.errors import InputError
 from seatrial.tables import fortran
+from seatrial.tables.words import fold
 
 FORMULA_START = r"[-=+@\t\r]"
 PLAIN_NUMBER = r"[-+]?(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?"
@@ -41,16 +42,6 @@ _SPELLINGS = {".": _number_pattern(".", ","), ",": _number_pattern(",", ".")}
 
 def clean_text(text: str) -> str:
     return _GUARD.sub("", _INVISIBLE.sub("", unicodedata.normalize("NFC", text)).strip())
-
-
-def fold(text: object) -> str:
-    """The form in which names and words are compared: without letter case or outer spaces."""
-    return unicodedata.normalize("NFKC", str(text)).strip().casefold()
-
-
-def spaced_words(text: object) -> str:
-    """``wallTime_s``, ``wall-time (s)`` and ``Wall time [s]`` all as ``wall time s``."""
-    return " ".join(re.findall(r"[^\W_]+", fold(re.sub(r"(?<=[a-z])(?=[A-Z])", " ", str(text)))))
 
 
 def any_of(*patterns: str) -> re.Pattern[str]:

@@ -11,8 +11,9 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from seatrial.errors import InputError, listing
-from seatrial.tables.cells import FLAG_WORDS, fold, parse_number
+from seatrial.tables.cells import FLAG_WORDS, parse_number
 from seatrial.tables.reader import find_column, require_column
+from seatrial.tables.words import fold
 
 _OPERATORS = {
     "==": operator.eq,

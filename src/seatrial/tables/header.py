@@ -10,9 +10,10 @@ from itertools import takewhile
 from statistics import median_low
 
 from seatrial.errors import InputError
-from seatrial.tables.cells import NUMBER, clean_text, fold, is_missing, is_word
+from seatrial.tables.cells import NUMBER, clean_text, is_missing, is_word
 from seatrial.tables.layout import Row, has_numbers, usual_width
 from seatrial.tables.status import Ending, word_ending
+from seatrial.tables.words import fold
 
 _UNIT = re.compile(
     r"|-+|1|%|\(.*\)|\[.*\]|units?|none|text|days?|years?|yr|psu|deg.?|°.?|[kcm]?(?:m|g|s|pa|w|j)|k|h"

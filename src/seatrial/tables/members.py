@@ -13,11 +13,12 @@ from numpy.typing import NDArray
 
 from seatrial.errors import InputError
 from seatrial.tables.bookkeeping import RUN_NAME, Kind, bookkeeping, has_label_name, is_unnamed
-from seatrial.tables.cells import NUMBER, spaced_words, whole_numbers
+from seatrial.tables.cells import NUMBER, whole_numbers
 from seatrial.tables.parameters import as_numbers
 from seatrial.tables.reader import check_size, find_column, index_as_columns, with_clean_names
 from seatrial.tables.repeats import Repeats, find_repeats
 from seatrial.tables.status import STATUS_REASON, Ending, Statuses, read_statuses
+from seatrial.tables.words import spaced_words
 
 EACH_ROW = "row"  # for --member-dim, where no column names the members
 _PERTURBATION = re.compile(r"pertlim|pert(urbation)?( size| amplitude)?")

@@ -10,8 +10,9 @@ from numpy.typing import NDArray
 
 from seatrial.errors import InputError, listing
 from seatrial.space.parameters import Parameter, Scale, Space, Value
-from seatrial.tables.cells import fold, is_missing, parse_number
+from seatrial.tables.cells import is_missing, parse_number
 from seatrial.tables.reader import find_column
+from seatrial.tables.words import fold
 
 MAX_CHOICES = 100
 

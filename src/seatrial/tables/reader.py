@@ -16,9 +16,10 @@ import pyarrow as pa
 
 from seatrial.errors import InputError, listing
 from seatrial.runtime.output import StrPath
-from seatrial.tables.cells import clean_text, fold, is_word, typed_columns
+from seatrial.tables.cells import clean_text, is_word, typed_columns
 from seatrial.tables.header import Header, find_header, flat_names
 from seatrial.tables.layout import SAMPLE_ROWS, Row, find_separator, has_numbers, split_rows, usual_width
+from seatrial.tables.words import fold
 
 MAX_ROWS = 1_000_000
 MAX_COLUMNS = 2_000

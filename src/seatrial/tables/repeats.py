@@ -20,7 +20,7 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from seatrial.tables.bookkeeping import CHANCE, RUN_NAME, has_label_name, is_unnamed
-from seatrial.tables.cells import spaced_words
+from seatrial.tables.words import spaced_words
 
 _TIME_NAME = re.compile(
     r"((model|sim|simulated|valid|lead) )?"

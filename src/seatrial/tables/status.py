@@ -12,7 +12,8 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from seatrial.errors import listing
-from seatrial.tables.cells import FLAG_WORDS, any_of, fold, spaced_words, whole_numbers
+from seatrial.tables.cells import FLAG_WORDS, any_of, whole_numbers
+from seatrial.tables.words import fold, spaced_words
 
 
 class Ending(IntEnum):

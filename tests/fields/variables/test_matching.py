@@ -1,5 +1,8 @@
 """Every variable is compared, or listed with its reason."""
 
+import json
+
+import netCDF4
 import numpy as np
 import pytest
 import xarray as xr
@@ -112,3 +115,58 @@ def test_what_was_not_chosen_is_named():
     result = seatrial.compare(control, test, variables="tas")
     assert result.document().answer.endswith("Not compared: wind.")
     assert "Not compared" not in seatrial.compare(control, test).document().answer
+
+
+@pytest.mark.parametrize("name", ["exec_time", "runtime_seconds", "timePerStep", "max_rss", "sypd"])
+def test_what_a_run_cost_is_no_field(name):
+    cost = [(CELLS[:2], 100 + 50 * side + noise((MEMBERS, 3), side)) for side in (0, 1)]
+    result = seatrial.compare(*(dataset(side, **{name: cost[side]}) for side in (0, 1)))
+    assert (list(result.variables), result.to_dict()["may_differ"]) == (["tas"], [name])
+
+
+@pytest.mark.parametrize("name", ["ISEEDARR_SPPT", "perturbation_seed", "slurm_job_id", "mpi_rank"])
+def test_whole_numbers_that_set_a_run_up_are_no_fields(name):
+    numbers = [(CELLS[::2], np.arange(MEMBERS * 20).reshape(-1, 20) + 999 * side) for side in (0, 1)]
+    result = seatrial.compare(*(dataset(side, **{name: numbers[side]}) for side in (0, 1)))
+    assert (list(result.variables), result.to_dict()["may_differ"]) == (["tas"], [name])
+
+
+def test_a_coordinate_that_the_sides_differ_in_is_named():
+    sides = (dataset(side).assign_coords(height=("x", np.arange(20.0) + side)) for side in (0, 1))
+    assert seatrial.compare(*sides).to_dict()["may_differ"] == ["height"]
+
+
+@pytest.mark.parametrize("dims", [("time", "drifter"), ("lon",)])
+def test_latitudes_that_are_results_do_not_place_the_cells(tmp_path, dims):
+    def with_latitudes(side):
+        shape = (MEMBERS, *[3] * len(dims))
+        latitudes = ("member", *dims), 9 * side + noise(shape, side), {"units": "degrees_north"}
+        data = dataset(side, north=latitudes).assign_coords(lon=[0.0, 120, 240])
+        return as_files(data, tmp_path / str(side))
+
+    assert seatrial.compare(with_latitudes(0), with_latitudes(1)).at_fault[0] == "north"
+
+
+def test_the_surest_name_of_several_is_the_member_dimension():
+    data = dataset(0).expand_dims(number=3, realization=1)
+    assert len(opened(data).members) == MEMBERS
+
+
+@pytest.mark.parametrize(
+    ("times", "slack"), [([20000101.0, 20000102, 20000103], 20), ([0, 0.01, 5, 10], 0.25)]
+)
+def test_a_first_baseline_that_confused_its_records_is_refused(tmp_path, times, slack):
+    def run(side):
+        return xr.Dataset({"tas": (CELLS, noise((MEMBERS, len(times), 20), side))}, {"time": times})
+
+    seatrial.baseline(run(0), tmp_path)
+    with netCDF4.Dataset(tmp_path / "baseline.nc", "a") as file:
+        contents, facts = json.loads(file.seatrial_contents), json.loads(file["tas"].seatrial_field)
+        del contents["left_out"], contents["times"]
+        file.seatrial_contents = json.dumps(contents)
+    assert list(seatrial.compare(tmp_path, run(1)).variables) == ["tas"]
+    with netCDF4.Dataset(tmp_path / "baseline.nc", "a") as file:
+        facts["period"]["slack"] = slack
+        file["tas"].seatrial_field = json.dumps(facts)
+    with pytest.raises(seatrial.InputError, match="misread"):
+        seatrial.compare(tmp_path, run(1))

@@ -12,9 +12,9 @@ from numpy.typing import ArrayLike
 
 from seatrial.crashes.arrays import Flags
 from seatrial.errors import InputError, listing
-from seatrial.tables.cells import fold
 from seatrial.tables.conditions import Condition, select
 from seatrial.tables.status import Ending, Statuses, read_statuses
+from seatrial.tables.words import fold
 
 Failure = str | Sequence[str] | ArrayLike
 

@@ -42,12 +42,22 @@ class FileName:
         return "/".join((*self.folder, self.path.name))
 
     @property
+    def piece_numbers(self) -> tuple[int, ...]:
+        return tuple(map(int, known.PIECE_NUMBER.findall(self.relative)))
+
+    @property
     def is_history(self) -> bool:
         return bool(preference(self.pattern)) or not known.NOT_HISTORY.search(self.pattern.lower())
 
     @property
     def is_restart(self) -> bool:
         return not preference(self.pattern) and bool(known.RESTARTS.search(self.pattern.lower()))
+
+    @property
+    def is_state(self) -> bool:
+        """A restart or an initial state, by its name or its folder."""
+        in_folder = any(map(known.STATE_FOLDERS.fullmatch, self.folder))
+        return self.is_restart or in_folder or bool(known.STATES.search(self.pattern.lower()))
 
 
 def preference(pattern: str) -> tuple[str, int] | None:

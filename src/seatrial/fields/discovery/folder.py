@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import os
 from collections.abc import Sequence
-from contextlib import suppress
 from pathlib import Path
 
 from seatrial.errors import InputError, listing
@@ -13,18 +12,18 @@ from seatrial.fields.discovery.absent import absent_members
 from seatrial.fields.discovery.families import find_streams
 from seatrial.fields.discovery.file_names import FileName, natural_key, parse_name, stream_label
 from seatrial.fields.discovery.files import neighbours
+from seatrial.fields.discovery.history import unread_fields
 from seatrial.fields.discovery.likeness import NAMED, UNNAMED
 from seatrial.fields.discovery.questions import settled
 from seatrial.fields.discovery.runs import StreamRuns, join_runs
 from seatrial.fields.discovery.streams import by_pattern, choose_files
 from seatrial.fields.ensemble import LeftOut
-from seatrial.fields.formats.opening import open_container
 from seatrial.fields.inventory import Inventory, Unread
 from seatrial.fields.selection import Selection
 from seatrial.fields.stocktaking import take_inventory
-from seatrial.fields.time.axes import time_dim
-from seatrial.fields.variables.kinds import Kind, kinds_of
-from seatrial.fields.variables.samples import sample
+
+_NOT_READ = LeftOut("these files were not read; --stream chooses among streams", True)
+_NO_HISTORY = LeftOut("these files are restarts, meshes or forcing; --stream reads them")
 
 
 def _names(source: str, paths: Sequence[Path], selection: Selection, folder: Path | None) -> list[FileName]:
@@ -47,32 +46,11 @@ def _absence_notes(source: str, absent: Sequence[str], stream: StreamRuns, selec
     return [f"{source}: {cause}."] if absent else []
 
 
-def _fields_in(files: Sequence[FileName]) -> list[str] | None:
-    """Of files that were not read. None for restarts, meshes and forcing, which hold no results."""
-    if files[0].is_restart:
-        return None
-    with suppress(InputError):  # then the files themselves are named
-        first = open_container(files[0].path)
-        kinds = kinds_of(first, None)
-        fields = [name for name, kind in kinds.items() if kind is Kind.FIELD]
-        is_mesh = time_dim(first) is None and any(name in kinds for name in known.MESH_MARKERS)
-        if files[0].is_history and not is_mesh:
-            return fields
-        last = open_container(files[-1].path)
-        shared = [name for name in fields if name in last.variables and len(files) > 1]
-        differ = any(sample(first, name, {}).tobytes() != sample(last, name, {}).tobytes() for name in shared)
-        return fields if differ else None
-    return []
-
-
 def _account_for(inventory: Inventory, unused: Sequence[FileName]) -> None:
     for files in by_pattern(unused):
-        label, fields = stream_label(files), _fields_in(files)
+        label, fields = stream_label(files), unread_fields(files)
         inventory.unread.append(Unread(label, [file.path for file in files], fields is not None))
-        if fields is not None:
-            inventory.left_out[label] = LeftOut(
-                "these files were not read; --stream chooses among streams", True
-            )
+        inventory.left_out[label] = _NO_HISTORY if fields is None else _NOT_READ
         for name in (name for name in fields or () if name not in inventory.entries):
             inventory.left_out.setdefault(name, LeftOut(f"it is in {label}, which was not read"))
 
@@ -110,7 +88,6 @@ def files_inventory(
         unread.paths[0] for unread in inventory.unread if len(unread.paths) == 1 or not unread.has_results
     ]
     beside = [path for home in first.path.parents[: len(first.folder) + 1] for path in neighbours(home)]
-    inventory.neighbours = [
-        path for path in dict.fromkeys(spare + beside) if path not in set(inventory.paths)
-    ]
+    read = set(inventory.paths)
+    inventory.neighbours = [path for path in dict.fromkeys(spare + beside) if path not in read]
     return inventory

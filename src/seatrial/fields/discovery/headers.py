@@ -77,7 +77,7 @@ def _numbers(attribute: Any) -> list[int]:
 def _marks(file: FileName, container: Container) -> tuple[int, ...]:
     """What tells the pieces of a grid apart, where their coordinates are only indices."""
     declared = [n for name in known.PIECE_ATTRIBUTES for n in _numbers(container.attribute(name))]
-    return (*map(int, known.PIECE_NUMBER.findall(file.relative)), *declared)
+    return (*file.piece_numbers, *declared)
 
 
 def _nest(file: FileName, container: Container) -> int | None:

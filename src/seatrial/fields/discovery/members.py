@@ -17,6 +17,7 @@ from numpy.typing import NDArray
 
 from seatrial.fields.discovery.file_names import Slot, slots_of
 from seatrial.fields.discovery.headers import Header, grouped
+from seatrial.fields.time.timeline import SLACK
 
 Codes = NDArray[np.intp]  # one a file, from 0
 
@@ -130,6 +131,16 @@ def named_by(headers: Sequence[Header], slots: Sequence[Slot]) -> Membership:
     )
 
 
+def _keep_pace(headers: Sequence[Header], slot: Slot) -> bool:
+    """Whether the slot parts the files into series of nearly the same times, as adaptive steps leave them."""
+    series = grouped(range(len(headers)), slot.texts.__getitem__)
+    times = [np.unique([headers[at].line.starts[0] for at in files]) for files in series]
+    pieces = {frozenset(headers[at].piece for at in files) for files in series}
+    if len(pieces) > 1 or len({len(own) for own in times}) > 1 or len(times[0]) == 1:
+        return False
+    return bool(np.ptp(times, axis=0).max() < SLACK * np.diff(times).min())
+
+
 def find_members(headers: Sequence[Header], known: Slot | None = None) -> Membership:
     """``known`` is a place that certainly names members, such as a study's run folders."""
     headers = list(headers)
@@ -152,4 +163,7 @@ def find_members(headers: Sequence[Header], known: Slot | None = None) -> Member
             least = flaws, _count(members)
         if not flaws:
             break
+    if best.count == 1:
+        likely = (slot for slot in free if slot.in_folder or slot.names_members)
+        return named_by(headers, [slot for slot in likely if _keep_pace(headers, slot)][:1] or best.slots)
     return best

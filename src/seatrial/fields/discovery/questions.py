@@ -57,10 +57,14 @@ def _answered(found: Membership, answer: str) -> Membership:
 def _counts_undated_records(found: Membership) -> bool:
     """Without times, the last number of a name that every run has counts its files."""
     line, slot = found.headers[0].line, found.slots[-1]
-    if not (found.is_product and line.units == COUNTED and line.dim and slot.is_number):
+    if not found.is_product or line.units != COUNTED or slot.in_folder or slot.names_members:
         return False
-    is_date = all(map(packed_date, slot.texts))
-    return not (slot.in_folder or slot.names_members) and (is_date or found.slots[0].in_folder)
+    if not slot.is_number:
+        return all(map(known.MONTH_NAMES.fullmatch, slot.texts))
+    are_dates = all(map(packed_date, slot.texts))
+    if not line.dim:
+        return are_dates and len(slot.texts[0]) > len("YYYY")
+    return are_dates or found.slots[0].in_folder
 
 
 def _several_ensembles(found: Membership, selection: Selection) -> list[str]:
@@ -86,6 +90,14 @@ def _several_ensembles(found: Membership, selection: Selection) -> list[str]:
     return []
 
 
+def _within_members(found: Membership, slots: list[Slot], is_whole_folder: bool) -> Slot | None:
+    """A second number beside the member's, as in mem3_part2. A glob may pool what stands before it."""
+    named = [at for at, slot in enumerate(slots) if slot.names_members]
+    if not named or known.SHARED_NUMBERING.search(found.headers[0].name.relative):
+        return None
+    return next((s for s in slots[0 if is_whole_folder else named[-1] :] if not s.names_members), None)
+
+
 def _ask(found: Membership, selection: Selection, source: str, is_whole_folder: bool) -> None:
     slots = list(found.slots) if found.is_product else []
     if words := [slot for slot in slots if not (slot.is_number or slot.in_folder)]:
@@ -101,6 +113,9 @@ def _ask(found: Membership, selection: Selection, source: str, is_whole_folder: 
             f"this folder seems to hold several ensembles, or several files for each run: {listing(parts)}"
         )
         raise InputError(cause, f"Name one ensemble, or choose a stream with --stream. {READINGS}", source)
+    if slot := _within_members(found, slots, is_whole_folder):
+        cause = f"each member seems to have several files with the same grid and times: {_levels(slot)}"
+        raise InputError(cause, f"Choose one with --stream. {READINGS}", source)
 
 
 def _refuse_mostly_repeated(found: Membership, source: str) -> None:

@@ -4,23 +4,20 @@ from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
-from itertools import combinations, pairwise
+from itertools import pairwise
 
 import numpy as np
 
 from seatrial.errors import InputError, listing
 from seatrial.fields import conventions as known
-from seatrial.fields.discovery.file_names import FileName, Slot, natural_key, slots_of, stream_label
+from seatrial.fields.discovery.file_names import FileName, natural_key, stream_label
 from seatrial.fields.discovery.headers import GridReader, Header, grouped
-from seatrial.fields.discovery.members import Membership, find_members
+from seatrial.fields.discovery.members import Membership
 from seatrial.fields.grid.coordinates import SAME_GRID, Footprint
-from seatrial.fields.grid.layout import Layout, Piece, fits_side_by_side, lay_out
+from seatrial.fields.grid.layout import Layout, Piece, lay_out
 from seatrial.fields.grid.mosaic import Mosaic
 from seatrial.fields.selection import Selection
-from seatrial.fields.time.timeline import COUNTED, Timeline
-
-_MOST_NESTS = 10
-_OTHER_LENGTH = 1.5  # records that are this much longer belong to another stream
+from seatrial.fields.time.timeline import Timeline
 
 
 @dataclass(frozen=True)
@@ -32,61 +29,6 @@ class StreamRuns:
     files: Sequence[FileName] = ()
     pieces: int = 1
     notes: Sequence[str] = ()
-
-
-def _is_other_stream(earlier: Timeline, later: Timeline) -> bool:
-    """Where a restart overlaps the run before it, the two have the same records."""
-    if earlier.units == COUNTED or not earlier.shares_axis(later) or earlier.is_climatology:
-        return False
-    inside = np.flatnonzero((later.starts > earlier.starts[0]) & (later.middles < earlier.ends[-1]))
-    if not inside.size or (earlier.find(later.take(inside), later.slack[inside]) >= 0).all():
-        return False
-    lengths = sorted(float(np.median(line.lengths)) for line in (earlier, later))
-    return lengths[1] >= _OTHER_LENGTH * lengths[0]
-
-
-def _stream_slot(found: Membership) -> Slot | None:
-    """The place in the names that tells apart files whose records run side by side, as days and months do."""
-    for files in found.files():
-        for own in grouped(files, lambda header: header.piece):
-            latest = None
-            for header in sorted(own, key=lambda h: (h.line.starts[0], -h.line.ends[-1])):
-                if latest and _is_other_stream(latest.line, header.line):
-                    one, other = (found.headers.index(h) for h in (latest, header))
-                    slots = [
-                        s for s in slots_of([h.name for h in found.headers]) if s.texts[one] != s.texts[other]
-                    ]
-                    return min(slots, key=lambda slot: (slot.is_number, len(set(slot.texts))), default=None)
-                latest = header if not latest or header.line.ends[-1] > latest.line.ends[-1] else latest
-    return None
-
-
-def _are_nests(found: Membership) -> bool:
-    pieces = list(dict.fromkeys(header.piece for header in max(found.files(), key=len)))
-    if (
-        not 1 < len(pieces) <= _MOST_NESTS
-        or any(piece.marks for piece in pieces)
-        or fits_side_by_side(pieces)
-    ):
-        return False
-    return any(one.footprint.overlaps(other.footprint) for one, other in combinations(pieces, 2))
-
-
-def separate_streams(headers: Sequence[Header], run_folders: Sequence[str]) -> list[Membership]:
-    """Nests, and series at other intervals, hold the same variables and are still not one stream."""
-    parts = grouped(headers, lambda header: header.nest)
-    if len(parts) == 1:
-        folders = (next((p for p in h.name.path.parts[::-1] if p in run_folders), "") for h in headers)
-        found = find_members(headers, Slot(tuple(folders), "run", True) if run_folders else None)
-        if _are_nests(found):
-            parts = grouped(headers, lambda header: header.piece)
-        elif slot := _stream_slot(found):
-            parts = [
-                [headers[at] for at in part] for part in grouped(range(len(headers)), slot.texts.__getitem__)
-            ]
-        else:
-            return [found]
-    return [stream for part in parts for stream in separate_streams(part, run_folders)]
 
 
 def _order(piece: Piece) -> tuple[object, ...]:
@@ -153,7 +95,9 @@ def _refuse_missing_pieces(
             np.ravel(count)[0] for name in known.PIECE_COUNTS if (count := first.attribute(name)) is not None
         ]
         is_chosen = selection.stream or selection.allow_missing or selection.files_are == "members"
-        if counts and len(own) < int(counts[0]) and not is_chosen:
+        # A file that was joined from pieces keeps their count, and loses its own number.
+        is_joined = len(own) == 1 and not next(iter(own)).marks
+        if counts and not is_joined and len(own) < int(counts[0]) and not is_chosen:
             cause = f"member {member} has {len(own)} of the {int(counts[0])} pieces of its grid"
             raise InputError(cause, "Supply the others, or go on without them with --allow-missing.", source)
 

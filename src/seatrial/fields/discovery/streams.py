@@ -9,7 +9,8 @@ from fnmatch import fnmatchcase
 from seatrial.errors import InputError, listing
 from seatrial.fields.discovery.file_names import FileName, preference, stream_label
 from seatrial.fields.discovery.headers import grouped
-from seatrial.fields.formats.opening import format_of, grib_error, looks_like_output, open_container
+from seatrial.fields.discovery.history import are_history
+from seatrial.fields.formats.opening import conversion_error, must_be_converted, open_container
 from seatrial.fields.selection import Selection
 from seatrial.fields.variables.catalog import member_dim, named
 
@@ -41,7 +42,7 @@ def _is_a_run_or_more(files: Files) -> bool:
 
 def _history(groups: list[Files]) -> list[Files]:
     """Without restarts and meshes, unless those are all that there is many of."""
-    history = [files for files in groups if files[0].is_history]
+    history = [files for files in groups if are_history(files)]
     are_all_single = all(len(files) == 1 for files in groups)
     if history and (are_all_single or len(history) > 2 or any(map(_is_a_run_or_more, history))):
         return history
@@ -68,16 +69,16 @@ def _usual(groups: list[Files]) -> list[Files]:
     return [files for files, rank in zip(groups, ranks, strict=True) if rank in best.values()] or groups
 
 
-def _without_grib(files: Sequence[FileName]) -> Files:
-    readable = [file for file in files if looks_like_output(file.path) or format_of(file.path) != "grib"]
+def _readable(files: Sequence[FileName]) -> Files:
+    readable = [file for file in files if not must_be_converted(file.path)]
     if not any(file.is_history for file in readable) and len(readable) < len(files):
-        raise grib_error(next(file.path for file in files if file not in readable))
+        raise conversion_error(next(file.path for file in files if file not in readable))
     return readable
 
 
 def choose_files(files: Sequence[FileName], selection: Selection, source: str) -> list[Files]:
     """Grouped by their pattern."""
-    files = _without_grib(files)
+    files = _readable(files)
     if selection.stream:
         matches = (_matching(files, text, source) for text in selection.stream_names)
         chosen = {

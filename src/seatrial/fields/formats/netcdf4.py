@@ -23,6 +23,7 @@ from seatrial.fields.formats.hdf5 import chunk_map
 from seatrial.fields.formats.raw import mapped
 
 _SMALL = 4096  # values
+_TINY = 64  # values, which are read much sooner than the file is opened again
 _SMALL_TEXT = 1 << 15  # characters
 _FEW_ATTRIBUTES = 128  # MPAS's 900 would take longer to read than the rest of its header
 
@@ -135,13 +136,14 @@ class Netcdf4File(Container):
                 self._attributes = _attributes(dataset)
 
     def _axis_names(self) -> list[str]:
-        """Small times and coordinates, which every file is asked for."""
+        """Small times, coordinates and constants, which every file is asked for."""
         axes, pointers = [], set()
         for name, variable in self.variables.items():
             units = variable.text("units")
             is_time = " since " in units or " as %" in units
             is_bounds = variable.shape[1:] == (2,) and variable.dims[0] in self.unlimited
-            if is_time or is_bounds or variable.dims == (name,) or variable.dtype.kind == "S":
+            is_constant = math.prod(variable.shape) <= _TINY and self.unlimited.isdisjoint(variable.dims)
+            if is_time or is_bounds or is_constant or variable.dims == (name,) or variable.dtype.kind == "S":
                 axes.append(variable)
             group = posixpath.dirname(name)
             for key in ("bounds", "climatology", "coordinates"):

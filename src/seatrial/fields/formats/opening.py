@@ -17,6 +17,7 @@ Format = Literal["netcdf", "zarr", "grib"]
 # A processor's piece may carry its number after the suffix.
 OUTPUT_SUFFIX = re.compile(r"\.(?:nc[34]?|cdf|netcdf|zarr)(?=(?:\.\d+)?$)", re.IGNORECASE)
 
+_COMPRESSED = re.compile(r"\.nc4?\.(?:gz|bz2|xz|zst|z|zip)$", re.IGNORECASE)
 _CLASSIC = (b"CDF\x01", b"CDF\x02", b"CDF\x05")
 _HDF5 = b"\x89HDF"
 _GRIB = re.compile(rb"GRIB...[\x01\x02]", re.DOTALL)  # the last byte is the edition
@@ -72,7 +73,18 @@ def is_output(path: Path) -> bool:
     return looks_like_output(path) or format_of(path) in ("netcdf", "zarr")
 
 
-def grib_error(path: Path) -> InputError:
+def is_compressed(path: Path) -> bool:
+    return _COMPRESSED.search(path.name) is not None
+
+
+def must_be_converted(path: Path) -> bool:
+    """Output that we know, and cannot read as it is."""
+    return not looks_like_output(path) and (is_compressed(path) or format_of(path) == "grib")
+
+
+def conversion_error(path: Path) -> InputError:
+    if is_compressed(path):
+        return InputError("this NetCDF file is compressed as a whole", "Unpack it first.", path)
     remedy = "Convert it to NetCDF first, for example with `cdo -f nc4 copy IN.grib OUT.nc`."
     return InputError("this is GRIB, which seatrial does not read", remedy, path)
 
@@ -97,8 +109,8 @@ def _open_stored(path: Path, like: Container | None) -> Container:
         from seatrial.fields.formats.netcdf4 import Netcdf4File
 
         return Netcdf4File(path, like)
-    if signature == "grib":
-        raise grib_error(path)
+    if signature == "grib" or is_compressed(path):
+        raise conversion_error(path)
     if not path.is_file():
         raise InputError("this is a pipe or a device", "Save the output to a file, and name that.", path)
     raise damaged(path, "the file is not NetCDF" if size else "the file is empty (truncated to 0 bytes)")

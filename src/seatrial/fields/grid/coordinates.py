@@ -67,7 +67,8 @@ def coordinate_gap(
 
 def _is_spatial(variable: Variable) -> bool:
     is_level = is_vertical(variable) or known.LEVEL_DIMS.fullmatch(own_name(variable.name))
-    return bool(is_level) or variable.text("axis") in ("X", "Y") or _is_geographic(variable)
+    is_pressure = variable.text("units") in known.PRESSURES
+    return bool(is_level) or is_pressure or variable.text("axis") in ("X", "Y") or _is_geographic(variable)
 
 
 def _is_geographic(variable: Variable) -> bool:
@@ -91,6 +92,7 @@ def grid_variables(
         for name, variable in container.variables.items()
     }
     pointed_at = {container.resolve(owner, word) for owner, text in texts for word in text.split()}
+    axes = {name for name, v in container.variables.items() if v.dims == (name,) and _is_geographic(v)}
 
     def places_cells(variable: Variable) -> bool:
         own_times = [dim for dim in variable.dims if dim in times]
@@ -100,6 +102,8 @@ def grid_variables(
             return False
         if not variable.dims:
             return variable.name in pointed_at and _is_spatial(variable)
+        if axes.issuperset(variable.dims) and variable.name not in pointed_at:
+            return False  # such as the latitude of a jet at each longitude
         if _is_geographic(variable):
             return all(_stays_put(container, variable, time) for time in own_times)
         return variable.name in pointed_at and not own_times and len(variable.dims) <= 2
@@ -167,7 +171,20 @@ class Footprint:
             rounding = rounding or gap
         return rounding
 
+    @cached_property
+    def _corners(self) -> dict[str, tuple[float, float]]:
+        """Each coordinate's first value, and more than rounding can move it."""
+        return {
+            name: (float(v.flat[0]), float(_ROUNDING * (np.ptp(v) + np.abs(v).max() / 100)))
+            for name, v in self.coordinates.items()
+            if np.isfinite(v).all()
+        }
+
     def is_same(self, other: Footprint) -> bool:
+        # A quick look first, as each of a thousand pieces is held against all the others.
+        for name, (corner, reach) in self._corners.items():
+            if name in other._corners and abs(math.remainder(corner - other._corners[name][0], 360)) > reach:
+                return False
         gap = None if self.key == other.key else self.gap(other)
         return gap is None or gap.is_rounding
 

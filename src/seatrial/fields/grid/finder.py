@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 import re
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property, reduce
 from pathlib import Path
@@ -130,8 +130,15 @@ class GridFinder:
     """Looks in ``--mesh``, then in a stream's own file, then in the files beside it."""
 
     def __init__(
-        self, own: Container, mesh: Container | None, neighbours: list[Path], pool: GridPool
+        self,
+        own: Container,
+        mesh: Container | None,
+        neighbours: list[Path],
+        pool: GridPool,
+        results: Collection[str],
     ) -> None:
+        """``results`` only look like coordinates."""
+        self._results = results
         self._own, self._mesh, self._neighbour_paths = own, mesh, neighbours
         self._pool = pool
         self._coordinates: dict[tuple[_Found, tuple[str, ...]], Coordinate] = {}
@@ -163,7 +170,12 @@ class GridFinder:
                 shared = sum(
                     sizes.get(dim) == size for dim, size in zip(variable.dims, variable.shape, strict=True)
                 )
-                if shared <= most or not variable.is_numeric or not test(variable):
+                if (
+                    shared <= most
+                    or not variable.is_numeric
+                    or variable.name in self._results
+                    or not test(variable)
+                ):
                     continue
                 if all(sizes[d] == n if d in sizes else _is_spare(d, n) for d, n in variable.sizes.items()):
                     best, most = _Found(container, variable), shared

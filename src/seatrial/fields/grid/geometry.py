@@ -18,7 +18,10 @@ from seatrial.fields.grid.finder import GridFinder, GridPool, spread
 from seatrial.fields.grid.floor import floor_of_zeros
 from seatrial.fields.inventory import Stream
 from seatrial.fields.selection import Selection
-from seatrial.fields.variables.sides import Side
+from seatrial.fields.variables.catalog import is_latitude, is_longitude
+from seatrial.fields.variables.kinds import Kind
+from seatrial.fields.variables.sameness import differs_between_members
+from seatrial.fields.variables.sides import Side, aligned
 
 Depth = NDArray[np.int32]
 
@@ -49,6 +52,18 @@ def _gaps(one: Columns, other: Columns) -> Iterator[Gap | None]:
                 )
 
 
+def _moving(side: Side) -> set[str]:
+    """Latitudes and longitudes that are results, as a drifter's are."""
+    entries = (e for e in side.inventory.entries.values() if e.stream is side.entry.stream)
+    places = (e for e in entries if is_latitude(e.variable) or is_longitude(e.variable))
+    return {
+        entry.variable.name
+        for entry in places
+        if entry.kind in (Kind.FIELD, Kind.CONSTANT, Kind.POSITION)
+        and differs_between_members(aligned(entry.variable.name, [side.inventory], [entry])[0])
+    }
+
+
 class Geometry:
     """Either side's mesh serves both."""
 
@@ -70,7 +85,9 @@ class Geometry:
     def _finder(self, side: Side) -> GridFinder:
         stream = side.entry.stream
         if stream not in self.finders:
-            self.finders[stream] = GridFinder(stream.sample, self.mesh, side.inventory.neighbours, self._pool)
+            self.finders[stream] = GridFinder(
+                stream.sample, self.mesh, side.inventory.neighbours, self._pool, _moving(side)
+            )
         return self.finders[stream]
 
     def columns(self, sides: Sequence[Side], axis: int | None) -> Columns:

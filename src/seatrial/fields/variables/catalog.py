@@ -44,13 +44,12 @@ def member_dim(
         return named_by_user
     if named_by_user == NO_MEMBER_DIM:
         return None
-    for dim in container.sizes:
-        axis = container.variables.get(dim)
-        if known.MEMBER_DIMS.fullmatch(own_name(dim)) or (
-            axis and axis.text("standard_name") == "realization"
-        ):
-            return dim
-    return next(filter(known.LIKELY_MEMBER_DIMS.fullmatch, container.sizes), None) if is_alone else None
+    sizes, axes = container.sizes, container.variables
+    declared = [dim for dim in sizes if dim in axes and axes[dim].text("standard_name") == "realization"]
+    sure = declared + [dim for dim in sizes if known.SURE_MEMBER_LABELS.fullmatch(own_name(dim))]
+    found = sure + [dim for dim in sizes if known.MEMBER_DIMS.fullmatch(own_name(dim))]
+    found += filter(known.LIKELY_MEMBER_DIMS.fullmatch, sizes) if is_alone else ()
+    return min(found, key=lambda dim: sizes[dim] == 1, default=None)
 
 
 def member_names(container: Container, dim: str) -> list[str]:

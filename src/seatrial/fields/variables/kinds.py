@@ -12,6 +12,7 @@ from seatrial.fields.grid.mosaic import WAS_INTEGER
 from seatrial.fields.time.axes import time_dims, time_variables
 from seatrial.fields.time.calendars import are_dates
 from seatrial.fields.variables.catalog import is_latitude, is_longitude, own_name
+from seatrial.tables.words import TIMER, spaced_words
 
 _POINTERS = ("coordinates", "edges", "cell_measures", "grid_mapping")
 _MOST_TIMERS = 1  # dimensions: one timer for each processor or routine
@@ -53,12 +54,19 @@ def is_integer(variable: Variable) -> bool:
     ) or WAS_INTEGER in variable.attributes
 
 
+def _is_timer(variable: Variable) -> bool:
+    texts = (spaced_words(text) for text in (own_name(variable.name), variable.text("long_name")))
+    is_map = any(known.COLUMN_DIMS.fullmatch(own_name(dim)) for dim in variable.dims)
+    return not is_map and any(TIMER.search(text) or known.RUN_COSTS.search(text) for text in texts)
+
+
 def _bookkeeping(variable: Variable, own_shape: list[int]) -> Kind | None:
     """Names count only off the grid: a map called ``timestep`` or ``ens`` is a result."""
     name = own_name(variable.name)
-    is_timer = known.TIMERS.search(name) or known.TIMERS.search(variable.text("long_name"))
-    if is_timer and len(own_shape) <= _MOST_TIMERS:
+    if len(own_shape) <= _MOST_TIMERS and _is_timer(variable):
         return Kind.TIMER
+    if is_integer(variable) and known.INTEGER_SETTINGS.search(spaced_words(name)):
+        return Kind.SETTING
     if math.prod(own_shape) > 1:
         return Kind.CLOCK if own_shape == [2] and known.OTHER_TIMES.fullmatch(name) else None
     if known.SURE_MEMBER_LABELS.fullmatch(name) or variable.text("standard_name") == "realization":

@@ -13,7 +13,7 @@ from seatrial.errors import InputError, listing
 from seatrial.fields import conventions as known
 from seatrial.fields.ensemble import LeftOut
 from seatrial.fields.inventory import Entry, Inventory
-from seatrial.fields.variables.catalog import named, namesake, own_name
+from seatrial.fields.variables.catalog import is_latitude, is_longitude, named, namesake, own_name
 from seatrial.fields.variables.kinds import Kind, is_integer
 from seatrial.fields.variables.sameness import (
     between_sides,
@@ -131,6 +131,11 @@ class _Judge:
         """None if it is to be compared."""
         if self.kind is Kind.TEXT:
             return LeftOut(self.kind.value, text_differs([entry for _, entry in self.held]))
+        if self.kind is Kind.COORDINATE:
+            # The grid's checks refuse other axes, latitudes and longitudes, and look at nothing else.
+            variable = self.held[0][1].variable
+            is_checked = variable.dims == (variable.name,) or is_latitude(variable) or is_longitude(variable)
+            return LeftOut(self.kind.value, not is_checked and self._differs_at_all())
         if self.kind not in _IF_MEMBERS_DIFFER:
             may_differ = self.kind is Kind.SQUARE or (
                 self.kind in _NAMED_IF_DIFFERENT and self._differs_at_all()
@@ -196,7 +201,9 @@ def match_fields(inventories: Sequence[Inventory], variables: Sequence[str]) -> 
             is_result = kind in (Kind.FIELD, Kind.CONSTANT)
             left_out = LeftOut("it was not chosen" if is_result else kind.value, kind is Kind.FIELD)
         elif key not in by_name:
-            left_out = None if Kind.FIELD in kinds else _Judge(key, inventories, entries).decide(matched)
+            # A baseline may hold a timer from before it was known for one.
+            is_field = Kind.FIELD in kinds and not set(kinds) & set(_NAMED_IF_DIFFERENT)
+            left_out = None if is_field else _Judge(key, inventories, entries).decide(matched)
             left_out = left_out or _not_in_baseline(key, inventories, entries)
         if left_out:
             matched.left_out[key] = left_out

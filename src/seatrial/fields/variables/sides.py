@@ -17,7 +17,8 @@ from seatrial.fields.grid.coordinates import SAME_GRID
 from seatrial.fields.inventory import Entry, Inventory, Stream
 from seatrial.fields.reading.records import Batch, FieldRecords
 from seatrial.fields.time.calendars import same_calendar
-from seatrial.fields.time.timeline import Times
+from seatrial.fields.time.period import Period
+from seatrial.fields.time.timeline import COUNTED, Times
 from seatrial.fields.variables.catalog import same_units
 
 MAX_CELLS = 1 << 34  # in one field
@@ -137,6 +138,17 @@ def _refuse_other_period(first: Side, inventory: Inventory, entry: Entry) -> Non
         )
 
 
+def _was_misread(period: Period, others: Sequence[Stream]) -> bool:
+    """Of the first baselines, which took near records for one, and files with bare dates for members."""
+    if period.records == 1:
+        return period.is_unknown and any(
+            s.period.records > 1 and not s.timeline.dim for s in others if s.timeline.calendar
+        )
+    gaps = (np.diff(s.period.instants) for s in others if s.period.units == period.units)
+    step = min((period.end - period.start) / period.records, *(own.min(initial=np.inf) for own in gaps))
+    return period.units != COUNTED and step <= period.slack
+
+
 def aligned(key: str, inventories: Sequence[Inventory], entries: Sequence[Entry]) -> list[Side]:
     """One side an ensemble, with their cells in the same order."""
     for inventory, entry in zip(inventories, entries, strict=True):
@@ -154,6 +166,9 @@ def aligned(key: str, inventories: Sequence[Inventory], entries: Sequence[Entry]
     for inventory, entry, period in zip(inventories, entries, periods, strict=True):
         sizes = _aligned_sizes(key, first, inventory, entry)
         _refuse_other_units(entry.variable, inventory.name, first.entry.variable, first.inventory.name)
+        if inventory.lacks_account and _was_misread(period, [other.stream for other in entries]):
+            cause = "this baseline was made by a version that misread such times"
+            raise InputError(cause, "Make it again with `seatrial baseline`.", inventory.name)
         _refuse_other_period(first, inventory, entry)
         sides.append(Side(inventory, entry, sizes, None if period.calendar else dated, takes_last_file))
     return sides
