@@ -34,6 +34,7 @@ from benchmarks.mpas_ensembles import (
 )
 from seatrial.equivalence.cell_tests.results import CellResults, rank_tests
 from seatrial.equivalence.scan.cell_ranges import measure_ranges
+from seatrial.equivalence.scan.round_off import RoundOff
 
 MEMBERS = 30
 SMALL_CELLS = 200
@@ -75,7 +76,8 @@ def _per_cell() -> Row:
     def both_tests() -> Iterator[dict[str, CellResults]]:
         """A block at a time, as a comparison takes them."""
         return (
-            rank_tests(block, rows, measure_ranges(block, rows, block.dtype), MEMBERS) for block in blocks
+            rank_tests(block, rows, measure_ranges(block, rows, MEMBERS, RoundOff.of(block.dtype)), MEMBERS)
+            for block in blocks
         )
 
     distances = np.concatenate([tests["ks"].statistic for tests in both_tests()])

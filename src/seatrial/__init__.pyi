@@ -41,6 +41,7 @@ from .equivalence.findings import Calibration as Calibration
 from .equivalence.findings import ComparisonFindings as ComparisonFindings
 from .equivalence.findings import FieldChange as FieldChange
 from .equivalence.findings import FieldFindings as FieldFindings
+from .equivalence.findings import Onset as Onset
 from .equivalence.findings import PowerCurve as PowerCurve
 from .equivalence.findings import Rate as Rate
 from .equivalence.findings import Shift as Shift

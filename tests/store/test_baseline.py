@@ -45,7 +45,7 @@ def test_a_baseline_compares_as_its_files_do(runs, tmp_path, selection):
 @pytest.mark.parametrize(("name", "test"), [("qg", "drag_6"), ("veros", "gm_999"), ("mpasa", "fixed")])
 def test_on_reference_data(data, tmp_path, cli, name, test):
     control, test = data / name / "control.nc", data / name / f"{test}.nc"
-    assert cli("baseline", control, "--out", tmp_path, "--json").json["format_version"] == 1
+    assert cli("baseline", control, "--out", tmp_path, "--json").json["format_version"] == 2
     assert figures(tmp_path, test, permutations=99) == figures(control, test, permutations=99)
 
 
@@ -91,7 +91,7 @@ def test_version_1_opens_whole(tmp_path):
     saved, files = opened(SPECIMEN, mpas_ensemble(tmp_path, 3))
     assert (saved.members, saved.attributes["config_dt"]) == (files.members, "02:00:00")
     field = saved.fields[TEMPERATURE]
-    assert (field.units, field.mask, field.columns.area[-1], field.level_values[0]) == ("C", "fixed", 2, 10)
+    assert (field.units, field.columns.area[-1], field.level_values[0]) == ("C", 2, 10)
     assert_array_equal(np.isfinite(means(saved, TEMPERATURE)[0]), WET)
     for name in (SSH, TEMPERATURE):
         assert_array_equal(means(saved, name), means(files, name))
@@ -100,6 +100,6 @@ def test_version_1_opens_whole(tmp_path):
 def test_a_newer_version_is_refused(tmp_path):
     path = shutil.copy(SPECIMEN, tmp_path / "baseline.nc")
     with netCDF4.Dataset(path, "a") as file:
-        file.seatrial_format_version = 2
-    with pytest.raises(InputError, match=r"version 2.*Upgrade"):
+        file.seatrial_format_version = 3
+    with pytest.raises(InputError, match=r"version 3.*Upgrade"):
         opened(tmp_path)

@@ -44,7 +44,9 @@ class FalseAlarms(Result):
             "permutations": found.options.permutations,
             "pool": found.pool,
             "members": found.members,
+            "control_members": found.control_members,
             "trials": found.trials,
+            "unanswered": found.unanswered,
             "false_alarms": {rule: asdict(rate) for rule, rate in found.rates.items()},
             "variables": {
                 name: {"cells": cells, "rejected_95th_percentile": found.rejecting_percentile(name)}
@@ -75,6 +77,7 @@ def calibrate(
     control: EnsembleLike,
     *,
     members: int | None = None,
+    control_members: int | None = None,
     trials: int = 500,
     variables: Names | None = None,
     alpha: float = 0.05,
@@ -100,6 +103,8 @@ def calibrate(
         The pool, in any form that `compare` takes.
     members : int, optional
         A side. By default 30, or half of a smaller pool.
+    control_members : int, optional
+        The control's size, where it is not to be ``members`` too.
     trials : int
         How many splits to make.
     alpha, permutations, rng, scheduler
@@ -135,5 +140,6 @@ def calibrate(
         allow_missing=allow_missing,
     )
     with open_pools([control], selection, scheduler) as (pool,), mapper_for(scheduler) as mapper:
-        found = false_alarms(pool, members, trials, options, np.random.default_rng(rng), mapper)
+        generator = np.random.default_rng(rng)
+        found = false_alarms(pool, members, control_members, trials, options, generator, mapper)
     return FalseAlarms(found, InputAccount.of({"control": pool}, rng))._saved_in(out)

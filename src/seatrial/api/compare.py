@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import tempfile
 import warnings
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import asdict, dataclass, replace
 from functools import cached_property
 from pathlib import Path
@@ -15,9 +15,11 @@ import numpy as np
 from seatrial.api.cells import MOST_KEPT, CellsInMemory, CellSources, Rereading, repeatable
 from seatrial.api.result import Result
 from seatrial.equivalence.comparison import CellSink, compare_ensembles
-from seatrial.equivalence.findings import ComparisonFindings, FieldFindings
+from seatrial.equivalence.findings import ComparisonFindings, FieldFindings, Onset
 from seatrial.equivalence.options import CellTest, Correction, Rule, VerdictOptions
 from seatrial.errors import InputError
+from seatrial.fields.ensemble import Ensemble
+from seatrial.fields.reading.stored_ensemble import StoredEnsemble
 from seatrial.fields.selection import FileRole, Levels, Names, PeriodLike, Region, Selection
 from seatrial.inputs.account import InputAccount, Rng, differing_attributes, refuse_crashed
 from seatrial.inputs.ensembles import EnsembleLike, open_ensembles
@@ -81,13 +83,23 @@ class Comparison(Result):
 
     @property
     def variables(self) -> dict[str, FieldFindings]:
-        """By name, worst first."""
+        """By name: those at fault, and then the rest by p-value."""
         return {found.field.name: found for found in self.findings.fields}
 
     @property
     def at_fault(self) -> list[str]:
-        """The fields that differ, worst first."""
+        """The fields that differ, in the order in which to suspect them."""
         return [name for name, found in self.variables.items() if found.at_fault]
+
+    @property
+    def onset(self) -> Onset | None:
+        """The first record that differs, and the fields that differ there. None if no single one does."""
+        return self.findings.onset
+
+    @property
+    def doubts(self) -> list[str]:
+        """Where a change could hide. A pass with any says so in its headline."""
+        return list(self.findings.doubts)
 
     @property
     def not_compared(self) -> dict[str, str]:
@@ -124,6 +136,8 @@ class Comparison(Result):
             "members": {"control": len(findings.control_members), "test": len(findings.test_members)},
             "bit_for_bit_identical": findings.identical,
             "at_fault": self.at_fault,
+            "onset": self.onset and asdict(self.onset),
+            "doubts": self.doubts,
             "variables": {name: _field_dict(found) for name, found in self.variables.items()},
             "blow_ups": [asdict(blow_up) for blow_up in findings.blow_ups],
             "outliers": [_rounded(asdict(outlier)) for outlier in findings.outliers],
@@ -135,7 +149,7 @@ class Comparison(Result):
         }
 
     def to_dataframe(self) -> pd.DataFrame:
-        """A row a field, worst first, indexed by its name."""
+        """A row a field, in the order of `variables`, indexed by its name."""
         import pandas as pd
 
         rows = list(map(_field_row, self.findings.fields))
@@ -190,6 +204,7 @@ def _field_row(found: FieldFindings) -> dict[str, Any]:
         "difference": change.global_mean.difference,
         "deviations": change.global_mean.deviations,
         "spread_ratio": change.spread_ratio,
+        "relative_shift": found.relative_shift,
         "detectable": found.detectable.global_mean if found.detectable else np.nan,
         "cells": found.cells,
         "constant_cells": found.constant_cells,
@@ -224,7 +239,9 @@ def _field_dict(found: FieldFindings) -> dict[str, Any]:
         "constant_cells": found.constant_cells,
         "round_off_cells": found.round_off_cells,
         "near_round_off": found.near_round_off,
+        "has_gaps": found.has_gaps,
         "evidence": found.evidence,
+        "relative_shift": _rounded(found.relative_shift),
         "change": _rounded(described),
         "detectable": found.detectable and _rounded(asdict(found.detectable)),
     }
@@ -335,26 +352,56 @@ def compare(
         header_row=header_row,
         allow_missing=allow_missing,
     )
-    sources = [repeatable(control), repeatable(test)]
-    before, after = open_ensembles(sources, selection)
-    refuse_crashed(before)
     seed = int(rng if isinstance(rng, int | np.integer) else np.random.default_rng(rng).integers(2**32))
-    inputs = InputAccount.of({"control": before, "test": after}, seed)
-    if keep_cells is None:
-        keep_cells = sum(field.size for field in before.fields.values()) <= MOST_KEPT
-    kept = CellsInMemory(before.fields) if keep_cells else None
-    cells = CellSources(kept=kept, rereading=None if kept else Rereading.of(sources, selection, seed))
+    sources = [repeatable(control), repeatable(test)]
+    request = _Request(sources, options, seed, out, keep_cells, scheduler)
+    sides = open_ensembles(sources, selection)
+    result = request.answer(sides, selection)
+    if not (result.findings.identical and period is None and any(map(_leaves_out_records, sides))):
+        return result
+    # Runs that agree to the bit in their last year have done so all along, or one was copied in part.
+    whole = replace(selection, period="all")
+    try:
+        return request.answer(open_ensembles(sources, whole), whole)
+    except InputError:  # they cover different times
+        return result
 
-    def analysed(sink: CellSink | None) -> Comparison:
-        with mapper_for(scheduler) as mapper:
-            generator = np.random.default_rng(seed)
-            findings = compare_ensembles(before, after, options, generator, mapper=mapper, sink=sink)
-        return Comparison(findings, inputs, differing_attributes(before, after), cells)
 
-    if kept or out is None:
-        return analysed(kept)._saved_in(out)
-    with staged(out, inputs.paths) as folder:
-        with writing_cells(folder / CELLS_FILE, before.fields) as sink:
-            result = analysed(sink)
-        result._write_files(folder)
-    return replace(result, _cells=replace(cells, saved=SavedFile.at(Path(out, CELLS_FILE))))
+def _leaves_out_records(ensemble: Ensemble) -> bool:
+    histories = (field.history for field in ensemble.fields.values() if field.history is not None)
+    return any(history.edges[0] for history in histories) or any(map(ensemble.has_ending, ensemble.fields))
+
+
+@dataclass(frozen=True)
+class _Request:
+    sources: Sequence[EnsembleLike]
+    options: VerdictOptions
+    seed: int
+    out: StrPath | None
+    keep_cells: bool | None
+    scheduler: Any
+
+    def answer(self, sides: Sequence[StoredEnsemble], selection: Selection) -> Comparison:
+        (before, after), seed, out, keep_cells = sides, self.seed, self.out, self.keep_cells
+        refuse_crashed(before)
+        inputs = InputAccount.of({"control": before, "test": after}, seed)
+        if keep_cells is None:
+            keep_cells = sum(field.size for field in before.fields.values()) <= MOST_KEPT
+        kept = CellsInMemory(before.fields) if keep_cells else None
+        cells = CellSources(
+            kept=kept, rereading=None if kept else Rereading.of(self.sources, selection, seed)
+        )
+
+        def analysed(sink: CellSink | None) -> Comparison:
+            with mapper_for(self.scheduler) as mapper:
+                generator = np.random.default_rng(seed)
+                findings = compare_ensembles(before, after, self.options, generator, mapper=mapper, sink=sink)
+            return Comparison(findings, inputs, differing_attributes(before, after), cells)
+
+        if kept or out is None:
+            return analysed(kept)._saved_in(out)
+        with staged(out, inputs.paths) as folder:
+            with writing_cells(folder / CELLS_FILE, before.fields) as sink:
+                result = analysed(sink)
+            result._write_files(folder)
+        return replace(result, _cells=replace(cells, saved=SavedFile.at(Path(out, CELLS_FILE))))

@@ -29,6 +29,7 @@ _ENSEMBLE = "A folder, a quoted glob, a file with a member dimension, a table, o
 Control = Annotated[str, typer.Argument(metavar="CONTROL", help=_ENSEMBLE)]
 Alpha = Annotated[float, typer.Option(help="The false-alarm rate.")]
 Permutations = Annotated[int, typer.Option(help="Relabellings of the members; all, where there are fewer.")]
+ControlMembers = Annotated[int | None, typer.Option(help="Fix the control's size.")]
 Trials = Annotated[int, typer.Option(help="Draws from the pool.")]
 Scheduler = Annotated[
     str | None, typer.Option(metavar="ADDRESS", help="Run on this Dask scheduler's workers.")
@@ -76,6 +77,7 @@ def calibrate(
     members: Annotated[
         int | None, typer.Option(help="A side. Default: 30, or half of a smaller pool.")
     ] = None,
+    control_members: ControlMembers = None,
     trials: Trials = 500,
     var: Var = None,
     alpha: Alpha = 0.05,
@@ -120,7 +122,7 @@ def power(
         list[int] | None,
         typer.Option(metavar="N...", help="Default: 30 40 50 60, and fewer while power stays above 80%."),
     ] = None,
-    control_members: Annotated[int | None, typer.Option(help="Fix the control's size.")] = None,
+    control_members: ControlMembers = None,
     label: Annotated[list[str] | None, typer.Option(help="A name for each TEST, in order.")] = None,
     trials: Trials = 500,
     var: Var = None,

@@ -1,4 +1,4 @@
-"""A whole comparison: scan every block, apply the rules for odd input, and reach the verdict."""
+"""A whole comparison: scan every block, reach the verdict, and say what changed."""
 
 from __future__ import annotations
 
@@ -13,6 +13,8 @@ from numpy.typing import NDArray
 
 from seatrial.equivalence.cell_tests.fdr import Tally, adjusted_family
 from seatrial.equivalence.diagnosis.change import describe_change
+from seatrial.equivalence.diagnosis.doubts import copied_doubt, find_doubts, has_new_gaps
+from seatrial.equivalence.diagnosis.onset import Course, find_onset, follow
 from seatrial.equivalence.diagnosis.outliers import find_outliers
 from seatrial.equivalence.findings import (
     BlowUp,
@@ -24,28 +26,20 @@ from seatrial.equivalence.findings import (
     Rejections,
 )
 from seatrial.equivalence.options import VerdictOptions
-from seatrial.equivalence.scan.blocks import block_starts, cut_blocks
-from seatrial.equivalence.scan.member_checks import MemberChecks, alike_groups, blow_ups, fingerprint
+from seatrial.equivalence.scan.blocks import Block, block_starts, cut_blocks
+from seatrial.equivalence.scan.member_checks import fingerprint
 from seatrial.equivalence.scan.regions import Regions
-from seatrial.equivalence.scan.scanner import Scan, Scanner
+from seatrial.equivalence.scan.round_off import field_round_off
+from seatrial.equivalence.scan.scanner import Scanned, Scanner
+from seatrial.equivalence.scan.step_shifts import StepShifts
 from seatrial.equivalence.verdict.copies import copies
+from seatrial.equivalence.verdict.judgement import Judge, Judgement
 from seatrial.equivalence.verdict.labellings import Labellings
-from seatrial.equivalence.verdict.p_values import (
-    FieldScores,
-    critical_score,
-    detectable_deviations,
-    score_field,
-    step_down,
-)
-from seatrial.equivalence.verdict.statistics import GLOBAL_MEAN, ONE_CELL, field_statistics
-from seatrial.equivalence.verdict.usable_members import (
-    check_sizes,
-    check_varied,
-    refuse_blow_ups,
-    without_copies,
-)
+from seatrial.equivalence.verdict.p_values import critical_score, detectable_deviations
+from seatrial.equivalence.verdict.statistics import GLOBAL_MEAN, ONE_CELL, Statistics
+from seatrial.equivalence.verdict.usable_members import check_sizes, without_copies
 from seatrial.errors import InputError
-from seatrial.fields.ensemble import Ensemble
+from seatrial.fields.ensemble import Ensemble, FieldSize
 from seatrial.runtime.cores import Mapper, thread_map
 
 # Takes the names of a field and of a per-cell result, a flat position, and the values from there on.
@@ -53,13 +47,14 @@ CellSink = Callable[[str, str, int, Floats], None]
 
 
 @dataclass(frozen=True)
-class _Assessed:
+class _Described:
     """A field, before the other fields have had their say in its p-value."""
 
     findings: FieldFindings
-    scores: FieldScores
-    checks: MemberChecks
+    size: FieldSize
+    shifts: StepShifts
     outliers: list[Outlier]
+    has_new_gaps: bool
     benchmarks: dict[str, NDArray[np.float32]]  # the statistics that detectable shifts are given for
 
 
@@ -81,6 +76,7 @@ def compare_ensembles(
         if not crashes or error.path == control.name:
             raise
         found = ComparisonFindings(False, 0.0, options, 0, control.members, test.members, [], np.zeros(1))
+    found = replace(found, doubts=list(dict.fromkeys([*found.doubts, *control.doubts, *test.doubts])))
     if not crashes:
         return found
     return replace(found, passed=False, p_value=0.0, identical=False, blow_ups=[*crashes, *found.blow_ups])
@@ -94,82 +90,84 @@ def _compare_finished(
     mapper: Mapper,
     sink: CellSink | None,
 ) -> ComparisonFindings:
-    size = len(control.members)
+    size, members = len(control.members), [*control.members, *test.members]
     check_sizes(control, test, options)
     labellings = Labellings.draw(size, len(test.members), options.permutations, rng)
-    scanner = Scanner(control, test, labellings, options, sink is not None)
-    fields = [_assess(scan, regions, scanner) for regions, scan in _scan_fields(scanner, mapper, sink)]
-
-    members = [*control.members, *test.members]
-    groups = alike_groups([field.checks for field in fields])
-    identical = all(2 * sum(index < size for index in group) == len(group) for group in groups)
-    blown = [
-        entry
-        for field in fields
-        for entry in blow_ups(field.checks, field.findings.field, members, size).items()
+    scanner, judge = (
+        Scanner(control, test, labellings, options, sink is not None),
+        Judge(control, test, labellings),
+    )
+    fields = [
+        _describe(scanned, regions, field_size, judge.weigh(regions, scanned.scan), scanner)
+        for regions, field_size, scanned in _scan_fields(scanner, mapper, sink)
     ]
-    failures = [] if identical else [blow_up for index, blow_up in blown if index >= size]
-    if not any(field.findings.cells for field in fields) and not blown:
-        raise InputError(
-            "no field holds any data, so there is nothing to test", "Check the selection.", control.name
-        )
-    if not identical:
-        refuse_blow_ups(control, [blow_up for index, blow_up in blown if index < size])
-    check_varied(control, groups, range(size))
-    if not failures:
-        check_varied(test, groups, range(size, len(members)))
-    if not (identical or failures):
-        _check_evidence(fields, control)
-        if dropped := copies(control, test, groups):
-            kept = without_copies(control, test, dropped)
-            findings = _compare_finished(*kept, options, rng, mapper, sink)
-            return replace(findings, duplicates=_named(groups, members), dropped=dropped)
+    judgement = judge.judge(options.alpha)
+    duplicates = [[members[index] for index in group] for group in judgement.groups if len(group) > 1]
 
-    scores = np.max([field.scores.scores for field in fields], axis=0)
-    concluded = _conclude(fields, scores, failures, labellings, options)
+    dropped = [] if judgement.identical or judgement.blow_ups else copies(control, test, judgement.groups)
+    from_control = {
+        index for group in judgement.groups if group[0] < size for index in group if index >= size
+    }
+    copied = len(from_control.intersection(dropped))
+    doubts = [copied_doubt(copied, len(test.members))] if copied else []
+    if copied == len(test.members):  # none would be left to test
+        dropped = []
+    if dropped:
+        kept = without_copies(control, test, dropped)
+        check_sizes(*kept, options, f", after leaving out {len(dropped)} that repeat another")
+        findings = _compare_finished(*kept, options, rng, mapper, sink)
+        return replace(findings, duplicates=duplicates, dropped=dropped, doubts=[*doubts, *findings.doubts])
+
+    concluded = _conclude(fields, judge, judgement, labellings, options)
+    outliers = [outlier for field in fields for outlier in field.outliers]
+    new_gaps = [field.findings.field.name for field in fields if field.has_new_gaps]
     return ComparisonFindings(
-        passed=not any(field.at_fault for field in concluded),
-        p_value=concluded[0].p_value,
+        passed=not any(field.at_fault for field, _ in concluded),
+        p_value=min(field.p_value for field, _ in concluded),
         options=options,
         permutations=labellings.permutations,
         control_members=control.members,
         test_members=test.members,
-        fields=concluded,
-        scores=scores,
-        identical=identical,
-        blow_ups=[blow_up for _, blow_up in blown],
-        outliers=[outlier for field in fields for outlier in field.outliers],
-        duplicates=_named(groups, members),
-        fingerprint=fingerprint([field.checks for field in fields], size),
+        fields=[field for field, _ in concluded],
+        scores=judgement.scores,
+        identical=judgement.identical,
+        blow_ups=judgement.blow_ups,
+        outliers=outliers,
+        duplicates=duplicates,
+        fingerprint=fingerprint([one.fingerprints for one in judge.fields], size),
+        onset=find_onset(concluded),
+        doubts=[] if judgement.identical else [*doubts, *find_doubts(outliers, new_gaps, judgement.unjudged)],
     )
 
 
-def _named(groups: list[list[int]], members: Sequence[str]) -> list[list[str]]:
-    return [[members[index] for index in group] for group in groups if len(group) > 1]
-
-
-def _scan_fields(scanner: Scanner, mapper: Mapper, sink: CellSink | None) -> Iterator[tuple[Regions, Scan]]:
+def _scan_fields(
+    scanner: Scanner, mapper: Mapper, sink: CellSink | None
+) -> Iterator[tuple[Regions, FieldSize, Scanned]]:
     """One stream of blocks for all fields, so that no core waits at the end of a field."""
-    ensembles = [scanner.control, scanner.test]
-    fields = scanner.control.fields
+    ensembles, fields = [scanner.control, scanner.test], scanner.control.fields
     layouts = [Regions.of(field, scanner.labellings.members, len(fields)) for field in fields.values()]
-    blocks = chain.from_iterable(cut_blocks(ensembles, regions) for regions in layouts)
-    with closing(mapper(scanner, blocks)) as results:
+    sizes = {}
+
+    def blocks_of(regions: Regions) -> Iterator[Block]:
+        round_off, sizes[regions] = field_round_off(ensembles, regions.field.name)
+        return cut_blocks(ensembles, regions, round_off)
+
+    with closing(mapper(scanner, chain.from_iterable(map(blocks_of, layouts)))) as results:
         for regions in layouts:
             total = None
             for block in islice(results, len(block_starts(ensembles, regions.field.name))):
-                total = block.scan if total is None else total + block.scan
-                for name, values in block.cells.items():
+                total = block if total is None else total + block
+                for name, values in (block.cells or {}).items():
                     assert sink is not None
                     sink(regions.field.name, name, block.start, values)
             assert total is not None
-            yield regions, total
+            yield regions, sizes[regions], total
 
 
-def _assess(scan: Scan, regions: Regions, scanner: Scanner) -> _Assessed:
-    labellings, options, field = scanner.labellings, scanner.options, regions.field
-    statistics = field_statistics(scan.sums, regions, labellings)
-    scores = score_field(statistics, len(labellings))
+def _describe(
+    scanned: Scanned, regions: Regions, size: FieldSize, statistics: Statistics, scanner: Scanner
+) -> _Described:
+    scan, options, field = scanned.scan, scanner.options, regions.field
     findings = FieldFindings(
         field=field,
         cells=scan.counts["all"],
@@ -178,15 +176,17 @@ def _assess(scan: Scan, regions: Regions, scanner: Scanner) -> _Assessed:
         near_round_off=2 * scan.counts["near_round_off"] > scan.counts["varying"],
         p_value=math.nan,
         at_fault=False,
-        evidence=scores.evidence if field.size > 1 else scores.evidence.removesuffix(" of single cells"),
+        evidence="",
         tests={name: _rejections(tally, options) for name, tally in scan.tallies.items()},
-        change=describe_change(scan.sums, scan.differences, regions, labellings.control),
+        change=describe_change(scan.sums, scanned.differences, regions, scanner.labellings.control),
         detectable=None,
+        has_gaps=bool(scan.counts["patchy"] or np.ptp(scan.checks.present, axis=0).any()),
     )
     benchmarks = {name: statistics[name].copy() for name in (ONE_CELL, GLOBAL_MEAN) if name in statistics}
     sides = scanner.control.members, scanner.test.members
-    outliers = list(find_outliers(field.name, scan.sums, scan.checks.largest, *sides))
-    return _Assessed(findings, scores, scan.checks, outliers, benchmarks)
+    outliers = list(find_outliers(field.name, scan.sums, scan.checks.largest.max(axis=1), *sides))
+    new_gaps = has_new_gaps(scan.checks, scanner.labellings.control)
+    return _Described(findings, size, scanned.shifts, outliers, new_gaps, benchmarks)
 
 
 def _rejections(tally: Tally, options: VerdictOptions) -> Rejections:
@@ -207,46 +207,41 @@ def _with_numbers_as_one_family(fields: list[FieldFindings], options: VerdictOpt
     return [replace(found, tests=tests[found.field.name]) for found in fields]
 
 
-def _check_evidence(fields: list[_Assessed], control: Ensemble) -> None:
-    if not any(field.benchmarks for field in fields):
-        raise InputError(
-            "the members differ only by the round-off of the stored type, so there is nothing to test",
-            "Run longer, so that the perturbation can grow, or write the output in double precision.",
-            control.name,
-        )
-
-
 def _conclude(
-    fields: list[_Assessed],
-    scores: Floats,
-    failures: list[BlowUp],
+    fields: Sequence[_Described],
+    judge: Judge,
+    judgement: Judgement,
     labellings: Labellings,
     options: VerdictOptions,
-) -> list[FieldFindings]:
-    """The fields with their p-values, worst first."""
-    p_values = step_down([field.scores for field in fields])
-    critical = critical_score(scores, options.alpha)
-    blown_up = {blow_up.field for blow_up in failures}
-    concluded: list[tuple[float, float, int, FieldFindings]] = []
+) -> list[tuple[FieldFindings, Course]]:
+    """The fields with their p-values. First come those at fault, in the order in which to suspect them."""
+    critical, ranked = critical_score(judgement.scores, options.alpha), []
     corrected = _with_numbers_as_one_family([field.findings for field in fields], options)
-    for assessed, findings, p_value in zip(fields, corrected, p_values, strict=True):
-        if options.rule == "fdr":
-            p_value = findings.tests[options.cell_test].fdr_level
-        else:
-            findings = replace(findings, detectable=_detectable(assessed, critical, labellings))
-        if findings.field.name in blown_up:
-            p_value, findings = 0.0, replace(findings, evidence="a blow-up")
-        findings = replace(findings, p_value=float(p_value), at_fault=bool(p_value <= options.alpha))
-        concluded.append((findings.p_value, -assessed.scores.scores[0], len(concluded), findings))
-    return [findings for *_, findings in sorted(concluded)]
+    for index, (described, weighed, found) in enumerate(zip(fields, judge.fields, corrected, strict=True)):
+        p_value, evidence = float(judgement.p_values[index]), judgement.evidence[index]
+        if options.rule == "fdr" and p_value > 0:
+            p_value = float(found.tests[options.cell_test].fdr_level)
+        course = follow(weighed, described.shifts, described.size, judge.highest_step, options.alpha)
+        found = replace(
+            found,
+            p_value=p_value,
+            at_fault=p_value <= options.alpha,
+            evidence=evidence if found.field.size > 1 else evidence.removesuffix(" of single cells"),
+            detectable=_detectable(described, critical, labellings) if options.rule != "fdr" else None,
+            relative_shift=course.size,
+            history=course.history,
+        )
+        start, suspicion = (course.start, course.suspicion) if found.at_fault else (math.inf, 0.0)
+        ranked.append(((start, p_value, -suspicion, -weighed.scores.scores[0], index), found, course))
+    return [(found, course) for _, found, course in sorted(ranked, key=lambda entry: entry[0])]
 
 
-def _detectable(assessed: _Assessed, critical: float, labellings: Labellings) -> Detectable | None:
-    if not assessed.benchmarks:
+def _detectable(described: _Described, critical: float, labellings: Labellings) -> Detectable | None:
+    if not described.benchmarks:
         return None
     shifts = {
-        name: detectable_deviations(row, critical, labellings) for name, row in assessed.benchmarks.items()
+        name: detectable_deviations(row, critical, labellings) for name, row in described.benchmarks.items()
     }
-    change = assessed.findings.change
-    deviations = shifts.get(GLOBAL_MEAN, shifts[ONE_CELL] if assessed.findings.cells == 1 else math.nan)
+    change = described.findings.change
+    deviations = shifts.get(GLOBAL_MEAN, shifts[ONE_CELL] if described.findings.cells == 1 else math.nan)
     return Detectable(deviations * change.global_deviation, deviations, shifts[ONE_CELL])

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
@@ -96,6 +97,27 @@ class Detectable:
 
 
 @dataclass(frozen=True)
+class FieldHistory:
+    """One value a step: a record, or a group of them where there are many."""
+
+    times: Sequence[str]
+    records: Sequence[int]  # each step's first, counted from 0 at the start of the run
+    p_values: Floats  # adjusted for all fields and steps
+    deviations: Floats  # the root mean square shift beyond chance, in standard deviations
+    relative: Floats  # the same, over the field's root mean square
+
+
+@dataclass(frozen=True)
+class Onset:
+    """The first step that differs. It is too early with a chance of at most alpha."""
+
+    record: int  # counted from 0 at the start of the run
+    last_record: int  # of the step; the same, unless records are grouped
+    time: str
+    fields: Sequence[str]  # that differ by then, in the order in which to suspect them
+
+
+@dataclass(frozen=True)
 class FieldFindings:
     field: Field
     cells: int
@@ -108,6 +130,9 @@ class FieldFindings:
     tests: Mapping[str, Rejections]  # "ks", "cucconi" and, on request, "permutation"
     change: FieldChange
     detectable: Detectable | None
+    has_gaps: bool = False  # a declared fill value where other members have data
+    relative_shift: float = math.nan  # the largest clear shift, over the field's root mean square
+    history: FieldHistory | None = None
 
 
 @dataclass(frozen=True)
@@ -115,6 +140,10 @@ class BlowUp:
     member: str
     field: str
     cause: str
+
+
+class WildMember(BlowUp):
+    """Its values are possible, but far beyond those of every control member."""
 
 
 @dataclass(frozen=True)
@@ -133,7 +162,7 @@ class ComparisonFindings:
     permutations: int
     control_members: Sequence[str]
     test_members: Sequence[str]
-    fields: Sequence[FieldFindings]  # worst first
+    fields: Sequence[FieldFindings]  # those at fault first, in the order in which to suspect them
     scores: Floats  # the verdict's statistic for each labelling, the observed one first; large is extreme
     identical: bool = False  # bit for bit
     blow_ups: Sequence[BlowUp] = ()
@@ -141,6 +170,8 @@ class ComparisonFindings:
     duplicates: Sequence[Sequence[str]] = ()  # groups of members with the same data
     dropped: Sequence[int] = ()  # copies that were left out, counted through control and then test
     fingerprint: str = ""  # of the values that were compared
+    onset: Onset | None = None
+    doubts: Sequence[str] = ()  # where a change could hide from a pass
 
 
 @dataclass(frozen=True)
@@ -163,7 +194,9 @@ class Calibration:
     options: VerdictOptions
     pool: int
     members: int
+    control_members: int
     trials: int
+    unanswered: int  # draws for which compare would give no verdict
     rates: Mapping[str, Rate]  # by rule
     p_values: Floats  # of the default verdict, one a draw
     cells: Mapping[str, int]  # by field

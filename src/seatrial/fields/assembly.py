@@ -10,39 +10,24 @@ import numpy as np
 from numpy.typing import NDArray
 
 from seatrial.errors import InputError, listing
-from seatrial.fields.boxes import tile_shape, whole
 from seatrial.fields.discovery.likeness import unlike_runs
 from seatrial.fields.discovery.questions import READINGS
-from seatrial.fields.ensemble import Columns, Field, LeftOut, Mask
+from seatrial.fields.ensemble import Columns, Field, LeftOut
 from seatrial.fields.grid.finder import level_dim
 from seatrial.fields.grid.geometry import Depth, Geometry
 from seatrial.fields.inventory import Inventory, Stream
 from seatrial.fields.reading.records import FieldRecords
 from seatrial.fields.reading.stored_ensemble import Constant, Extent, StoredEnsemble
 from seatrial.fields.selection import Selection, chosen_columns, chosen_levels
-from seatrial.fields.variables.catalog import mask_by_name
+from seatrial.fields.variables.histories import (
+    common_history,
+    ending_of,
+    history_records,
+    mean_only_doubts,
+    refuse_shorter_runs,
+)
 from seatrial.fields.variables.matching import match_fields
 from seatrial.fields.variables.sides import Side
-
-
-def _gaps_move(records: FieldRecords) -> bool:
-    """Whether the first member's missing cells differ between its first and middle records."""
-    if len(records.weights) == 1:
-        return False
-    box = whole(tile_shape(records.shape, (1,) * len(records.shape), 1 << 16))
-    group = records.member(0)
-    first, middle = (
-        np.isnan(next(records.series(group, box, at, at + 1))) for at in (0, len(records.weights) // 2)
-    )
-    # A record with nothing in it was lost, and shows no mask.
-    return bool((first != middle).any() and not first.all() and not middle.all())
-
-
-def _mask(sides: Sequence[Side], records: FieldRecords) -> Mask:
-    if remembered := next((side.entry.mask for side in sides if side.entry.mask), None):
-        return remembered
-    mask = mask_by_name(sides[0].entry.variable) if records.shape else "unknown"
-    return "varying" if mask == "unknown" and _gaps_move(records) else mask
 
 
 def _field(key: str, sides: Sequence[Side], records: FieldRecords, geometry: Geometry) -> Field:
@@ -61,7 +46,7 @@ def _field(key: str, sides: Sequence[Side], records: FieldRecords, geometry: Geo
         level_values=None if levels is None else levels.values,
         level_units="" if levels is None else levels.attributes.get("units", ""),
         units=next(filter(None, (side.entry.variable.text("units") for side in sides)), ""),
-        mask=_mask(sides, records),
+        history=common_history(sides),
         level_coordinate=levels,
     )
 
@@ -169,6 +154,8 @@ def _constant(key: str, side: Side) -> Constant:
 def assemble(inventories: Sequence[Inventory], selection: Selection) -> list[StoredEnsemble]:
     matched = match_fields(inventories, selection.variable_names)
     records = {key: [side.records() for side in sides] for key, sides in matched.fields.items()}
+    if not selection.period:
+        refuse_shorter_runs(matched.fields)
     geometry = Geometry(selection)
     fields = {key: _field(key, sides, records[key][0], geometry) for key, sides in matched.fields.items()}
     if geometry.mesh and not any(geometry.mesh in finder.used for finder in geometry.finders.values()):
@@ -180,6 +167,7 @@ def assemble(inventories: Sequence[Inventory], selection: Selection) -> list[Sto
     fields = {key: field for key, field in fields.items() if key not in outside}
     left_out = matched.left_out | {key: LeftOut(reason, True) for key, reason in outside.items()}
     extents = {k: limits.of(f, geometry.floor(matched.fields[k], f.level_axis)) for k, f in fields.items()}
+    skips_gaps = {key: all(side.entry.skips_gaps for side in matched.fields[key]) for key in fields}
     ensembles = []
     for index, inventory in enumerate(inventories):
         sides = {key: matched.fields[key][index] for key in fields}
@@ -199,9 +187,16 @@ def assemble(inventories: Sequence[Inventory], selection: Selection) -> list[Sto
             left_out=left_out,
             crashed=inventory.crashed,
             selection=selection,
-            records={
-                k: replace(records[k][index], skips_gaps=f.mask == "varying") for k, f in fields.items()
+            records={key: replace(records[key][index], skips_gaps=skips_gaps[key]) for key in fields},
+            histories={
+                key: history_records(side, records[key][index], history)
+                for key, side in sides.items()
+                if (history := fields[key].history) is not None and len(history) > 1
             },
+            endings={
+                key: found for key, side in sides.items() if (found := ending_of(side, records[key][index]))
+            },
+            doubts=mean_only_doubts(matched.fields, fields),
             extents=extents,
             periods={key: side.entry.stream.period for key, side in sides.items()},
             timelines={key: side.stream.timeline for key, side in sides.items()},

@@ -152,21 +152,6 @@ GRID_VARIABLES = _names(
     r"\w+_edges e[12][tuvf] e3[tuvw]_(0|1d) [tuvf]mask g(lam|phi)[uvf]",
 )
 
-FIXED_MASK = _names(
-    r"ssh zos sossheig eta sst sss tos sos temperature salinity temp salt thetao so votemper vosaline",
-    r"toce soce velocity(Zonal|Meridional|[XYZ]) normalVelocity layerThickness [uvw]vel [uvw]o [uvw]",
-    r"vozocrtx vomecrty [uv]oce [uv]rot psi",
-)
-VARYING_MASK = re.compile(
-    r"cloud|cld|(?<![a-z])(sea)?ice|snow|^si(thick|temp|age|u|v|speed)|^h[is]$|isccp|modis|misr|calipso"
-    r"|^aod|^trop_|^(ct[hpt]|pcon[tb]|pconv[tb])$",
-    re.IGNORECASE,
-)
-# Amounts of cloud and ice are zero, not missing, where there is none.
-AMOUNTS = _names(
-    r"ice(Area|Volume)Cell siconc aice ICEFRAC CLD(TOT|LOW|MED|HGH|LIQ|ICE) cloud_?(frac\w*|cover)"
-)
-
 # Written below the sea floor or left by the NetCDF library, without being declared.
 UNDECLARED_FILLS = (-1e34, 9.969209968386869e36)
 

@@ -1,4 +1,4 @@
-"""An ensemble as the analyses see it: one time mean a member, read in flat blocks of cells."""
+"""An ensemble as the analyses see it: each member's time mean and history, in flat blocks of cells."""
 
 from __future__ import annotations
 
@@ -8,15 +8,12 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from types import MappingProxyType
-from typing import Any, Literal, NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from seatrial.fields.conventions import TILE_DIM
-
-# "fixed": missing cells are land or sea floor. "varying": they come and go, as cloud tops do.
-Mask = Literal["fixed", "varying", "unknown"]
 
 
 class Rounding(NamedTuple):
@@ -78,6 +75,37 @@ class Columns:
 
 
 @dataclass(frozen=True, eq=False)
+class History:
+    """A field's steps in time: its records, or groups of them where there are many."""
+
+    weights: NDArray[np.float64]  # whole numbers
+    times: Sequence[str]  # of each step's first record
+    starts: NDArray[np.float64]  # the same as numbers, which put the steps of several streams in order
+    edges: Sequence[int]  # each step's first record, counted from the start of the run; and the end
+
+    def __len__(self) -> int:
+        return len(self.weights)
+
+    @property
+    def is_grouped(self) -> bool:
+        return self.edges[-1] - self.edges[0] > len(self)
+
+    @property
+    def planes(self) -> int:
+        """One a step; and after groups, one for the root mean square change from record to record."""
+        return len(self) + self.is_grouped
+
+
+class FieldSize(NamedTuple):
+    """Of one member. Over its distinct values, so that no marker of land can set them."""
+
+    magnitude: float  # the median
+    contrast: float  # from place to place
+    root_mean_square: float
+    is_single: bool  # every value fits float32, whatever it is stored as
+
+
+@dataclass(frozen=True, eq=False)
 class Field:
     """One variable, without its member and time dimensions."""
 
@@ -90,9 +118,9 @@ class Field:
     level_values: NDArray[np.float64] | None = None
     level_units: str = ""
     units: str = ""
-    mask: Mask = "unknown"
     level_coordinate: Coordinate | None = None
     rounding: Rounding = UNROUNDED
+    history: History | None = None  # None without times, or where some side has only a mean
 
     @property
     def size(self) -> int:
@@ -119,11 +147,32 @@ class Ensemble(ABC):
     notes: Sequence[str]  # anything else that the user should know
     paths: Sequence[Path]  # every file that is read
     left_out: Mapping[str, LeftOut] = MappingProxyType({})  # every variable that is no field
+    doubts: Sequence[str] = ()  # what a pass must say of itself
     crashed: Mapping[str, str] = MappingProxyType({})  # a study's crashed members, with the reason
 
     @abstractmethod
     def dtype(self, field: str) -> np.dtype[Any]:
         """float32 where that holds the values exactly, else float64."""
+
+    @abstractmethod
+    def history_dtype(self, field: str) -> np.dtype[Any]:
+        """As ``dtype``, for ``read_history``."""
+
+    @abstractmethod
+    def size_of(self, field: str, member: int) -> FieldSize:
+        """What round-off and shifts are judged against."""
+
+    @abstractmethod
+    def read_history(self, field: str, start: int, out: NDArray[np.floating[Any]]) -> None:
+        """As ``read``, into ``out[member, plane]``, for a field whose history has several steps."""
+
+    @abstractmethod
+    def has_ending(self, field: str) -> bool:
+        """Whether the runs go on past the period."""
+
+    @abstractmethod
+    def read_ending(self, field: str, start: int, out: NDArray[np.floating[Any]]) -> None:
+        """As ``read``, for the very last record of each run."""
 
     @abstractmethod
     def read(self, field: str, start: int, out: NDArray[np.floating[Any]]) -> None:

@@ -13,9 +13,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from seatrial.fields.discovery.likeness import Limits
-from seatrial.fields.ensemble import LeftOut, Mask, Rounding
+from seatrial.fields.ensemble import History, LeftOut, Rounding
 from seatrial.fields.formats.container import Container, Variable
-from seatrial.fields.reading.records import Batch
+from seatrial.fields.reading.records import Batch, FieldRecords
 from seatrial.fields.selection import Selection
 from seatrial.fields.time.period import Period
 from seatrial.fields.time.timeline import Timeline, Times
@@ -33,6 +33,7 @@ class Stream:
     period: Period
     timeline: Timeline  # of the first member
     remarks: tuple[str, ...] = ()  # for the description
+    endings: tuple[Batch, ...] = ()  # the last record of each run, where any goes on past the period
 
     @property
     def sample(self) -> Container:
@@ -63,8 +64,9 @@ class Entry:
     kind: Kind
     # What a baseline remembers of the files that it replaces.
     stored_dtype: np.dtype[Any] | None = None
-    mask: Mask | None = None
     rounding: Rounding | None = None
+    skips_gaps: bool = True  # False where its mean lacks every cell that any record lacked
+    history: tuple[History, FieldRecords] | None = None
 
     @property
     def is_field(self) -> bool:

@@ -70,6 +70,9 @@ def _plan_stream(inventory: Inventory, source: StreamRuns, dim: str | None, sele
     )
     remarks += [f"the grid is joined from {source.pieces} pieces"] * (source.pieces > 1)
     timeline = next(iter(average.timelines.values()))
+    whole = zip(batches, timelines.values(), strict=True)
+    endings = tuple(replace(batch, records=(line.records[-1],)) for batch, line in whole)
+    goes_on = any(end.records[0] != batch.records[-1] for end, batch in zip(endings, batches, strict=True))
     return Stream(
         source.label,
         tuple(members),
@@ -78,6 +81,7 @@ def _plan_stream(inventory: Inventory, source: StreamRuns, dim: str | None, sele
         average.period,
         timeline,
         tuple(remarks),
+        endings if goes_on else (),
     )
 
 

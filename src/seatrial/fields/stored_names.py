@@ -7,7 +7,7 @@ from collections.abc import Collection, Hashable, Sequence
 
 from seatrial.fields.ensemble import Field
 
-MEMBER = "member"
+MEMBER, PLANE = "member", "history_plane"
 
 
 def _storable(name: str) -> str:

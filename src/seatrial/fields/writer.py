@@ -14,7 +14,7 @@ from numpy.typing import DTypeLike, NDArray
 from seatrial.fields.boxes import box_shape, boxes_of_span
 from seatrial.fields.ensemble import Columns, Coordinate, Ensemble, Field
 from seatrial.fields.formats.container import LIBRARY_LOCK
-from seatrial.fields.stored_names import MEMBER, StoredNames
+from seatrial.fields.stored_names import MEMBER, PLANE, StoredNames
 
 
 class GridFile:
@@ -63,7 +63,7 @@ class GridFile:
         values: NDArray[Any],
         attributes: Mapping[str, Any] | None = None,
     ) -> None:
-        """Put ``values`` at flat positions from ``start`` on. Two dimensions mean (member, position)."""
+        """Put ``values`` at flat positions from ``start`` on. Members and planes may be its first axes."""
         members = values.shape[:-1]
         with LIBRARY_LOCK:
             self.define(name, field, values.dtype, attributes, by_member=bool(members))
@@ -81,6 +81,7 @@ class GridFile:
         attributes: Mapping[str, Any] | None = None,
         *,
         by_member: bool = False,
+        planes: int = 0,
     ) -> None:
         """Add a variable. ``write`` does so too, but hundreds are added much faster before any is written."""
         field = self._field(field)
@@ -92,6 +93,7 @@ class GridFile:
                 self.add_coordinate(field.level_coordinate)
             if field.columns not in self._grids:
                 self._grids[field.columns] = self._grid(field.columns)
+            dims = (*self._dims([PLANE], [planes]), *dims) if planes else dims
             dims = (self._member_dim(), *dims) if by_member else dims
             path = self._names.variable(name, field)
             fill = np.nan if np.dtype(dtype).kind == "f" else None

@@ -27,7 +27,7 @@ _SMALL_BYTES = BLOCK_BYTES  # a field of one block stays in memory between draws
 def open_pools(
     sources: Sequence[EnsembleLike], selection: Selection, scheduler: Any
 ) -> Iterator[list[StoredEnsemble]]:
-    """Monthly or compressed files are read once, into scratch baselines that serve the draws."""
+    """Compressed files, and long series, are read once, into scratch baselines that serve the draws."""
     pools = open_ensembles(sources, selection)
     for pool in pools:
         refuse_crashed(pool)
@@ -39,16 +39,20 @@ def open_pools(
 
 
 def _reduced(pool: StoredEnsemble, path: Path) -> StoredEnsemble:
-    sizes = {name: len(pool.members) * f.size * pool.dtype(name).itemsize for name, f in pool.fields.items()}
+    served = {**pool.records, **pool.histories}
+    sizes = {
+        n: len(pool.members) * r.planes * pool.fields[n].size * r.dtype.itemsize for n, r in served.items()
+    }
     is_costly = any(
-        sizes[name] > _SMALL_BYTES and (len(records.weights) > 1 or not records.has_cheap_spans)
-        for name, records in pool.records.items()
+        sizes[name] > _SMALL_BYTES and (len(records.weights) > records.planes or not records.has_cheap_spans)
+        for name, records in served.items()
     )
-    if not is_costly or 2 * sum(sizes.values()) > shutil.disk_usage(path.parent).free:
+    if not is_costly or 3 * sum(sizes.values()) > shutil.disk_usage(path.parent).free:
         return pool
     write_baseline(path, pool)
     (saved,) = open_ensembles([path], Selection(variables=tuple(pool.fields)))
-    return replace(pool, records=saved.records)
+    means = {name: records for name, records in saved.records.items() if name not in pool.histories}
+    return replace(pool, records={**pool.records, **means}, histories=saved.histories)
 
 
 def pool_labels(control: Ensemble, tests: Sequence[Ensemble]) -> list[str]:

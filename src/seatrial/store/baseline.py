@@ -1,17 +1,22 @@
-"""A baseline: one NetCDF-4 file of each member's time means, with all that a comparison needs beside them.
+"""A baseline: one NetCDF-4 file with all that a comparison needs of each member.
 
-Version 1. The global attribute ``seatrial_contents`` is JSON with the members, the model's attributes and
-the choices that the file was made with. Each field's ``seatrial_field`` is JSON with its original name,
-stored type, kind of mask, period and, if it was packed or quantized, the rounding.
+Version 1. The global attribute ``seatrial_contents`` is JSON with the members, the model's attributes and the
+choices that the file was made with. Each field's time means have ``seatrial_field``: JSON with its original
+name, stored type, kind of mask, period and, if it was packed or quantized, the rounding.
 
-Three things are optional, and a reader may pass over them. In the contents, ``left_out`` has the variables
-that are no fields, and ``times`` each period's instants or its length. A variable with ``seatrial_constant``
-is the same in every member, and is stored once.
+Version 2 has no kinds of mask, and adds:
+
+- In the contents, ``left_out`` (the variables that are no fields) and ``times`` (by period: its instants or
+  length, the end of the runs, and the steps of its history).
+- For a field with several records, a variable (member, plane, ...) whose ``seatrial_history`` names it.
+- Variables with ``seatrial_constant``, which are the same in every member and are stored once.
 """
 
 from __future__ import annotations
 
 import json
+from collections.abc import Iterator
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -19,12 +24,11 @@ import numpy as np
 
 from seatrial import __version__
 from seatrial.errors import InputError
-from seatrial.fields.boxes import tile_shape, tiles, whole
 from seatrial.fields.conventions import BASELINE_FIELD, WET_LEVELS
-from seatrial.fields.ensemble import Coordinate, Field, LeftOut, Rounding
-from seatrial.fields.formats.container import Container
+from seatrial.fields.ensemble import Coordinate, Field, History, LeftOut, Rounding
+from seatrial.fields.formats.container import Container, Variable
 from seatrial.fields.inventory import Entry, Inventory, Stream
-from seatrial.fields.reading.records import READ_VALUES, Batch
+from seatrial.fields.reading.records import Batch, FieldRecords, time_mean
 from seatrial.fields.reading.stored_ensemble import Constant, StoredEnsemble
 from seatrial.fields.selection import Selection
 from seatrial.fields.stored_names import MEMBER
@@ -37,9 +41,9 @@ from seatrial.runtime.cores import thread_map, usable_cores
 
 FILE_NAME = "baseline.nc"
 FORMAT = "seatrial baseline"
-VERSION = 1
+VERSION = 2
 
-_CONSTANT = "seatrial_constant"
+_CONSTANT, _HISTORY = "seatrial_constant", "seatrial_history"
 _BLOCK_BYTES = 32 << 20
 _MOST_THREADS = 8  # each holds a block, and the disk is the limit long before
 _KEPT_CHOICES = ("variables", "period", "stream", "levels", "region")
@@ -73,6 +77,7 @@ def _period(facts: dict[str, Any], times: dict[str, Any]) -> Period:
         units=facts["units"],
         instants=tuple(more.get("instants", () if first is None else [first])),
         length=more.get("length"),
+        run_end=more.get("run_end"),
         weights=weights,
     )
 
@@ -81,7 +86,7 @@ def _attributes(marker: str, field: Field, period: Period) -> dict[str, str]:
     facts = {
         "name": field.name,
         "stored_dtype": field.stored_dtype.name,
-        "mask": field.mask,
+        **({"has_history": True} if field.history is not None else {}),
         **({"rounding": [field.rounding.relative, field.rounding.absolute]} if any(field.rounding) else {}),
         "period": _period_facts(period),
     }
@@ -93,8 +98,7 @@ def _write_constant(file: GridFile, constant: Constant) -> None:
     name = f"{field.name}_constant"  # not the model's own, which a search for the mesh would find
     file.define(name, field, records.dtype, _attributes(_CONSTANT, field, constant.period))
     start = 0
-    for box in tiles(whole(field.shape), tile_shape(field.shape, (1,) * len(field.shape), READ_VALUES)):
-        values = records.read_box(records.member(0), box).reshape(-1)
+    for _, values in records.flat_parts(0):
         file.write(name, field, start, values.astype(records.dtype, copy=False))
         start += values.size
 
@@ -109,6 +113,44 @@ def _write_floors(file: GridFile, ensemble: StoredEnsemble) -> None:
             file.add_coordinate(Coordinate(name, field.columns.dims, floor, {}))
 
 
+def _times(ensemble: StoredEnsemble) -> dict[str, dict[str, Any]]:
+    times: dict[str, dict[str, Any]] = {}
+    for key, period in ensemble.periods.items():
+        known = {"instants": period.instants, "length": period.length, "run_end": period.run_end}
+        own = times.setdefault(period.label, known)
+        if (history := ensemble.fields[key].history) is not None:
+            own["steps"] = {
+                "weights": history.weights.tolist(),
+                "times": list(history.times),
+                "starts": history.starts.tolist(),
+                "edges": list(history.edges),
+            }
+    return times
+
+
+def _copy_block(file: GridFile, ensemble: StoredEnsemble, key: str, start: int, cells: int) -> None:
+    members, history = len(ensemble.members), ensemble.fields[key].history
+    if history is not None and len(history) > 1:
+        planes = np.empty((members, history.planes, cells), ensemble.history_dtype(key))
+        ensemble.read_history(key, start, planes)
+        file.write(f"{key}_history", key, start, planes)
+        means = time_mean(planes, history.weights)
+    else:
+        means = np.empty((members, cells), ensemble.dtype(key))
+        ensemble.read(key, start, means)
+    for member in np.flatnonzero(np.fmax.reduce(means, axis=1) == np.inf)[:1]:
+        cause = f"member {ensemble.members[member]} blew up: {key} has an Inf or an undeclared NaN"
+        raise InputError(cause, "Rerun that member, or leave it out.", ensemble.name)
+    file.write(key, key, start, means)
+
+
+def _blocks(ensemble: StoredEnsemble) -> Iterator[tuple[str, int, int]]:
+    for key, field in ensemble.fields.items():
+        records = ensemble.histories.get(key, ensemble.records[key])
+        step = max(1, _BLOCK_BYTES // (len(ensemble.members) * records.planes * records.dtype.itemsize))
+        yield from ((key, start, min(step, field.size - start)) for start in range(0, field.size, step))
+
+
 def write_baseline(path: Path, ensemble: StoredEnsemble) -> None:
     contents = {
         "members": list(ensemble.members),
@@ -118,10 +160,7 @@ def write_baseline(path: Path, ensemble: StoredEnsemble) -> None:
         "notes": list(ensemble.notes),
         "selection": {choice: getattr(ensemble.selection, choice) for choice in _KEPT_CHOICES},
         "left_out": {name: [reason, bool(differs)] for name, (reason, differs) in ensemble.left_out.items()},
-        "times": {
-            period.label: {"instants": period.instants, "length": period.length}
-            for period in ensemble.periods.values()
-        },
+        "times": _times(ensemble),
     }
     attributes = {
         "seatrial_format": FORMAT,
@@ -129,32 +168,33 @@ def write_baseline(path: Path, ensemble: StoredEnsemble) -> None:
         "seatrial_version": __version__,
         "seatrial_contents": json.dumps(contents),
     }
-    members = len(ensemble.members)
-
-    def cells_in_block(key: str) -> int:
-        return max(1, _BLOCK_BYTES // (members * ensemble.dtype(key).itemsize))
-
-    def copy_block(task: tuple[str, int]) -> None:
-        key, start = task
-        block = np.empty(
-            (members, min(cells_in_block(key), ensemble.fields[key].size - start)), ensemble.dtype(key)
-        )
-        ensemble.read(key, start, block)
-        for member in np.flatnonzero(np.fmax.reduce(block, axis=1) == np.inf)[:1]:
-            cause = f"member {ensemble.members[member]} blew up: {key} has an Inf or an undeclared NaN"
-            raise InputError(cause, "Rerun that member, or leave it out.", ensemble.name)
-        file.write(key, key, start, block)
-
     with GridFile(path, ensemble, attributes, complete=True, keep_groups=True) as file:
         for key, field in ensemble.fields.items():
+            if field.stored_dtype.itemsize > 4 and ensemble.size_of(key, 0).is_single:
+                field = replace(field, stored_dtype=np.dtype(np.float32))  # its means would no longer show it
             facts = _attributes(BASELINE_FIELD, field, ensemble.periods[key])
             file.define(key, key, ensemble.dtype(key), facts, by_member=True)
+        for key, records in ensemble.histories.items():
+            marks = {_HISTORY: json.dumps(key)}
+            file.define(f"{key}_history", key, records.dtype, marks, by_member=True, planes=records.planes)
         _write_floors(file, ensemble)
         for constant in ensemble.constants.values():
             _write_constant(file, constant)
-        blocks = ((k, s) for k, f in ensemble.fields.items() for s in range(0, f.size, cells_in_block(k)))
-        for _ in thread_map(copy_block, blocks, min(usable_cores(), _MOST_THREADS)):
+        threads = min(usable_cores(), _MOST_THREADS)
+        for _ in thread_map(lambda block: _copy_block(file, ensemble, *block), _blocks(ensemble), threads):
             pass
+
+
+def _history(container: Container, variable: Variable, steps: dict[str, Any]) -> tuple[History, FieldRecords]:
+    """Each stored plane is read as a record. A history of one step is the mean's own variable."""
+    history = History(np.array(steps["weights"]), steps["times"], np.array(steps["starts"]), steps["edges"])
+    planes = history.planes
+    if planes > 1 and variable.shape[1] != planes:
+        raise ValueError("its history was changed")
+    records = tuple(Record(container, plane) for plane in range(planes))
+    batch = Batch(records, variable.shape[0], MEMBER, variable.dims[1] if planes > 1 else None)
+    dtype, edges = np.dtype(variable.dtype.str[1:]), tuple(range(planes + 1))
+    return history, FieldRecords(variable.name, (), (), (batch,), np.ones(planes), dtype, edges=edges)
 
 
 def _inventory(container: Container, contents: dict[str, Any]) -> Inventory:
@@ -165,25 +205,31 @@ def _inventory(container: Container, contents: dict[str, Any]) -> Inventory:
     )
     label = f"the baseline of {contents['source']}"
     streams: dict[Period, Stream] = {}
-    entries = {}
-    for variable in container.variables.values():
+    entries, times, variables = {}, contents.get("times", {}), container.variables.values()
+    histories = {json.loads(v.text(_HISTORY)): v for v in variables if _HISTORY in v.attributes}
+    for variable in variables:
         is_field = BASELINE_FIELD in variable.attributes
-        if is_field or _CONSTANT in variable.attributes:
-            facts = json.loads(variable.text(BASELINE_FIELD if is_field else _CONSTANT))
-            period = _period(facts["period"], contents.get("times", {}))
-            stream = streams.setdefault(
-                period, Stream(label, members, (batch,), np.ones(1), period, timeline)
+        if not (is_field or _CONSTANT in variable.attributes):
+            continue
+        facts = json.loads(variable.text(BASELINE_FIELD if is_field else _CONSTANT))
+        period, history = _period(facts["period"], times), None
+        stream = streams.setdefault(period, Stream(label, members, (batch,), np.ones(1), period, timeline))
+        if is_field and variable.sizes[MEMBER] != len(members):
+            raise ValueError("its members were changed")
+        # xarray's copy of a baseline may have been cut down to the means.
+        if facts.get("has_history") and (period.records == 1 or facts["name"] in histories):
+            history = _history(
+                container, histories.get(facts["name"], variable), times[period.label]["steps"]
             )
-            if is_field and variable.sizes[MEMBER] != len(members):
-                raise ValueError("its members were changed")
-            entries[facts["name"]] = Entry(
-                stream,
-                variable,
-                Kind.FIELD if is_field else Kind.CONSTANT,
-                np.dtype(facts["stored_dtype"]),
-                facts["mask"],
-                Rounding(*facts.get("rounding", ())),
-            )
+        entries[facts["name"]] = Entry(
+            stream,
+            variable,
+            Kind.FIELD if is_field else Kind.CONSTANT,
+            np.dtype(facts["stored_dtype"]),
+            Rounding(*facts.get("rounding", ())),
+            skips_gaps=facts.get("mask", "varying") == "varying",
+            history=history,
+        )
     paths = [container.path] if container.path else []
     made_with = Selection(**contents["selection"])
     return Inventory(

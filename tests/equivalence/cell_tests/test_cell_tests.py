@@ -14,6 +14,7 @@ from seatrial.equivalence.cell_tests.cucconi import cucconi_null, exact_tail, sa
 from seatrial.equivalence.cell_tests.fdr import Tally
 from seatrial.equivalence.cell_tests.results import permutation_test, rank_tests
 from seatrial.equivalence.scan.cell_ranges import measure_ranges
+from seatrial.equivalence.scan.round_off import RoundOff
 from seatrial.equivalence.verdict.labellings import Labellings
 
 
@@ -21,7 +22,7 @@ def cell_results(values, control):
     """(statistic, p) by test, for (member, cell) values."""
     values = np.ascontiguousarray(values)
     rows = np.arange(len(values))
-    found = measure_ranges(values, rows, values.dtype)
+    found = measure_ranges(values, rows, 1, RoundOff.of(values.dtype))
     return {name: one.on_grid(found) for name, one in rank_tests(values, rows, found, control).items()}
 
 
@@ -123,7 +124,7 @@ def test_large_samples_give_uniform_p_values():
 
 def test_the_permutation_test_agrees_with_scipy():
     values = np.random.default_rng(0).normal(size=(10, 6)) + np.arange(10)[:, None] / 5
-    found = measure_ranges(values, np.arange(10), values.dtype)
+    found = measure_ranges(values, np.arange(10), 1, RoundOff.of(values.dtype))
     ours = permutation_test(values, found, Labellings.draw(6, 4, 999, np.random.default_rng(0))).p_values
     expected = stats.permutation_test(
         (values[:6], values[6:]), lambda a, b, axis: abs(a.mean(axis) - b.mean(axis)), alternative="greater"

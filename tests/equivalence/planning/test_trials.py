@@ -7,6 +7,7 @@ from scipy import stats
 
 import seatrial
 from seatrial import InputError
+from seatrial.equivalence.options import VerdictOptions
 from seatrial.equivalence.planning.power import members_needed
 from seatrial.equivalence.planning.trials import Draw, run_trials
 from seatrial.equivalence.scan import blocks
@@ -39,7 +40,7 @@ def test_a_draw_gets_the_verdict_of_a_comparison(monkeypatch):
     )
     rows = np.random.default_rng(0).permutation(30)[:17]
     draw = Draw(rows, Labellings.draw(9, 8, 999, np.random.default_rng(0)))
-    outcomes = run_trials(open_ensembles([pool]), [draw], 0.05, thread_map)
+    outcomes = run_trials(open_ensembles([pool]), [draw], VerdictOptions(), thread_map)
     expected = seatrial.compare(pool.isel(member=rows[:9]), pool.isel(member=rows[9:]))
     assert outcomes.p_values[0] == expected.p_value
     assert outcomes.rejecting["b"]["cucconi"][0] == expected.variables["b"].tests["cucconi"].rejected
@@ -74,7 +75,7 @@ def test_calibrate_finds_a_mixed_pool_and_duplicates():
     values[20:] += 0.5
     values[39] = values[0]
     result = seatrial.calibrate(xr.Dataset({"f": (("member", "x"), values)}), trials=20).to_dict()
-    assert result["members"] == 20
+    assert result["members"] == 19
     assert result["ordered_split_p_value"] <= 0.05
     assert len(result["duplicates"]) == 1
 
@@ -141,13 +142,13 @@ def test_monthly_pools_are_read_once_with_the_same_result(tmp_path, monkeypatch)
         found = seatrial.power(tmp_path / "pool.nc", pool + 0.05, members=[6, 8], **options)
         return seatrial.calibrate(tmp_path / "pool.nc", **options).to_dict(), found.to_dict()
 
-    direct, read, sources = both(), StoredEnsemble.read, []
+    direct, read, sources = both(), StoredEnsemble.read_history, []
 
     def counted(self, field, start, out):
-        sources.append(len(self.records[field].weights))
+        sources.append(self.histories[field].name)
         read(self, field, start, out)
 
     monkeypatch.setattr(pools, "_SMALL_BYTES", 0)
-    monkeypatch.setattr(StoredEnsemble, "read", counted)
+    monkeypatch.setattr(StoredEnsemble, "read_history", counted)
     assert both() == direct
-    assert sources.count(3) == 3  # the pool for each command, and the test ensemble
+    assert sources.count("temperature") == 3  # the pool for each command, and the test ensemble

@@ -9,6 +9,7 @@ from seatrial.equivalence.scan.cell_ranges import measure_ranges
 from seatrial.equivalence.scan.fetching import fetch
 from seatrial.equivalence.scan.lanes import tile
 from seatrial.equivalence.scan.regions import Regions
+from seatrial.equivalence.scan.round_off import RoundOff
 from seatrial.equivalence.scan.scores import LOCATION, score_cells, score_scale
 from seatrial.equivalence.verdict.labellings import Labellings
 from seatrial.equivalence.verdict.p_values import FieldScores, step_down
@@ -38,7 +39,9 @@ def test_sums_match_numpy(control, test, shape, level_axis):
     places = Regions.of(field, members).locate(start, 900)
     labellings = Labellings.draw(control, test, 199, rng)
     rows = np.arange(members)
-    sums = score_cells(values, rows, measure_ranges(values, rows, values.dtype), places, labellings)
+    sums = score_cells(
+        values, rows, measure_ranges(values, rows, 1, RoundOff.of(values.dtype)), places, labellings
+    )
 
     scale = score_scale(labellings)
     location = (values - values.mean(axis=0)) / values.std(axis=0)
@@ -88,6 +91,6 @@ def test_cells_are_fetched_and_measured_as_numpy_would(width, share, dtype, seed
     fetch(values, rows, picked, np.empty(64, np.int32), into)
     np.testing.assert_array_equal(into[:5, : picked.size], values[rows][:, picked])
 
-    found = measure_ranges(values, rows, values.dtype)
+    found = measure_ranges(values, rows, 1, RoundOff.of(values.dtype))
     np.testing.assert_array_equal(found.extremes, np.sort(values[rows], axis=0)[[0, 1, -2, -1]])
     np.testing.assert_array_equal(found.varying, np.flatnonzero(np.ptp(values[rows], axis=0)))

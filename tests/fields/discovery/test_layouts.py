@@ -206,7 +206,7 @@ def test_either_sides_mesh_serves_both(tmp_path):
         field = ensemble.fields[TEMPERATURE]
         assert field.columns is ensemble.fields[SSH].columns
         assert_allclose(field.columns.y, np.degrees(np.linspace(-1.4, 1.4, 20)))
-        assert (field.columns.area[-1], field.level_values[-1], field.mask) == (2, 5000, "fixed")
+        assert (field.columns.area[-1], field.level_values[-1]) == (2, 5000)
         assert_array_equal(np.isfinite(means(ensemble, TEMPERATURE)[0]), WET)
     for other, cause in (({"shift": 0.01}, "latitude"), ({"deepest": DEEPEST[::-1]}, "maxLevelCell")):
         mpas_mesh(control / "init.nc", **other)

@@ -147,19 +147,11 @@ def test_a_period_that_is_not_there(tmp_path, period, cause):
         opened(members(tmp_path, range(18)), period=period)
 
 
-def test_gaps_that_move_are_averaged_over_and_others_stay_gaps():
+def test_a_mean_is_over_the_records_that_have_data():
     values = np.ones((2, 4, 3)) * np.arange(4)[:, None]
-    moving, lost = values.copy(), values.copy()
-    moving[:, :2, 0] = lost[1, 3, 1] = np.nan
-    dims = ("member", "time", "x")
-    ensemble = opened(
-        xr.Dataset({"top": (dims, moving), "cloud": (dims, lost), "q": (dims, lost), "ssh": (dims, lost)})
-    )
-    assert [field.mask for field in ensemble.fields.values()] == ["varying", "varying", "unknown", "fixed"]
-    assert_array_equal(means(ensemble, "top")[0], [2.5, 1.5, 1.5])
-    assert_array_equal(means(ensemble, "cloud")[1], [1.5, 1, 1.5])
-    for name in ("q", "ssh"):
-        assert_array_equal(means(ensemble, name)[1], [1.5, np.nan, 1.5])
+    values[0, :2, 0] = values[1, 3, 1] = values[1, :, 2] = np.nan
+    ensemble = opened(xr.Dataset({"ssh": (("member", "time", "x"), values)}))
+    assert_array_equal(means(ensemble, "ssh"), [[2.5, 1.5, 1.5], [1.5, 1, np.nan]])
 
 
 def test_a_blow_up_in_one_month_reaches_the_mean(tmp_path):

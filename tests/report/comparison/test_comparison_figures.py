@@ -95,7 +95,7 @@ def test_the_map_shows_the_change_and_the_land_where_they_are(failed):
     assert pixels.mask.mean() == pytest.approx(8 / 108, abs=0.01)
 
 
-@pytest.mark.parametrize("shift", [8, 300, 1e12])
+@pytest.mark.parametrize("shift", [8, 300, 1e9])
 def test_a_failure_opens_with_its_worst_level_and_a_section(shift):
     result = seatrial.compare(ensemble(0), ensemble(1, shift=shift))
     page = result.to_html()

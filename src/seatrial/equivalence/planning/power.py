@@ -45,7 +45,7 @@ def power_curve(
 
     def rates_at(count: int) -> dict[str, Rate]:
         draws = draw_members(pools, plan.control_members or count, count, plan.trials, options, rng)
-        return run_trials([control, test], draws, options.alpha, mapper).rates(options.alpha)
+        return run_trials([control, test], draws, options, mapper).rates(options.alpha)
 
     rates = {count: rates_at(count) for count in _counts(control, test, plan)}
     fewest = fewest_members(options.alpha, plan.control_members)

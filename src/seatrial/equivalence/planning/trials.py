@@ -2,26 +2,27 @@
 
 from __future__ import annotations
 
+import math
 import threading
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Sequence
 from contextlib import closing
 from dataclasses import dataclass
+from itertools import chain
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from seatrial.equivalence.cell_tests.fdr import Tally, adjusted_family
-from seatrial.equivalence.cell_tests.results import rank_tests
+from seatrial.equivalence.cell_tests.fdr import adjusted_family
 from seatrial.equivalence.findings import Floats, Rate
 from seatrial.equivalence.options import Correction, VerdictOptions
-from seatrial.equivalence.scan.blocks import Block, block_starts, cut_blocks
-from seatrial.equivalence.scan.cell_ranges import measure_ranges
+from seatrial.equivalence.scan.blocks import cut_blocks, position_bytes
 from seatrial.equivalence.scan.regions import Regions
-from seatrial.equivalence.scan.scores import Sums, score_cells
+from seatrial.equivalence.scan.round_off import field_round_off
+from seatrial.equivalence.scan.scanner import LoadedBlock, Scan
+from seatrial.equivalence.verdict.judgement import Judge
 from seatrial.equivalence.verdict.labellings import Labellings, check_design
-from seatrial.equivalence.verdict.p_values import score_field, share_as_extreme
-from seatrial.equivalence.verdict.statistics import field_statistics
+from seatrial.equivalence.verdict.usable_members import with_members
 from seatrial.errors import InputError
 from seatrial.fields.ensemble import Ensemble
 from seatrial.intervals import wilson_interval
@@ -40,6 +41,7 @@ _MOST_SCORES = 20_000_000  # trials x labellings
 _LABELLING_SETS = 8
 # A draw's sums take up to 6 MB while its field is read.
 _MOST_DRAWS_IN_FLIGHT = 48
+_KEPT_BYTES = 128 << 20  # of the smallest fields, which are then read only once
 _one_reader = threading.Lock()
 
 
@@ -51,7 +53,7 @@ class Draw:
 
 @dataclass(frozen=True)
 class Outcomes:
-    p_values: Floats  # of the default verdict, one a draw
+    p_values: Floats  # of the default verdict, one a draw; NaN where there is none
     rejecting: dict[str, dict[str, NDArray[np.int64]]]  # field -> cell rule -> cells, one count a draw
 
     def rates(self, alpha: float) -> dict[str, Rate]:
@@ -100,83 +102,87 @@ def draw_members(
 
 
 @dataclass(frozen=True)
-class _Batch:
-    field: str
-    first: int
-    draws: Sequence[Draw]
-
-
-@dataclass(frozen=True)
 class _Tried:
-    field: str
-    first: int
-    scores: Floats  # draw x labelling
-    rejecting: NDArray[np.int64]  # draw x cell rule
-    lowest: Floats  # draw x cell rule: the smallest p-value
+    p_value: float  # NaN where a comparison gives no answer
+    rejecting: NDArray[np.int64]  # cell rule x field
 
 
 class _Trier:
-    """Takes a batch of draws through every block of a field, so that one reading serves them all."""
+    """Takes a batch of draws through every block, so that one reading serves them all."""
 
-    def __init__(self, ensembles: Sequence[Ensemble], alpha: float) -> None:
-        self.ensembles, self.alpha = ensembles, alpha
-        self._whole_field: tuple[str, list[tuple[Block, NDArray[Any]]]] = ("", [])
+    def __init__(self, pools: Sequence[Ensemble], options: VerdictOptions) -> None:
+        self.pools, self.options = pools, options
+        self._round_off = {name: field_round_off(pools, name)[0] for name in pools[0].fields}
+        sizes = {name: field.size * position_bytes(pools, name) for name, field in pools[0].fields.items()}
+        smallest = sorted(sizes, key=sizes.__getitem__)
+        fitting = np.cumsum([sizes[name] for name in smallest]).searchsorted(_KEPT_BYTES)
+        self._kept: dict[str, list[LoadedBlock]] = {name: [] for name in smallest[:fitting]}
 
-    def _blocks(self, regions: Regions) -> Iterator[tuple[Block, NDArray[Any]]]:
+    def _blocks(self, regions: Regions) -> Iterable[LoadedBlock]:
         name = regions.field.name
-        read = ((block, block.read(self.ensembles)) for block in cut_blocks(self.ensembles, regions))
-        if len(block_starts(self.ensembles, name)) > 1:
-            return read
+        blocks = cut_blocks(self.pools, regions, self._round_off[name])
+        loaded = (LoadedBlock.read(block, self.pools) for block in blocks)
+        if name not in self._kept:
+            return loaded
         with _one_reader:
-            if self._whole_field[0] != name:
-                self._whole_field = name, list(read)
-            return iter(self._whole_field[1])
+            self._kept[name] = self._kept[name] or list(loaded)
+            return self._kept[name]
 
-    def __call__(self, batch: _Batch) -> _Tried:
-        regions = Regions.of(self.ensembles[0].fields[batch.field], batch.draws[0].rows.size)
-        totals: dict[int, tuple[Tally, Tally, Sums]] = {}
-        for block, values in self._blocks(regions):
-            for index, draw in enumerate(batch.draws):
-                found = measure_ranges(values, draw.rows, block.stored_dtype, block.rounding)
-                tests = rank_tests(values, draw.rows, found, draw.labellings.control)
-                ks, cucconi = (tests[name].tally(found, self.alpha) for name in ("ks", "cucconi"))
-                sums = score_cells(values, draw.rows, found, block.places, draw.labellings)
-                if before := totals.get(index):
-                    ks, cucconi, sums = before[0] + ks, before[1] + cucconi, before[2] + sums
-                totals[index] = ks, cucconi, sums
-        scores, rejecting, lowest = [], [], []
-        for draw, (ks, cucconi, sums) in zip(batch.draws, totals.values(), strict=True):
-            statistics = field_statistics(sums, regions, draw.labellings)
-            scores.append(score_field(statistics, len(draw.labellings)).scores)
-            tallies = {"ks": ks, "cucconi": cucconi}
-            rejecting.append(
-                [
-                    tallies[test].rejected_fdr(self.alpha, fdr) if fdr else tallies[test].rejected(self.alpha)
-                    for test, fdr in CELL_RULES.values()
-                ]
-            )
-            lowest.append([tallies[test].p_values.min(initial=1.0) for test, _ in CELL_RULES.values()])
-        return _Tried(batch.field, batch.first, np.array(scores), np.array(rejecting), np.array(lowest))
+    def _judge_of(self, draw: Draw) -> Judge:
+        control, test = np.split(draw.rows, [draw.labellings.control])
+        test = test - sum(len(pool.members) for pool in self.pools[:-1])
+        sides = with_members(self.pools[0], control.tolist()), with_members(self.pools[-1], test.tolist())
+        return Judge(*sides, draw.labellings)
+
+    def __call__(self, draws: Sequence[Draw]) -> list[_Tried]:
+        fields, alpha = self.pools[0].fields.values(), self.options.alpha
+        judges = [self._judge_of(draw) for draw in draws]
+        rejecting = np.zeros((len(draws), len(CELL_RULES), len(fields)), np.int64)
+        lowest = np.ones(rejecting.shape)
+        for place, field in enumerate(fields):
+            regions, totals = Regions.of(field, draws[0].rows.size), dict[int, Scan]()
+            for block in self._blocks(regions):
+                for index, draw in enumerate(draws):
+                    scan = block.scan(draw.rows, draw.labellings, self.options)[0]
+                    totals[index] = totals[index] + scan if index in totals else scan
+            for index, scan in totals.items():
+                judges[index].weigh(regions, scan)
+                for rule, (test, fdr) in enumerate(CELL_RULES.values()):
+                    tally = scan.tallies[test]
+                    rejecting[index, rule, place] = (
+                        tally.rejected_fdr(alpha, fdr) if fdr else tally.rejected(alpha)
+                    )
+                    lowest[index, rule, place] = tally.p_values.min(initial=1.0)
+        is_number = np.array([field.size == 1 for field in fields])
+        for rule, (_, correction) in enumerate(CELL_RULES.values()):
+            if correction:
+                rejecting[:, rule, is_number] = (
+                    adjusted_family(lowest[:, rule, is_number], correction) <= alpha
+                )
+        return [
+            _Tried(_p_value(judge, alpha), counts) for judge, counts in zip(judges, rejecting, strict=True)
+        ]
+
+
+def _p_value(judge: Judge, alpha: float) -> float:
+    try:
+        return float(judge.judge(alpha).p_values.min())
+    except InputError:
+        return math.nan
 
 
 def run_trials(
-    ensembles: Sequence[Ensemble], draws: Sequence[Draw], alpha: float, mapper: Mapper
+    pools: Sequence[Ensemble], draws: Sequence[Draw], options: VerdictOptions, mapper: Mapper
 ) -> Outcomes:
     """Each draw gets exactly the verdict that a comparison of those members would."""
-    names = list(ensembles[0].fields)
-    size = max(_MOST_DRAWS_IN_FLIGHT // usable_cores(), 4)
-    batches = (_Batch(name, at, draws[at : at + size]) for name in names for at in range(0, len(draws), size))
-    scores = np.full((len(draws), len(draws[0].labellings)), -np.inf)
-    rejecting = np.zeros((len(CELL_RULES), len(draws), len(names)), np.int64)
-    lowest = np.ones(rejecting.shape)
-    with closing(mapper(_Trier(ensembles, alpha), batches)) as results:
-        for tried in results:
-            part, field = slice(tried.first, tried.first + len(tried.scores)), names.index(tried.field)
-            np.maximum(scores[part], tried.scores, out=scores[part])
-            rejecting[:, part, field], lowest[:, part, field] = tried.rejecting.T, tried.lowest.T
-    is_number = np.array([field.size == 1 for field in ensembles[0].fields.values()])
-    for counts, p_values, (_, correction) in zip(rejecting, lowest, CELL_RULES.values(), strict=True):
-        if correction:
-            counts[:, is_number] = adjusted_family(p_values[:, is_number], correction) <= alpha
-    by_field = {name: dict(zip(CELL_RULES, rejecting[:, :, i], strict=True)) for i, name in enumerate(names)}
-    return Outcomes(np.array([share_as_extreme(row) for row in scores]), by_field)
+    cores = usable_cores()
+    size = min(max(_MOST_DRAWS_IN_FLIGHT // cores, 4), -(-len(draws) // cores))
+    batches = (draws[at : at + size] for at in range(0, len(draws), size))
+    with closing(mapper(_Trier(pools, options), batches)) as results:
+        tried = list(chain.from_iterable(results))
+    rejecting = np.array([one.rejecting for one in tried]).T
+    by_field = {
+        name: dict(zip(CELL_RULES, counts, strict=True))
+        for name, counts in zip(pools[0].fields, rejecting, strict=True)
+    }
+    return Outcomes(np.array([one.p_value for one in tried]), by_field)

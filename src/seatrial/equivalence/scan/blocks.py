@@ -1,8 +1,8 @@
-"""Fields cut into blocks that fit in memory, and read as (member, position) arrays."""
+"""Fields cut into blocks that fit in memory, and read with the members of all ensembles together."""
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -10,47 +10,90 @@ import numpy as np
 from numpy.typing import NDArray
 
 from seatrial.equivalence.scan.regions import Places, Regions
+from seatrial.equivalence.scan.round_off import RoundOff
 from seatrial.equivalence.scan.scores import MOST_BLOCK_CELLS
-from seatrial.fields.ensemble import Ensemble, Rounding
+from seatrial.fields.ensemble import Ensemble, Field
 from seatrial.runtime.cores import usable_cores
+
+Values = NDArray[np.floating[Any]]
 
 BLOCK_BYTES = 16 << 20
 _BYTES_IN_FLIGHT = 160 << 20  # over all cores
 _WORKING_BYTES = 200  # of temporary arrays, for each position
+_PLANE_BYTES = 64  # more of them, for each plane of a history
+_LARGER_FOR_HISTORIES = 4  # or each read of a record would be too short to be worth its call
+
+
+def planes_of(field: Field) -> int:
+    """0 where there is nothing but the time mean."""
+    return field.history.planes if field.history is not None and len(field.history) > 1 else 0
 
 
 @dataclass(frozen=True)
 class Block:
     field: str
-    stored_dtype: np.dtype[Any]  # the coarsest of the ensembles'
-    rounding: Rounding
+    round_off: RoundOff
     places: Places
 
-    def read(self, ensembles: Sequence[Ensemble]) -> NDArray[np.floating[Any]]:
-        """The ensembles' members one after another."""
-        dtype = np.result_type(*(ensemble.dtype(self.field) for ensemble in ensembles))
+    def _joined(
+        self,
+        ensembles: Sequence[Ensemble],
+        dtype: Any,
+        planes: tuple[int, ...],
+        read: Callable[[Ensemble, Values], None],
+    ) -> Values:
         ends = np.cumsum([len(ensemble.members) for ensemble in ensembles])
-        values = np.empty((ends[-1], self.places.level.size), dtype)
+        values = np.empty((ends[-1], *planes, self.places.level.size), dtype)
         for ensemble, part in zip(ensembles, np.split(values, ends[:-1]), strict=True):
-            ensemble.read(self.field, self.places.start, part)
+            read(ensemble, part)
+        return values
+
+    def read(self, ensembles: Sequence[Ensemble]) -> Values:
+        """Time means as (member, position), the ensembles' members one after another."""
+        dtype = np.result_type(*(ensemble.dtype(self.field) for ensemble in ensembles))
+        return self._joined(
+            ensembles, dtype, (), lambda one, out: one.read(self.field, self.places.start, out)
+        )
+
+    def read_history(self, ensembles: Sequence[Ensemble]) -> Values:
+        """(member, plane, position)."""
+        dtype = np.result_type(*(ensemble.history_dtype(self.field) for ensemble in ensembles))
+        planes, start = planes_of(ensembles[0].fields[self.field]), self.places.start
+        return self._joined(
+            ensembles, dtype, (planes,), lambda one, out: one.read_history(self.field, start, out)
+        )
+
+    def read_ending(self, ensembles: Sequence[Ensemble], otherwise: Values) -> Values | None:
+        """Each run's last record, where any runs go on past the period. The others keep ``otherwise``."""
+        if not any(ensemble.has_ending(self.field) for ensemble in ensembles):
+            return None
+        values, first = otherwise.astype(np.float64, order="C"), 0
+        for ensemble in ensembles:
+            if ensemble.has_ending(self.field):
+                ensemble.read_ending(self.field, self.places.start, values[first:][: len(ensemble.members)])
+            first += len(ensemble.members)
         return values
 
 
+def position_bytes(ensembles: Sequence[Ensemble], name: str) -> int:
+    planes, members = planes_of(ensembles[0].fields[name]), sum(len(one.members) for one in ensembles)
+    if not planes:
+        return _WORKING_BYTES + members * max(one.dtype(name).itemsize for one in ensembles)
+    width = max(one.history_dtype(name).itemsize for one in ensembles)
+    # Beside the planes: the mean, the cycle, the variability and the ending.
+    return _WORKING_BYTES + planes * _PLANE_BYTES + members * (planes * width + 4 * 8)
+
+
 def block_starts(ensembles: Sequence[Ensemble], name: str) -> range:
-    position_bytes = _WORKING_BYTES + sum(len(one.members) * one.dtype(name).itemsize for one in ensembles)
-    budget = min(BLOCK_BYTES, _BYTES_IN_FLIGHT // usable_cores())
-    size = ensembles[0].fields[name].size
-    blocks = -(-size // min(max(budget // position_bytes, 1), MOST_BLOCK_CELLS))
-    return range(0, size, -(-size // blocks))
+    field = ensembles[0].fields[name]
+    budget = BLOCK_BYTES * (_LARGER_FOR_HISTORIES if planes_of(field) else 1)
+    budget = min(budget, _BYTES_IN_FLIGHT // usable_cores())
+    blocks = -(-field.size // min(max(budget // position_bytes(ensembles, name), 1), MOST_BLOCK_CELLS))
+    return range(0, field.size, -(-field.size // blocks))
 
 
-def cut_blocks(ensembles: Sequence[Ensemble], regions: Regions) -> Iterator[Block]:
+def cut_blocks(ensembles: Sequence[Ensemble], regions: Regions, round_off: RoundOff) -> Iterator[Block]:
     name = regions.field.name
-    stored = min(
-        (ensemble.fields[name].stored_dtype for ensemble in ensembles),
-        key=lambda dtype: dtype.itemsize if dtype.kind == "f" else 99,
-    )
-    rounding = Rounding.coarsest(ensemble.fields[name].rounding for ensemble in ensembles)
     starts = block_starts(ensembles, name)
     for start in starts:
-        yield Block(name, stored, rounding, regions.locate(start, min(start + starts.step, starts.stop)))
+        yield Block(name, round_off, regions.locate(start, min(start + starts.step, starts.stop)))

@@ -161,6 +161,15 @@ def _sheet(deviations: Floats, places: Places, mapped: tuple[int, int, NDArray[n
     return Sheet(first_level, first_column, sheet)
 
 
+def compare_sides(values: NDArray[np.floating[Any]], control: int) -> tuple[Floats, Floats, Floats]:
+    """Each cell's difference of means, and the control's and the test's sum of squares."""
+    moments = np.zeros((2, 2, values.shape[1]))
+    _moments(values[:control], moments[0])
+    _moments(values[control:], moments[1])
+    difference = (values[control].astype(np.float64) - values[0]) + (moments[1, 0] - moments[0, 0])
+    return difference, moments[0, 1], moments[1, 1]
+
+
 def describe_block(
     values: NDArray[np.floating[Any]],
     control: int,
@@ -169,10 +178,7 @@ def describe_block(
     places: Places,
 ) -> CellDifferences:
     """``rejecting`` holds the positions in the block that KS rejects."""
-    moments = np.zeros((2, 2, values.shape[1]))
-    _moments(values[:control], moments[0])
-    _moments(values[control:], moments[1])
-    difference = (values[control].astype(np.float64) - values[0]) + (moments[1, 0] - moments[0, 0])
+    difference, before, after = compare_sides(values, control)
     rejects = np.zeros(values.shape[1], np.int8)
     rejects[rejecting] = 1
 
@@ -183,7 +189,7 @@ def describe_block(
     is_whole = np.isfinite(difference)
     area, region_sums = _region_sums(values, is_whole, places)
     cells = found.evidence[is_whole.take(found.evidence)]
-    before, after = moments[0, 1].take(cells), moments[1, 1].take(cells)
+    before, after = before.take(cells), after.take(cells)
     difference = difference.take(cells)
     with np.errstate(all="ignore"):
         deviations = difference / np.sqrt((before + after) / (len(values) - 2))

@@ -10,31 +10,35 @@ from numpy.typing import NDArray
 
 from seatrial.equivalence.scan.fetching import fetch
 from seatrial.equivalence.scan.lanes import SORT_WIDTH, take_extremes, tile
-from seatrial.fields.ensemble import UNROUNDED, Rounding
+from seatrial.equivalence.scan.round_off import RANGE_IN_SHIFTS, RoundOff
 from seatrial.runtime.jit import kernel
 
-# Relative ranges, in machine epsilons of the stored type. A time mean and its storage each round a value.
-ROUND_OFF = 4
-# By the type's bytes; this only warns. In float64, a perturbation starts at some hundreds of epsilons.
-_NEAR_ROUND_OFF = {4: 64, 8: 100_000}
+# In a cell whose range is this many times the round-off, that is too little to be worth taking off.
+_NEGLIGIBLE = 256
+_RANGE_IN_DEVIATIONS = 4
 
 
 @dataclass(frozen=True)
 class CellRanges:
-    """Of the pooled members, so that nothing here depends on the labels."""
-
     extremes: NDArray[np.floating[Any]]  # rows: lowest, next lowest, next highest, highest
     present: NDArray[np.int32]  # members with data
     cells: int
     varying: NDArray[np.uint32]  # positions where any two members differ
     evidence: NDArray[np.uint32]  # ... by more than round-off
+    ignored: NDArray[
+        np.floating[Any]
+    ]  # for each of those, the part of its shift that round-off could explain
+    resolved: int  # cells that vary by more than their storage rounds them
     near_round_off: int  # varying cells whose range is still close to it
-    floor: float  # relative range up to which a cell is round-off
-    step: float  # of the packing, if any
+    round_off: RoundOff
 
-    def round_off(self, low: NDArray[Any], high: NDArray[Any]) -> NDArray[Any]:
-        """The range up to which values between these limits are round-off."""
-        return self.floor * np.maximum(np.abs(low), np.abs(high)) + ROUND_OFF * self.step
+    @property
+    def blur(self) -> NDArray[np.float64]:
+        """For each cell of evidence, the square of what is ignored, over about its variance."""
+        moved = np.flatnonzero(self.ignored)
+        blur, (low, _, _, high) = np.zeros(self.ignored.size), self.extremes[:, self.evidence[moved]]
+        blur[moved] = (_RANGE_IN_DEVIATIONS * self.ignored[moved] / (high - low)) ** 2
+        return blur
 
 
 @kernel
@@ -61,29 +65,48 @@ def _find_extremes(
 
 
 @kernel
+def _shift(values: NDArray[Any], rows: NDArray[Any], control: int, c: int) -> float:
+    before = after = 0.0
+    for k in range(1, control):
+        before += values[rows[k], c] - values[rows[0], c]
+    for k in range(control, rows.size):
+        after += values[rows[k], c] - values[rows[0], c]
+    return after / (rows.size - control) - before / control
+
+
+@kernel
 def _sort_out(
-    extremes: NDArray[Any], present: NDArray[Any], members: int, limits: NDArray[Any], lists: NDArray[Any]
-) -> tuple[int, int, int]:
-    """List the cells that vary and those that are evidence; count them, and those near round-off."""
-    relative, absolute, near_relative, near_absolute = limits[0], limits[1], limits[2], limits[3]
-    varying = evidence = near_round_off = 0
+    members: tuple[NDArray[Any], NDArray[Any], int],
+    extremes: NDArray[Any],
+    present: NDArray[Any],
+    limits: NDArray[Any],
+    lists: NDArray[Any],
+    ignored: NDArray[Any],
+) -> tuple[int, int, int, int]:
+    """List the cells that vary and those that are evidence; count them, the resolved, and the near."""
+    values, rows, control = members
+    relative, stored, computed, near = limits[0], limits[1], limits[2], limits[3]
+    varying = evidence = resolved = near_round_off = 0
     for c in range(present.size):
         low, high = extremes[0, c], extremes[3, c]
         width, size = high - low, max(abs(low), abs(high))
-        is_patchy = (present[c] > 0) & (present[c] < members)
+        is_patchy = (present[c] > 0) & (present[c] < rows.size)
+        bound, shift = size * relative + stored + computed, 0.0
+        if (width > bound) & (width <= _NEGLIGIBLE * bound) & (present[c] == rows.size):
+            shift = _shift(values, rows, control, c)
         lists[0, varying] = lists[1, evidence] = c
+        ignored[evidence] = min(max(shift, -bound), bound)
         varying += (width > 0) | is_patchy
-        evidence += (width > ROUND_OFF * (size * relative + absolute)) | is_patchy
-        near_round_off += (width > 0) & (width <= size * near_relative + near_absolute)
-    return varying, evidence, near_round_off
+        evidence += (width > RANGE_IN_SHIFTS * bound) | (abs(shift) > bound) | is_patchy
+        resolved += width > 2 * (size * relative + stored)
+        near_round_off += (width > 0) & (width <= size * near + RANGE_IN_SHIFTS * computed)
+    return varying, evidence, resolved, near_round_off
 
 
 def measure_ranges(
-    values: NDArray[np.floating[Any]],
-    rows: NDArray[np.intp],
-    stored: np.dtype[Any],
-    rounding: Rounding = UNROUNDED,
+    values: NDArray[np.floating[Any]], rows: NDArray[np.intp], control: int, round_off: RoundOff
 ) -> CellRanges:
+    """The first ``control`` of the rows are the control. They matter only where round-off does."""
     extremes = np.empty((4, values.shape[1]), values.dtype)
     present = np.empty(values.shape[1], np.int32)
     scratch = (
@@ -93,21 +116,20 @@ def measure_ranges(
         np.empty(SORT_WIDTH, np.uint32),
     )
     _find_extremes(values, rows, scratch, extremes, present)
-    # Whole numbers have no round-off of their own.
-    precision = np.finfo(stored if stored.kind == "f" else np.float64)
-    near = _NEAR_ROUND_OFF.get(precision.dtype.itemsize, 0)
-    epsilon, tiny = float(precision.eps), float(precision.smallest_subnormal)
-    relative = max(epsilon, rounding.relative)
-    limits = np.array([relative, max(tiny, rounding.absolute), near * epsilon, near * tiny])
-    lists = np.empty((2, present.size), np.uint32)
-    varying, evidence, near_round_off = _sort_out(extremes, present, rows.size, limits, lists)
+    limits = np.array([round_off.relative, round_off.stored, round_off.computed, round_off.near])
+    lists, ignored = np.empty((2, present.size), np.uint32), np.empty(present.size, values.dtype)
+    varying, evidence, resolved, near = _sort_out(
+        (values, rows, control), extremes, present, limits, lists, ignored
+    )
+    cells = int(np.count_nonzero(present))
     return CellRanges(
         extremes,
         present,
-        int(np.count_nonzero(present)),
+        cells,
         lists[0, :varying],
         lists[1, :evidence],
-        near_round_off,
-        ROUND_OFF * relative,
-        rounding.absolute,
+        ignored[:evidence],
+        resolved,
+        near,
+        round_off,
     )

@@ -1,7 +1,9 @@
-"""Area-weighted sums of each level, in the field's own units."""
+"""Area-weighted sums of each level and of a few patches, in the field's own units."""
 
 from __future__ import annotations
 
+from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -10,10 +12,12 @@ from numpy.typing import NDArray
 from seatrial.equivalence.findings import Floats
 from seatrial.equivalence.scan.cell_ranges import CellRanges
 from seatrial.equivalence.scan.regions import Places
+from seatrial.equivalence.scan.round_off import RANGE_IN_SHIFTS
 from seatrial.runtime.jit import kernel
 
 # A conserved mean varies only by the round-off that it has gathered, far below its cells' range.
 _CONSERVED = 1e-7
+_SINGLE = 2 * float(np.finfo(np.float32).eps)
 _LANES = 256
 
 
@@ -55,21 +59,54 @@ def _add_by_level(
             start = stop
 
 
-def level_sums(
-    values: NDArray[np.floating[Any]], rows: NDArray[np.intp], found: CellRanges, places: Places
-) -> tuple[Floats, Floats]:
-    """Levels x members sums above each cell's lowest value; and the sums of 1, that value, and round-off.
+@partial(kernel, any_order=True)
+def _add_by_run(
+    values: NDArray[Any], rows: NDArray[Any], terms: NDArray[Any], runs: NDArray[Any], out: NDArray[Any]
+) -> None:
+    """Add weight x (value - origin) to ``out[member, patch]``. A run is its first position and its patch."""
+    for k in range(rows.size):
+        for run in range(runs.shape[1] - 1):
+            start, stop = runs[0, run], runs[0, run + 1]
+            member, weight, origin = values[rows[k], start:stop], terms[0, start:stop], terms[1, start:stop]
+            total = 0.0
+            for c in range(member.size):
+                total += np.float64(member[c] - origin[c]) * weight[c] if weight[c] > 0 else 0.0
+            out[k, runs[1, run]] += total
 
-    Cells where some member has no data are left out.
-    """
+
+@dataclass(frozen=True)
+class AreaSums:
+    """Above each cell's lowest value. Cells where some member has no data are left out."""
+
+    sums: Floats  # (level or patch, member)
+    totals: Floats  # rows: the sums of 1, of that lowest value, and of round-off
+
+    def __add__(self, other: AreaSums) -> AreaSums:
+        return AreaSums(self.sums + other.sums, self.totals + other.totals)
+
+
+def area_sums(
+    values: NDArray[np.floating[Any]], rows: NDArray[np.intp], found: CellRanges, places: Places
+) -> tuple[AreaSums, AreaSums]:
+    """By level, and by broad patch."""
     weight = np.where(found.present == rows.size, places.weight, 0).astype(values.dtype)
     lowest, highest = (np.where(weight > 0, found.extremes[end], 0) for end in (0, 3))
-    sums = np.zeros((rows.size, places.levels))
-    _add_by_level(values, rows, np.array([weight, lowest]), places.level, places.level_stride, sums)
-    round_off = found.floor * np.maximum(np.abs(lowest), np.abs(highest)) + _CONSERVED * (highest - lowest)
-    if found.step:  # packing biases only the cells that hardly vary
-        round_off += found.step * (highest - lowest <= found.round_off(lowest, highest))
-    totals = np.zeros((3, places.levels))
-    parts, zero = np.array([np.ones_like(weight), lowest, round_off]), np.zeros_like(weight)
-    _add_by_level(parts, np.arange(3), np.array([weight, zero]), places.level, places.level_stride, totals)
-    return sums.T, totals
+    width, bound = highest - lowest, found.round_off.shift(lowest, highest)
+    # Coarse storage biases only the cells that hardly vary. In the others it averages out.
+    finest = replace(found.round_off, relative=min(found.round_off.relative, _SINGLE), stored=0.0)
+    bound = (
+        np.where(width <= RANGE_IN_SHIFTS * bound, bound, finest.shift(lowest, highest)) + _CONSERVED * width
+    )
+    parts = np.array([np.ones_like(weight), lowest, bound], values.dtype)
+    terms, bare = np.array([weight, lowest]), np.array([weight, np.zeros_like(weight)])
+
+    by_level = np.zeros((rows.size, places.levels)), np.zeros((3, places.levels))
+    _add_by_level(values, rows, terms, places.level, places.level_stride, by_level[0])
+    _add_by_level(parts, np.arange(3), bare, places.level, places.level_stride, by_level[1])
+    by_patch = np.zeros((rows.size, places.broad_patches)), np.zeros((3, places.broad_patches))
+    if places.broad_patches > 1:
+        _add_by_run(values, rows, terms, places.broad_runs, by_patch[0])
+        _add_by_run(parts, np.arange(3), bare, places.broad_runs, by_patch[1])
+    else:
+        by_patch = by_level[0].sum(axis=1, keepdims=True), by_level[1].sum(axis=1, keepdims=True)
+    return AreaSums(by_level[0].T, by_level[1]), AreaSums(by_patch[0].T, by_patch[1])

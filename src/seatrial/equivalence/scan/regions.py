@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from functools import lru_cache
+from functools import cached_property, lru_cache
 from typing import Any
 
 import numpy as np
@@ -20,6 +20,7 @@ _FEWEST_COLUMNS = 8  # in a patch
 # Patches that make one of the next scale: twice the width. Fewer would give nearly the same statistic again.
 _MERGED = 4
 _MOST_SAMPLED = 1024  # about so many columns tell which direction is widest
+_BROAD_PATCHES = 16  # for single records and for relations between fields, which are many
 _MOST_MAPPED = 1 << 17  # columns
 _MOST_MAPPED_IN_ALL = 1 << 23
 
@@ -37,6 +38,23 @@ class Places:
     column: NDArray[np.int32]
     region: NDArray[np.int32]
     weight: NDArray[np.float32]  # area, relative to the grid's mean
+    patches: int
+
+    @property
+    def broad_patches(self) -> int:
+        return min(self.patches, _BROAD_PATCHES)
+
+    @cached_property
+    def broad_region(self) -> NDArray[np.int32]:
+        """As ``region``, with the patches merged into a few."""
+        return self.region // np.int32(self.patches // self.broad_patches)
+
+    @cached_property
+    def broad_runs(self) -> NDArray[np.intp]:
+        """Where each run of one broad patch begins, and that patch; and then the end."""
+        patch = self.broad_region % self.broad_patches
+        starts = np.flatnonzero(np.diff(patch, prepend=-1, append=-1))
+        return np.array([starts, np.append(patch[starts[:-1]], 0)])
 
 
 @dataclass(frozen=True, eq=False)
@@ -89,7 +107,16 @@ class Regions:
         region = level * self.bands // levels * self.patches + self.patch.take(column)
         weight = area_weights(self.field.columns).take(column)
         return Places(
-            start, levels, stride, self.bands * self.patches, self.map_stride, level, column, region, weight
+            start,
+            levels,
+            stride,
+            self.bands * self.patches,
+            self.map_stride,
+            level,
+            column,
+            region,
+            weight,
+            self.patches,
         )
 
 

@@ -16,8 +16,9 @@ from numpy.typing import NDArray
 from seatrial.equivalence.scan.cell_ranges import CellRanges
 from seatrial.equivalence.scan.fetching import fetch
 from seatrial.equivalence.scan.lanes import SCORE_WIDTH, add_rows, largest_sum, row_product, tile
-from seatrial.equivalence.scan.levels import level_sums
+from seatrial.equivalence.scan.levels import AreaSums, area_sums
 from seatrial.equivalence.scan.regions import Places
+from seatrial.equivalence.scan.round_off import RANGE_IN_SHIFTS, without_round_off
 from seatrial.equivalence.verdict.labellings import Bundles, Labellings
 from seatrial.runtime.jit import kernel
 
@@ -38,12 +39,19 @@ class Sums:
     regions: NDArray[np.signedinteger[Any]]  # regions x members sums of scores
     levels: NDArray[np.float64]  # levels x members area-weighted sums, less the cells' lowest values
     level_totals: NDArray[np.float64]  # area-weighted sums a level, of: 1, lowest value, round-off
+    patches: AreaSums
     cells: int  # that were scored
+    blur: float  # their sum of CellRanges.blur
 
     @property
     def has_global_signal(self) -> bool:
         """The global mean of a conserved quantity varies by round-off only."""
         return bool(np.ptp(self.levels.sum(axis=0)) > self.level_totals[2].sum())
+
+    def global_signal(self, control: int) -> NDArray[np.float64] | None:
+        """Each member's sum over the field, less the shift that round-off could explain."""
+        sums, bound = self.levels.sum(axis=0), self.level_totals[2].sum()
+        return without_round_off(sums, bound, control) if self.has_global_signal else None
 
     def __add__(self, other: Sums) -> Sums:
         return Sums(
@@ -52,7 +60,9 @@ class Sums:
             np.add(self.regions, other.regions, dtype=np.int64),
             self.levels + other.levels,
             self.level_totals + other.level_totals,
+            self.patches + other.patches,
             self.cells + other.cells,
+            self.blur + other.blur,
         )
 
 
@@ -112,12 +122,28 @@ def _absorb(
 
 
 @kernel
+def _anomalies_between(
+    raw: NDArray[Any], bounds: NDArray[Any], width: NDArray[Any], first_moved: int, anomalies: NDArray[Any]
+) -> None:
+    """From 0 to 1, less the shift to ignore in the members from ``first_moved`` on."""
+    for k in range(len(anomalies)):
+        is_moved = np.float32(k >= first_moved)
+        for c in range(SCORE_WIDTH):
+            value = raw[k, c]
+            above = min(max(value, bounds[0, c]), bounds[1, c]) - bounds[0, c] - is_moved * bounds[2, c]
+            anomaly = np.float32(above / width[c])
+            # A missing value is a value of its own, below all the others.
+            anomalies[k, c] = (anomaly if width[c] > 0 else np.float32(0)) if value == value else -1
+
+
+@kernel
 def _score_cells(
     values: NDArray[Any],
     rows: NDArray[Any],
     cells: NDArray[Any],
     fences: NDArray[Any],
     region: NDArray[Any],
+    control: int,
     scale: float,
     bundles: Bundles,
     scratch: tuple[NDArray[Any], ...],
@@ -126,40 +152,40 @@ def _score_cells(
     anomalies, moments, scores, paired, turning, fetched = scratch
     peaks, gram, regions = sums
     no_gram = gram[:0]
-    turned, bounds, raw = turning[0], fetched[:3], fetched[3:]
+    turned, bounds, raw = turning[0], fetched[: len(fences)], fetched[len(fences) :]
     members = rows.size
     for start in range(0, cells.size, SCORE_WIDTH):
         count = min(SCORE_WIDTH, cells.size - start)
         picked = cells[start : start + count]
         for c in range(SCORE_WIDTH):
-            for bound in range(3):
+            for bound in range(len(fences)):
                 bounds[bound, c] = fences[bound, start + c] if c < count else 0
         fetch(values, rows, picked, paired[0], raw)
         for k in range(members):
             for c in range(count, SCORE_WIDTH):
                 raw[k, c] = 0
-            for c in range(SCORE_WIDTH):
-                value = raw[k, c]
-                anomaly = np.float32(
-                    (min(max(value, bounds[0, c]), bounds[1, c]) - bounds[0, c]) / bounds[2, c]
-                )
-                # A missing value is a value of its own, below all the others.
-                anomalies[k, c] = (anomaly if bounds[2, c] > 0 else np.float32(0)) if value == value else -1
+        _anomalies_between(raw, bounds, bounds[3], control, anomalies)
 
         # Both scores go in one word, so that a cell's members are fetched across the rows only once.
-        for kind in (LOCATION, SPREAD):
+        for kind in range(len(regions)):
+            # About each side's own mean, a skewed cell would seem to differ in spread too often.
+            if kind == SPREAD and bounds[2, :count].any():
+                _anomalies_between(raw, bounds, bounds[4], members, anomalies)
+                _absorb(anomalies, moments, scale, bundles, scores, peaks[kind, :0], no_gram)
             wanted_gram = gram if kind == LOCATION else no_gram
             _absorb(anomalies, moments, scale, bundles, scores, peaks[kind], wanted_gram)
             for k in range(members):
                 for c in range(SCORE_WIDTH):
                     paired[k, c] = np.uint16(paired[k, c] >> 16) | (np.int32(scores[k, c]) << 16)
         for c in range(count):
-            into, spread_into = regions[LOCATION, region[picked[c]]], regions[SPREAD, region[picked[c]]]
+            into, last_into = regions[LOCATION, region[picked[c]]], regions[-1, region[picked[c]]]
             for k in range(members):
                 turned[k] = paired[k, c]
             for k in range(members):
-                into[k] += np.int16(turned[k])
-                spread_into[k] += turned[k] >> 16
+                last_into[k] += turned[k] >> 16
+            if len(regions) > SPREAD:
+                for k in range(members):
+                    into[k] += np.int16(turned[k])
 
 
 _per_thread = threading.local()
@@ -181,21 +207,46 @@ def _scratch(labellings: Labellings) -> tuple[NDArray[Any], ...]:
 
 
 def _fences(found: CellRanges, labellings: Labellings) -> NDArray[Any]:
-    """For each cell of evidence: the bounds it is clipped to, and their distance.
+    """For each cell of evidence: its bounds, the shift to ignore, and its width for location and for spread.
 
     One wild member would swamp the cell's variance and hide a shift of the others, so each end is
     held within the range of the inner members. That uses no labels.
     """
     low, next_low, next_high, high = found.extremes.take(found.evidence, axis=1)
     with np.errstate(invalid="ignore", over="ignore"):
-        inner = next_high - next_low
-        may_clip = inner > found.round_off(next_low, next_high)
+        inner, bound = next_high - next_low, found.round_off.shift(next_low, next_high)
+        may_clip = inner > RANGE_IN_SHIFTS * bound
         may_clip &= min(labellings.control, labellings.test) > 1
         bottom = np.where(may_clip, np.maximum(low, next_low - inner), low)
         top = np.where(may_clip, np.minimum(high, next_high + inner), high)
         width = top - bottom
-    width[width <= found.round_off(bottom, top)] = 0
-    return np.array([bottom, top, width])
+        # Of a cell within round-off, only a larger shift may be evidence, or that some members lack it.
+        resolved = np.where(width > RANGE_IN_SHIFTS * found.round_off.shift(bottom, top), width, 0)
+    return np.array([bottom, top, found.ignored, np.where(found.ignored == 0, resolved, width), resolved])
+
+
+class CellScorer:
+    """Adds the scores of a block's cells of evidence to sums. Those say what is wanted by their shapes.
+
+    ``peaks`` and ``regions`` have LOCATION alone or with SPREAD, and an empty ``gram`` is not worked out.
+    """
+
+    def __init__(
+        self,
+        values: NDArray[np.floating[Any]],
+        rows: NDArray[np.intp],
+        found: CellRanges,
+        labellings: Labellings,
+    ) -> None:
+        self._values, self._rows, self._evidence = values, rows, found.evidence
+        self._fences = _fences(found, labellings)
+        scratch = (*_scratch(labellings), tile(len(self._fences) + rows.size + 1, SCORE_WIDTH, values.dtype))
+        self._setting = labellings.control, score_scale(labellings), labellings.bundled, scratch
+
+    def add(self, part: slice, region: NDArray[np.int32], *sums: NDArray[Any]) -> None:
+        """``part`` is of the cells of evidence, and ``sums`` are the peaks, Gram matrix and regions."""
+        fences = np.ascontiguousarray(self._fences[:, part])
+        _score_cells(self._values, self._rows, self._evidence[part], fences, region, *self._setting, sums)
 
 
 def score_cells(
@@ -205,25 +256,21 @@ def score_cells(
     places: Places,
     labellings: Labellings,
 ) -> Sums:
-    """The sums of one block."""
+    """The sums of one block of time means."""
     members = rows.size
+    levels, patches = area_sums(values, rows, found, places)
     sums = Sums(
         np.zeros((2, len(labellings)), np.int16),
         np.zeros((members, members), np.int64),
         np.zeros((2, places.regions, members), np.int32),
-        *level_sums(values, rows, found, places),
+        levels.sums,
+        levels.totals,
+        patches,
         found.evidence.size,
+        float(found.blur.sum()),
     )
-    _score_cells(
-        values,
-        rows,
-        found.evidence,
-        _fences(found, labellings),
-        places.region,
-        score_scale(labellings),
-        labellings.bundled,
-        (*_scratch(labellings), tile(3 + members + 1, SCORE_WIDTH, values.dtype)),
-        (sums.peaks, sums.gram, sums.regions),
+    CellScorer(values, rows, found, labellings).add(
+        slice(None), places.region, sums.peaks, sums.gram, sums.regions
     )
     return sums
 

@@ -15,6 +15,7 @@ from numpy.typing import NDArray
 from seatrial.equivalence.findings import Floats
 from seatrial.equivalence.scan.blocks import cut_blocks
 from seatrial.equivalence.scan.regions import Regions
+from seatrial.equivalence.scan.round_off import RoundOff
 from seatrial.fields.ensemble import Ensemble
 
 _BY_CHANCE = 1e-6  # agreement that chance gives less often than this is copying
@@ -27,10 +28,10 @@ _CELLS_AT_A_TIME = 256
 
 
 def copies(control: Ensemble, test: Ensemble, groups: Sequence[Sequence[int]]) -> list[int]:
-    """The members that copy an earlier one of their own ensemble. ``groups`` hold the same data."""
-    size, members = len(control.members), sum(map(len, groups))
+    """The members that copy an earlier one, of either ensemble. ``groups`` hold the same data."""
+    members = sum(map(len, groups))
     # What most members hold is the model's usual state.
-    if not _later_ones(groups, size) or 2 * max(map(len, groups)) > members:
+    if len(groups) == members or 2 * max(map(len, groups)) > members:
         return []
     rows = [index for index, group in enumerate(groups) if len(group) > 1]
     repeated = [groups[row] for row in rows]
@@ -44,7 +45,7 @@ def copies(control: Ensemble, test: Ensemble, groups: Sequence[Sequence[int]]) -
             break
     alone = np.flatnonzero(by_all_values < math.log(_BY_CHANCE)).tolist()
     together = _unlikely_together(by_rare_values, np.array([len(group) - 1 for group in repeated]))
-    return _later_ones([repeated[index] for index in {*alone, *together}], size)
+    return sorted(member for index in {*alone, *together} for member in repeated[index][1:])
 
 
 def _unlikely_together(log_expected: Floats, repeats: NDArray[np.intp]) -> list[int]:
@@ -56,17 +57,10 @@ def _unlikely_together(log_expected: Floats, repeats: NDArray[np.intp]) -> list[
     return order[: telling[-1] + 1].tolist() if telling.size else []
 
 
-def _later_ones(groups: Sequence[Sequence[int]], control: int) -> list[int]:
-    sides = (
-        [i for i in group if (i < control) == is_control] for group in groups for is_control in (True, False)
-    )
-    return sorted(index for side in sides for index in side[1:])
-
-
 def _varying_cells(ensembles: Sequence[Ensemble], rows: list[int]) -> Iterator[Floats]:
     """As (row, cell). Missing values become zeros, as neither tells anything."""
     for field in ensembles[0].fields.values():
-        for block in cut_blocks(ensembles, Regions.of(field, len(rows))):
+        for block in cut_blocks(ensembles, Regions.of(field, len(rows)), RoundOff.of(field.stored_dtype)):
             values = np.nan_to_num(block.read(ensembles)[rows], posinf=0, neginf=0)
             varying = np.flatnonzero((values != values[0]).any(axis=0))
             for start in range(0, varying.size, _CELLS_AT_A_TIME):

@@ -94,19 +94,36 @@ class FieldScores:
     evidence: str  # the statistic that gives the true labelling its score
 
 
+def rank_scores(statistics: NDArray[np.float32]) -> Floats:
+    """Each row on one scale: about -log of each labelling's rank."""
+    order = (-statistics).argsort(axis=1) + statistics.shape[1] * np.arange(len(statistics))[:, None]
+    scores = np.empty(statistics.shape)
+    scores.put(order, _Tails.fit(statistics.take(order)).scores())
+    return scores
+
+
+def best_of(candidates: Sequence[FieldScores]) -> FieldScores:
+    """The plainest come first."""
+    scores = np.array([one.scores for one in candidates])
+    clearest = int(scores[:, 0].clip(max=_BEYOND_DOUBT).argmax())
+    return FieldScores(scores.max(axis=0), candidates[clearest].evidence)
+
+
 def score_field(statistics: Statistics, labellings: int) -> FieldScores:
     if not statistics:
-        return FieldScores(np.full(labellings, -math.log(labellings)), "")
-    values = np.array(list(statistics.values()))
-    order = (-values).argsort(axis=1) + labellings * np.arange(len(values))[:, None]
-    scores = np.empty(values.shape)
-    scores.put(order, _Tails.fit(values.take(order)).scores())
+        return FieldScores(np.full(labellings, -np.inf), "")
+    scores = rank_scores(np.array(list(statistics.values())))
     scores[[name in OF_SPREAD for name in statistics]] -= _SPREAD_HANDICAP
-    return FieldScores(scores.max(axis=0), list(statistics)[scores[:, 0].clip(max=_BEYOND_DOUBT).argmax()])
+    return best_of(list(map(FieldScores, scores, statistics)))
+
+
+def shares_beyond(scores: Floats, observed: Floats) -> Floats:
+    """For each observed score, the share of the labellings that reach it."""
+    return np.count_nonzero(scores >= observed[:, None] - _SAME_SCORE, axis=1) / scores.size
 
 
 def share_as_extreme(scores: Floats) -> float:
-    return float(np.count_nonzero(scores >= scores[0] - _SAME_SCORE) / scores.size)
+    return float(shares_beyond(scores, scores[:1])[0])
 
 
 def step_down(fields: Sequence[FieldScores]) -> Floats:

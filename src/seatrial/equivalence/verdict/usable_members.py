@@ -2,24 +2,28 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Sequence
+from collections.abc import Callable, Collection, Sequence
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
-from seatrial.equivalence.findings import BlowUp
+from seatrial.equivalence.findings import BlowUp, WildMember
 from seatrial.equivalence.options import VerdictOptions
+from seatrial.equivalence.scan.blocks import Values
 from seatrial.equivalence.verdict.labellings import check_design
 from seatrial.errors import InputError, listing
-from seatrial.fields.ensemble import Ensemble, Field
+from seatrial.fields.ensemble import Ensemble, Field, FieldSize
 
 
-def check_sizes(control: Ensemble, test: Ensemble, options: VerdictOptions) -> None:
+def check_sizes(control: Ensemble, test: Ensemble, options: VerdictOptions, why: str = "") -> None:
     """Whoever gives many files and is told of one member needs to know what they were taken for."""
     try:
         check_design(len(control.members), len(test.members), options)
     except InputError as error:
+        if why:
+            raise InputError(
+                error.cause + why, "Look for stale files, and for members with one seed."
+            ) from None
         lone = next((one for one in (control, test) if len(one.members) == 1), None)
         if lone is None:
             raise
@@ -29,7 +33,8 @@ def check_sizes(control: Ensemble, test: Ensemble, options: VerdictOptions) -> N
 
 
 def refuse_blow_ups(ensemble: Ensemble, blow_ups: Sequence[BlowUp]) -> None:
-    if blow_ups:
+    """Wild members are not refused: their values are possible."""
+    if blow_ups := [found for found in blow_ups if not isinstance(found, WildMember)]:
         first = blow_ups[0]
         others = sorted({blow_up.member for blow_up in blow_ups} - {first.member})
         raise InputError(
@@ -76,10 +81,32 @@ class _Subset(Ensemble):
     def dtype(self, field: str) -> np.dtype[Any]:
         return self._whole.dtype(field)
 
-    def read(self, field: str, start: int, out: NDArray[np.floating[Any]]) -> None:
-        whole = np.empty((len(self._whole.members), out.shape[1]), out.dtype)
-        self._whole.read(field, start, whole)
+    def history_dtype(self, field: str) -> np.dtype[Any]:
+        return self._whole.history_dtype(field)
+
+    def size_of(self, field: str, member: int) -> FieldSize:
+        return self._whole.size_of(field, self._rows[member])
+
+    def has_ending(self, field: str) -> bool:
+        return self._whole.has_ending(field)
+
+    def read(self, field: str, start: int, out: Values) -> None:
+        self._pick(self._whole.read, field, start, out)
+
+    def read_history(self, field: str, start: int, out: Values) -> None:
+        self._pick(self._whole.read_history, field, start, out)
+
+    def read_ending(self, field: str, start: int, out: Values) -> None:
+        self._pick(self._whole.read_ending, field, start, out)
+
+    def _pick(self, read: Callable[[str, int, Values], None], field: str, start: int, out: Values) -> None:
+        whole = np.empty((len(self._whole.members), *out.shape[1:]), out.dtype)
+        read(field, start, whole)
         out[:] = whole[self._rows]
+
+
+def with_members(ensemble: Ensemble, rows: Sequence[int]) -> Ensemble:
+    return _Subset(ensemble, list(rows))
 
 
 def without_members(ensemble: Ensemble, dropped: Collection[int]) -> Ensemble:

@@ -165,8 +165,11 @@ def declared_rounding(attributes: Mapping[str, Any], dtype: DTypeLike) -> Roundi
     def given(*names: str) -> list[float]:
         return [number for name in names for number in _numbers(attributes.get(name))]
 
-    digits = given(*(f"_Quantize{way}NumberOfSignificantDigits" for way in ("BitGroom", "GranularBitRound")))
+    digits = given("_QuantizeGranularBitRoundNumberOfSignificantDigits")
     bits = given("_QuantizeBitRoundNumberOfSignificantBits")
+    bits += [
+        math.ceil(count * math.log2(10)) for count in given("_QuantizeBitGroomNumberOfSignificantDigits")
+    ]
     relative = [10.0 ** (1 - count) / 2 for count in digits] + [2.0**-count for count in bits]
     relative += [float(np.finfo(np.float16).eps)] if np.dtype(dtype).str[1:] == "f2" else []
     absolute = [10.0**-place for place in given("least_significant_digit")] + given(PACKING_STEP)

@@ -25,8 +25,8 @@ _WORK_BYTES = 200 << 20
 
 
 def band_tile(records: FieldRecords) -> tuple[int, ...]:
-    cells = BAND_BYTES // (records.members * records.dtype.itemsize)
-    return tile_shape(records.shape, records.chunks, min(max(cells, 1 << 13), 1 << 19))
+    cells = BAND_BYTES // (records.members * records.planes * records.dtype.itemsize)
+    return tile_shape(records.shape, records.chunks, min(max(cells, (1 << 13) // records.planes), 1 << 19))
 
 
 def band_at(records: FieldRecords, position: int) -> Box:
@@ -45,10 +45,10 @@ def band_at(records: FieldRecords, position: int) -> Box:
 class _Band:
     def __init__(self, records: FieldRecords, box: Box) -> None:
         self._records, self._box, self._tile = records, box, band_tile(records)
-        self._shape = (records.members, *box_shape(box))
+        self._shape = (records.members, records.planes, *box_shape(box))
         self.start = int(np.ravel_multi_index([side.start for side in box], records.shape)) if box else 0
         self.size = self.unserved = math.prod(box_shape(box))
-        self.bytes = records.members * self.size * records.dtype.itemsize
+        self.bytes = records.members * records.planes * self.size * records.dtype.itemsize
         self._to_do = {
             index: (group, threading.Lock())
             for index, group in enumerate(records.groups(math.prod(self._tile)))
@@ -80,7 +80,8 @@ class _Band:
             store = self._memory
             if store is None:
                 store = np.memmap(self._file, self._records.dtype, "r+", shape=self._shape)
-            store[(group.rows, *within(tile, self._box))] = self._records.read_box(group, tile)
+            for plane, values in enumerate(self._records.planes_in(group, tile)):
+                store[:, plane][(group.rows, *within(tile, self._box))] = values
 
     def copy(self, start: int, out: Floats) -> None:
         # Threads that need the same band share the work, and wait only when none is left.
@@ -94,12 +95,12 @@ class _Band:
                             del self._to_do[index]
                     finally:
                         lock.release()
-        first, count, dtype = start - self.start, out.shape[1], self._records.dtype
+        first, count, dtype = start - self.start, out.shape[2], self._records.dtype
         if self._memory is not None:
-            out[:] = self._memory.reshape(len(out), -1)[:, first : first + count]
+            out[:] = self._memory.reshape(*out.shape[:2], -1)[..., first : first + count]
             return
-        for member, row in enumerate(out):
-            offset = (member * self.size + first) * dtype.itemsize
+        for index, row in enumerate(row for planes in out for row in planes):
+            offset = (index * self.size + first) * dtype.itemsize
             row[:] = np.frombuffer(os.pread(self._file.fileno(), count * dtype.itemsize, offset), dtype)
 
 
@@ -115,16 +116,16 @@ class Bands:
 
     def read(self, records: FieldRecords, start: int, out: Floats) -> None:
         done = 0
-        while done < out.shape[1]:
+        while done < out.shape[2]:
             box = band_at(records, start + done)
             key = (records, tuple(side.start for side in box))
             with self._lock:
                 band = self._kept[key] = self._kept.pop(key) if key in self._kept else _Band(records, box)
-                count = min(out.shape[1] - done, band.start + band.size - start - done)
+                count = min(out.shape[2] - done, band.start + band.size - start - done)
                 band.unserved -= count
                 if band.unserved <= 0:
                     del self._kept[key]
                 while len(self._kept) > 2 and sum(kept.bytes for kept in self._kept.values()) > _KEPT_BYTES:
                     del self._kept[next(iter(self._kept))]
-            band.copy(start + done, out[:, done : done + count])
+            band.copy(start + done, out[..., done : done + count])
             done += count

@@ -13,6 +13,7 @@ Floats = NDArray[np.floating[Any]]
 
 # Veltkamp's constant cuts a float64 into two halves, whose products with small integers are exact.
 _SPLITTER = 2.0**27 + 1
+_STRIP = 1024  # cells whose running sums stay in the nearest cache
 _ONE, _TWO, _THREE = np.arange(1, 4, dtype=np.uint64)  # unsigned indices need no check for wrapping
 
 
@@ -54,6 +55,16 @@ def add_record(values: Floats, weight: float, high: Floats, low: Floats, present
 
 
 @kernel
+def add_change(values: Floats, previous: Floats, squares: Floats, count: Floats) -> None:
+    """Add the squared change since ``previous``, where both have data, and remember ``values`` there."""
+    for i in range(values.size):
+        change = np.float64(values[i]) - previous[i]
+        squares[i] += change * change if change == change else 0.0
+        count[i] += change == change
+        previous[i] = values[i]
+
+
+@kernel
 def finish_mean(high: Floats, low: Floats, present: Floats, needed: float) -> None:
     """Replace ``high`` by the mean, rounded once; NaN where less than ``needed`` weight was present."""
     for i in range(high.size):
@@ -64,6 +75,22 @@ def finish_mean(high: Floats, low: Floats, present: Floats, needed: float) -> No
         mean += ((high[i] - head * weight) - (mean - head) * weight + low[i]) / weight
         kept = mean if present[i] >= needed else np.nan
         high[i] = kept if mean == mean else np.inf
+
+
+@kernel
+def average_planes(planes: Floats, weights: Floats, out: Floats) -> None:
+    sums = np.empty((3, _STRIP))
+    for member in range(len(out)):
+        for first in range(0, out.shape[1], _STRIP):
+            count = min(_STRIP, out.shape[1] - first)
+            high, low, present = sums[0, :count], sums[1, :count], sums[2, :count]
+            for i in range(count):
+                high[i] = low[i] = present[i] = 0.0
+            for plane in range(weights.size):
+                add_record(planes[member, plane, first : first + count], weights[plane], high, low, present)
+            finish_mean(high, low, present, 1.0)
+            for i in range(count):
+                out[member, first + i] = high[i]
 
 
 @kernel

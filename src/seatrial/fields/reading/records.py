@@ -1,4 +1,4 @@
-"""One field's records, for all members, and their mean over time."""
+"""One field's records, for all members, and their means over time."""
 
 from __future__ import annotations
 
@@ -6,6 +6,7 @@ import math
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import islice, pairwise
 from typing import Any
 
 import numpy as np
@@ -60,6 +61,34 @@ class _Mean:
         return high
 
 
+def time_mean(planes: Floats, weights: Times) -> Floats:
+    """(member, cell) from a history's (member, plane, cell), just as the records would give it."""
+    from seatrial.fields.reading.kernels import average_planes
+
+    out = np.empty(planes.shape[::2])
+    average_planes(planes, weights, out)
+    return out
+
+
+class _Jitter:
+    """The root mean square change from record to record, which the means of groups would hide."""
+
+    def __init__(self, size: int) -> None:
+        self._state = np.zeros((3, size))
+        self._state[0] = np.nan
+
+    def watch(self, series: Iterator[Floats]) -> Iterator[Floats]:
+        from seatrial.fields.reading.kernels import add_change
+
+        for values in series:
+            add_change(values.reshape(-1), *self._state)
+            yield values
+
+    def result(self) -> Floats:
+        with np.errstate(invalid="ignore"):
+            return np.sqrt(self._state[1] / self._state[2])
+
+
 @dataclass(frozen=True, eq=False)
 class FieldRecords:
     name: str  # in these files
@@ -68,19 +97,44 @@ class FieldRecords:
     batches: tuple[Batch, ...]
     weights: Times
     record_dtype: np.dtype[Any]
-    skips_gaps: bool = False  # whether a cell that some records lack is the mean of the others
+    skips_gaps: bool = True  # whether a cell that some records lack is the mean of the others
+    edges: tuple[int, ...] = ()  # of the groups of records that are each a plane; empty for one mean of all
+
+    @property
+    def _edges(self) -> tuple[int, ...]:
+        return self.edges or (0, len(self.weights))
+
+    @property
+    def _is_averaged(self) -> bool:
+        return len(self._edges) - 1 < len(self.weights)
+
+    @property
+    def planes(self) -> int:
+        return len(self._edges) - 1 + (bool(self.edges) and self._is_averaged)
 
     @property
     def dtype(self) -> np.dtype[Any]:
-        return self.record_dtype if len(self.weights) == 1 else np.dtype(np.float64)
+        return np.dtype(np.float64) if self._is_averaged else self.record_dtype
 
     @property
     def members(self) -> int:
         return sum(batch.count for batch in self.batches)
 
-    @property
-    def _needed(self) -> float:
-        return 1.0 if self.skips_gaps else float(self.weights.sum())
+    def _reduced(self, series: Iterator[Floats], size: int) -> Iterator[Floats]:
+        """Each plane in turn, from each record in turn."""
+        if not self._is_averaged:
+            yield from series
+            return
+        jitter = _Jitter(size) if self.edges else None
+        series = jitter.watch(series) if jitter else series
+        for first, last in pairwise(self._edges):
+            mean, weights = _Mean(size), self.weights[first:last]
+            weights = weights if weights.any() else weights + 1
+            for weight, values in zip(weights, islice(series, last - first), strict=True):
+                mean.add(values, weight)
+            yield mean.result(1.0 if self.skips_gaps else float(weights.sum()))
+        if jitter:
+            yield jitter.result()
 
     def _variable(self, batch: Batch) -> Variable:
         return batch.records[0].container.variables[self.name]
@@ -124,29 +178,29 @@ class FieldRecords:
                     return False
         return True
 
-    def _span(self, batch: Batch, member: int, record: Record, start: int, out: Floats) -> None:
+    def _span(self, batch: Batch, member: int, record: Record, start: int, out: Floats) -> Floats:
         variable, index = record.container.variables[self.name], 0
         for dim, size in zip(
             variable.dims[: len(variable.dims) - len(self.dims)], variable.shape, strict=False
         ):
             index = index * size + (member if dim == batch.member_dim else record.position)
         stored = record.container.span(self.name, index * math.prod(self.shape) + start, out.size)
-        variable.encoding.decode(stored, out)
+        return variable.encoding.decode(stored, out)
 
     def read_spans(self, start: int, out: Floats) -> None:
-        """Every member's mean at flat positions, where ``has_cheap_spans``."""
+        """(member, plane, flat position), where ``has_cheap_spans``."""
         members = ((batch, member) for batch in self.batches for member in range(batch.count))
-        for row, (batch, member) in zip(out, members, strict=True):
-            if len(self.weights) == 1:
-                self._span(batch, member, batch.records[0], start, row)
+        for planes, (batch, member) in zip(out, members, strict=True):
+            if not self._is_averaged:
+                for record, plane in zip(batch.records, planes, strict=True):
+                    self._span(batch, member, record, start, plane)
                 continue
-            for first in range(0, row.size, _SUM_VALUES):
-                part = row[first : first + _SUM_VALUES]
-                mean, values = _Mean(part.size), np.empty(part.size, self.record_dtype)
-                for record, weight in zip(batch.records, self.weights, strict=True):
-                    self._span(batch, member, record, start + first, values)
-                    mean.add(values, weight)
-                part[:] = mean.result(self._needed)
+            for first in range(0, planes.shape[1], _SUM_VALUES):
+                parts = planes[:, first : first + _SUM_VALUES]
+                values = np.empty(parts.shape[1], self.record_dtype)
+                series = (self._span(batch, member, one, start + first, values) for one in batch.records)
+                for part, plane in zip(parts, self._reduced(series, values.size), strict=True):
+                    part[:] = plane
 
     def _reading_shape(self, batch: Batch, cells: int) -> tuple[int, ...]:
         """How many members and records to read at once, with this many cells."""
@@ -200,12 +254,16 @@ class FieldRecords:
         members = group.members.stop - group.members.start
         return values if values.shape[1] == members else np.repeat(values, members, axis=1)
 
+    def planes_in(self, group: Group, box: Box) -> Iterator[Floats]:
+        """Each as (member, *box)."""
+        shape = (group.members.stop - group.members.start, *box_shape(box))
+        return (plane.reshape(shape) for plane in self._reduced(self.series(group, box), math.prod(shape)))
+
     def read_box(self, group: Group, box: Box) -> Floats:
         """A group's means, as (member, *box)."""
-        shape = (group.members.stop - group.members.start, *box_shape(box))
-        if len(self.weights) == 1:
-            return next(self.series(group, box)).reshape(shape)
-        mean = _Mean(math.prod(shape))
-        for values, weight in zip(self.series(group, box), self.weights, strict=True):
-            mean.add(values, weight)
-        return mean.result(self._needed).reshape(shape)
+        return next(self.planes_in(group, box))
+
+    def flat_parts(self, member: int) -> Iterator[tuple[Box, Floats]]:
+        """One member's mean, in flat parts that follow each other."""
+        for box in tiles(whole(self.shape), tile_shape(self.shape, (1,) * len(self.shape), READ_VALUES)):
+            yield box, self.read_box(self.member(member), box).reshape(-1)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -11,9 +12,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from seatrial.fields.boxes import Box, box_shape, boxes_of_span
-from seatrial.fields.ensemble import Columns, Ensemble, Field, LeftOut
+from seatrial.fields.ensemble import Columns, Ensemble, Field, FieldSize, LeftOut
 from seatrial.fields.reading.bands import Bands
 from seatrial.fields.reading.records import FieldRecords, Floats
+from seatrial.fields.reading.sizes import field_size
 from seatrial.fields.selection import Selection
 from seatrial.fields.time.period import Period
 from seatrial.fields.time.timeline import Timeline
@@ -69,6 +71,9 @@ class StoredEnsemble(Ensemble):
     extents: Mapping[str, Extent | None]
     periods: Mapping[str, Period]
     timelines: Mapping[str, Timeline]
+    histories: Mapping[str, FieldRecords] = field(default_factory=dict)
+    endings: Mapping[str, FieldRecords] = field(default_factory=dict)
+    doubts: Sequence[str] = ()
     constants: Mapping[str, Constant] = field(default_factory=dict)
     _bands: Bands = field(default_factory=Bands)
 
@@ -90,18 +95,40 @@ class StoredEnsemble(Ensemble):
             "notes": (),
             "paths": (),
             "records": records,
+            "endings": {},
         }
         return replace(self, name=name, crashed=crashed, description="every member crashed", **empty)
 
     def dtype(self, field: str) -> np.dtype[Any]:
         return self.records[field].dtype
 
+    def history_dtype(self, field: str) -> np.dtype[Any]:
+        return self.histories[field].dtype
+
+    def size_of(self, field: str, member: int) -> FieldSize:
+        extent = self.extents[field]
+        return field_size(
+            self.records[field], member, partial(extent.within, self.fields[field]) if extent else None
+        )
+
     def read(self, field: str, start: int, out: Floats) -> None:
+        self._read(field, self.records[field], start, out[:, None])
+
+    def read_history(self, field: str, start: int, out: Floats) -> None:
+        self._read(field, self.histories[field], start, out)
+
+    def has_ending(self, field: str) -> bool:
+        return field in self.endings
+
+    def read_ending(self, field: str, start: int, out: Floats) -> None:
+        self._read(field, self.endings[field], start, out[:, None])
+
+    def _read(self, field: str, records: FieldRecords, start: int, out: Floats) -> None:
         from seatrial.fields.reading.kernels import blank
 
-        records, extent, kept = self.records[field], self.extents[field], None
+        extent, kept = self.extents[field], None
         if extent is not None:
-            boxes = boxes_of_span(records.shape, start, start + out.shape[1])
+            boxes = boxes_of_span(records.shape, start, start + out.shape[2])
             kept = np.concatenate([extent.within(self.fields[field], box) for box in boxes])
             if not kept.any():
                 out[:] = np.nan
@@ -111,4 +138,4 @@ class StoredEnsemble(Ensemble):
         else:
             self._bands.read(records, start, out)
         if kept is not None and not kept.all():
-            blank(out, kept)
+            blank(out.reshape(-1, out.shape[2]), kept)

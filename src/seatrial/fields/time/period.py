@@ -29,6 +29,8 @@ class Period:
         float, ...
     ] = ()  # empty where the files give intervals; a baseline may know just the first
     length: float | None = None  # of the intervals together, where it is known
+    first_record: int = 0  # counted from the start of the run
+    run_end: float | None = None  # which may lie past the period's; None where it is not known
     weights: Times | None = field(default=None, compare=False)  # of the records, where they are known
 
     @property
@@ -175,6 +177,8 @@ def plan_average(timelines: Mapping[str, Timeline], text: str, source: str) -> A
         units=whole.units,
         instants=tuple(wanted.starts.tolist()) if whole.has_instants else (),
         length=float(wanted.lengths.sum()) or None,
+        first_record=int(chosen[0]),
+        run_end=float(whole.ends.max()),
         weights=weights,
     )
     notes = []

@@ -7,7 +7,6 @@ from collections.abc import Collection, Iterable
 from fnmatch import fnmatchcase
 
 from seatrial.fields import conventions as known
-from seatrial.fields.ensemble import Mask
 from seatrial.fields.formats.container import Container, Variable
 
 NO_MEMBER_DIM = "none"  # as --member-dim
@@ -82,18 +81,6 @@ def namesake(name: str, names: Iterable[str]) -> str | None:
     """The one other ensemble's name for the same field, such as ssh for timeMonthly_avg_ssh."""
     found = [other for other in names if known.short_name(other) == known.short_name(name)]
     return name if name in found else found[0] if len(found) == 1 else None
-
-
-def mask_by_name(variable: Variable) -> Mask:
-    name = known.short_name(own_name(variable.name))
-    if known.AMOUNTS.fullmatch(name):
-        return "unknown"
-    if known.VARYING_MASK.search(name) or re.search(r"\b(cloud|ice|snow)", variable.text("long_name"), re.I):
-        return "varying"
-    # An atmosphere's U on pressure levels dips below the ground now and then.
-    if any(dim.startswith("plev") for dim in variable.dims):
-        return "unknown"
-    return "fixed" if known.FIXED_MASK.fullmatch(name) else "unknown"
 
 
 _SPELLINGS = {word: unit for unit, words in known.UNIT_SPELLINGS.items() for word in words.split()}

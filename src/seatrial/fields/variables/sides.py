@@ -62,14 +62,14 @@ class Side:
             raise InputError(cause, "Supply it, or choose the fields with --var.", container.label)
         sizes = _own_sizes(variable, batch)
         has_time = batch.time_dim in variable.dims
-        if sizes != self.sizes or (has_time != self._has_time and len(batch.records) > 1):
+        if sizes != self.sizes or (has_time != self.has_time and len(batch.records) > 1):
             grids = f"{_grid_text(sizes)} here, but {_grid_text(self.sizes)} in {sample.label}"
             raise InputError(f"{first.name} is on another grid: {grids}", SAME_GRID, container.label)
         _refuse_other_units(variable, container.label, first, sample.label)
         return variable
 
     @property
-    def _has_time(self) -> bool:
+    def has_time(self) -> bool:
         return self.entry.stream.batches[0].time_dim in self.entry.variable.dims
 
     @property
@@ -91,7 +91,7 @@ class Side:
     def stream(self) -> Stream:
         """The records that make up this field's mean."""
         stream = self.entry.stream
-        if self._has_time or not stream.batches[0].time_dim:
+        if self.has_time or not stream.batches[0].time_dim:
             return stream
         return stream.last_file if self.takes_last_file else stream.by_file
 

@@ -42,7 +42,7 @@ def _colour(figure: Figure, image: AxesImage | QuadMesh, error: float, what: str
     """With a colour bar. A wide range goes by decades, or a few cells would bleach the rest."""
     from matplotlib.colors import AsinhNorm
 
-    sizes = np.abs(np.ma.masked_invalid(image.get_array()).compressed())
+    sizes = np.abs(np.ma.masked_invalid(np.ma.array(image.get_array())).compressed())
     limit = max(colour_limit(sizes), _PALE * error)
     typical = max(float(np.median(sizes)) if sizes.size else 0.0, _PALE * error)
     image.set(cmap=style.DIVERGING, clim=(-limit, limit))

@@ -45,10 +45,12 @@ def calibration_document(found: Calibration) -> Document:
     if found.duplicates:
         groups = listing((" = ".join(group) for group in found.duplicates), 4)
         pool.append(Text(f"Some members are duplicates of each other: {groups}.", warning=True))
+    if found.unanswered:
+        pool.append(Text(f"{found.unanswered:,} splits gave no verdict, and so no alarm.", warning=True))
     return Document(
         "How often is the alarm false?",
         f"The default verdict raised a false alarm in {default.rate:.1%} of {found.trials:,} splits into "
-        f"{found.members} + {found.members} members ({_interval(default)}; alpha = {alpha:g}).",
+        f"{found.control_members} + {found.members} members ({_interval(default)}; alpha = {alpha:g}).",
         "bad" if is_mixed or found.duplicates or default.low > alpha else "good",
         [
             Section("False alarms", [rates]),

@@ -7,6 +7,7 @@ from collections.abc import Iterator, Mapping
 
 from seatrial.equivalence.findings import ComparisonFindings, FieldFindings, Shift
 from seatrial.errors import listing
+from seatrial.report.comparison.headline import headline
 from seatrial.report.comparison.verdict_figures import evidence, leads
 from seatrial.report.render.document import Document, Element, Section, Table, Text
 from seatrial.report.render.names import CORRECTION_NAMES, TEST_NAMES, short_names
@@ -32,7 +33,7 @@ def comparison_document(
     rule = options.rule if options.rule == "permutation" else f"fdr on {TEST_NAMES[options.cell_test]}"
     return Document(
         "Is it still the same model?",
-        _answer(findings),
+        headline(findings),
         "good" if findings.passed else "bad",
         [section for section in sections if section.blocks],
         {"rule": rule, "alpha": f"{options.alpha:g}", "permutations": f"{findings.permutations:,}"},
@@ -42,22 +43,6 @@ def comparison_document(
 def _named_fields(findings: ComparisonFindings) -> list[tuple[str, FieldFindings]]:
     names = short_names([found.field.name for found in findings.fields])
     return list(zip(names, findings.fields, strict=True))
-
-
-def _answer(findings: ComparisonFindings) -> str:
-    if findings.identical:
-        return "PASS: the ensembles are bit-for-bit identical."
-    if findings.blow_ups:
-        members = dict.fromkeys(blow_up.member for blow_up in findings.blow_ups)
-        return f"FAIL: {counted(len(members), 'test member')} crashed or blew up: {listing(members)}."
-    sizes = f"{len(findings.control_members)} + {len(findings.test_members)} members"
-    figures = f"p = {p_text(findings.p_value)}, alpha = {findings.options.alpha:g}, {sizes}"
-    if findings.options.rule == "fdr":
-        figures += ", FDR rule"
-    if findings.passed:
-        return f"PASS: no difference detected ({figures})."
-    at_fault = (found.field.name for found in findings.fields if found.at_fault)
-    return f"FAIL: the ensembles differ in {listing(at_fault, 5)} ({figures})."
 
 
 def _warnings(findings: ComparisonFindings) -> Iterator[Element]:
@@ -70,8 +55,6 @@ def _warnings(findings: ComparisonFindings) -> Iterator[Element]:
         groups = listing((" = ".join(group) for group in findings.duplicates), 4)
         copies = len(findings.dropped)
         action = f" {counted(copies, 'repeated member')} left out." if copies else ""
-        if sum(len(group) - 1 for group in findings.duplicates) > copies:
-            action += " Members that both ensembles share can hide a difference: look for stale files."
         yield Text(f"Some members hold the same data: {groups}.{action}", warning=True)
     by_member: dict[str, list[str]] = {}
     for outlier in sorted(findings.outliers, key=lambda outlier: -outlier.distance):
@@ -81,6 +64,8 @@ def _warnings(findings: ComparisonFindings) -> Iterator[Element]:
         yield Text(f"Outlier: {member} stands apart in {listing(fields, 2)}.", warning=True)
     if others := list(by_member)[3:]:
         yield Text(f"Further outliers: {listing(others, 10)}.", warning=True)
+    if gaps := [found.field.name for found in findings.fields if found.has_gaps and found.p_value > 0]:
+        yield Text(f"Some members have fill values in {listing(gaps)}. Each ranks as a value of its own.")
     if near := [found.field.name for found in findings.fields if found.near_round_off]:
         yield Text(
             f"The spread of {listing(near)} is still near round-off. Such an ensemble detects harmless bias "

@@ -1,0 +1,70 @@
+"""How large a shift round-off alone could make. So much of any shift is ignored, and no more."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import DTypeLike, NDArray
+
+from seatrial.fields.ensemble import UNROUNDED, Ensemble, FieldSize, Rounding
+
+# In machine epsilons of a cell's own value: a time mean and its storage each round it.
+_OWN = 2
+# In epsilons of the field's size, by the type's bytes: a sum that should be zero has the error of its terms.
+# A real model's reordered sums move double precision by up to 600. Single precision has little to spare.
+_OF_FIELD = {4: 8, 8: 2048}
+# Members that differ by round-off alone span several times the largest shift.
+RANGE_IN_SHIFTS = 4
+# This only warns. In float64, a perturbation starts at some hundreds of epsilons.
+_NEAR = {4: 64, 8: 100_000}
+
+
+@dataclass(frozen=True)
+class RoundOff:
+    relative: float  # of a cell's own value
+    stored: float  # absolute, from packing and underflow
+    computed: float  # absolute, from the size of the field
+    near: float  # the relative range that is still close to round-off
+
+    @classmethod
+    def of(cls, dtype: DTypeLike, rounding: Rounding = UNROUNDED, magnitude: float = 0.0) -> RoundOff:
+        precision = np.finfo(dtype)
+        epsilon, width = float(precision.eps), precision.dtype.itemsize
+        # A power of two, so that it hardly ever matters which member gave the magnitude.
+        size = 2.0 ** math.floor(math.log2(magnitude)) if magnitude else 0.0
+        return cls(
+            max(_OWN * epsilon, rounding.relative),
+            max(float(precision.smallest_normal), rounding.absolute),
+            _OF_FIELD[width] * epsilon * size,
+            _NEAR[width] * epsilon,
+        )
+
+    def shift(self, low: NDArray[Any], high: NDArray[Any]) -> NDArray[Any]:
+        """For values between these limits."""
+        return self.relative * np.maximum(np.abs(low), np.abs(high)) + (self.stored + self.computed)
+
+
+def field_round_off(ensembles: Sequence[Ensemble], name: str) -> tuple[RoundOff, FieldSize]:
+    """Of the coarsest side. The smaller of two members gives the size, as one may have blown up."""
+    members = [(one, member) for member in (0, 1) for one in ensembles if member < len(one.members)]
+    sizes = [ensemble.size_of(name, member) for ensemble, member in members[: max(len(ensembles), 2)]]
+    size = min((size for size in sizes if size.magnitude), default=sizes[0])
+    fields = [ensemble.fields[name] for ensemble in ensembles]
+    is_single = any(size.is_single for size in sizes) or any(f.stored_dtype.itemsize < 8 for f in fields)
+    rounding = Rounding.coarsest(field.rounding for field in fields)
+    return RoundOff.of(np.float32 if is_single else np.float64, rounding, size.magnitude), size
+
+
+def without_round_off(means: NDArray[Any], bounds: NDArray[Any], control: int) -> NDArray[Any]:
+    """(..., member) with each test side moved towards its control, by at most its bound.
+
+    That can only make the true labelling less extreme, so it never adds a false alarm.
+    """
+    shifts = means[..., control:].mean(axis=-1) - means[..., :control].mean(axis=-1)
+    moved = means.astype(np.float64)
+    moved[..., control:] -= np.clip(shifts, -bounds, bounds)[..., None]
+    return moved

@@ -1,0 +1,60 @@
+"""How far apart the two sides' means are at each step, beside what chance would give."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from seatrial.equivalence.findings import Floats
+from seatrial.equivalence.scan.blocks import Values
+from seatrial.equivalence.scan.cell_differences import compare_sides
+
+_CLEAR = 6  # standard errors
+
+
+@dataclass(frozen=True)
+class StepShifts:
+    """One value a plane, over the cells that every member has."""
+
+    cells: Floats
+    squares: Floats  # of the differences, summed
+    variances: Floats  # within the sides, summed
+    largest: Floats  # difference that is clear by itself
+    error_share: float  # of the variance, that a difference of means has
+
+    def __add__(self, other: StepShifts) -> StepShifts:
+        return StepShifts(
+            self.cells + other.cells,
+            self.squares + other.squares,
+            self.variances + other.variances,
+            np.maximum(self.largest, other.largest),
+            self.error_share,
+        )
+
+    @property
+    def noise(self) -> Floats:
+        """The root mean square of the cells' standard deviations."""
+        return np.sqrt(self.variances / self.cells.clip(1))
+
+    @property
+    def excess(self) -> Floats:
+        """The root mean square of the differences, less the part that is chance."""
+        return np.sqrt((self.squares - self.error_share * self.variances).clip(0) / self.cells.clip(1))
+
+
+def step_shifts(views: list[Values], control: int) -> StepShifts:
+    """Each view is (member, plane, position), and their planes follow one another in the result."""
+    members, parts = len(views[0]), []
+    share = 1 / control + 1 / (members - control)
+    for view in views:
+        difference, before, after = compare_sides(view.reshape(members, -1), control)
+        with np.errstate(over="ignore", invalid="ignore"):
+            squares = np.square(difference, out=difference).reshape(view.shape[1:])
+            variances = ((before + after) / (members - 2)).reshape(view.shape[1:])
+            whole = np.isfinite(squares + variances)
+            clear = squares.max(axis=1, initial=0, where=whole & (squares > _CLEAR**2 * share * variances))
+            sums = (part.sum(axis=1, where=whole) for part in (squares, variances))
+            parts.append([whole.sum(axis=1), *sums, np.sqrt(clear)])
+    cells, squares, variances, largest = np.hstack(parts)
+    return StepShifts(cells, squares, variances, largest, share)

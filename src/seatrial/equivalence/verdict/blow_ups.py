@@ -1,0 +1,102 @@
+"""Members whose values no working model gives. An occasional declared fill value is data, and is not here."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from seatrial.equivalence.scan.member_checks import MemberChecks
+from seatrial.equivalence.scan.scores import Sums
+
+# Absurd is both: beyond most quantities in their usual units, and far beyond the control.
+_ABSURD, _ABSURD_RATIO = 1e11, 1e6
+_ABSURD_FROM_ZERO = 1e15  # where the control gives no scale
+# A field has gone missing if a member lacks this many cells, this share, and this many times the usual gaps.
+_LOST_CELLS, _LOST_SHARE, _LOST_RATIO = 16, 0.25, 20
+_LOST_SHARE_IF_PATCHY = 0.75  # where the control's own gaps move
+_LOST_STEPS = 2  # at the end of a run, for a field of fewer cells
+# Wild is this many times as far out as any other member. It grows with the cube root of the number of fields,
+# which keeps chance below 0.1% for tails as heavy as Student's t with 3 degrees of freedom.
+_WILD = 12
+_TAME = 5  # times the median distance: the others must be within it, or the field has heavy tails by nature
+_FEWEST_MEMBERS = 10
+
+
+class Fault(NamedTuple):
+    cause: str
+    step: int  # the first that shows it
+
+
+def _cells(count: int) -> str:
+    return "1 cell" if count == 1 else f"{count:,} cells"
+
+
+def _firsts(found: NDArray[np.bool_]) -> Iterator[tuple[int, int]]:
+    return ((int(member), int(found[member].argmax())) for member in np.flatnonzero(found.any(axis=1)))
+
+
+def find_blow_ups(checks: MemberChecks, control: int, *, has_ending: bool = False) -> dict[int, Fault]:
+    """By member. With ``has_ending``, the last plane is of a time that may differ between the sides."""
+    faults = {}
+    usual = np.sort(checks.present[:control], axis=0)[control // 2]
+    if has_ending:
+        usual[-1] = usual.min()
+    for member, step in _firsts(_lost(checks.present, usual, control)):
+        lacking = usual[step] - checks.present[member, step]
+        where = f"in {_cells(lacking)} of {usual[step]:,}" if checks.present[member, step] else "at all"
+        faults[member] = Fault(f"no data {where}", step)
+    sizes = np.sort(checks.largest[:control].max(axis=1))
+    sizes = sizes[sizes > 0]
+    # A few members cannot set the scale of a field that is zero in the rest.
+    reach = float(sizes[(sizes.size - 1) // 2]) if 2 * sizes.size > control else 0.0
+    limit = max(_ABSURD, _ABSURD_RATIO * reach) if reach else _ABSURD_FROM_ZERO
+    for member, step in _firsts(checks.largest > limit):
+        cause = f"values up to {checks.largest[member].max():.2g}, where the control reaches {reach:.2g}"
+        faults[member] = Fault(cause, step)
+    for member, step in _firsts(checks.infinite > 0):
+        faults[member] = Fault(
+            f"an Inf or an undeclared NaN in {_cells(checks.infinite[member].max())}", step
+        )
+    return dict(sorted(faults.items()))
+
+
+def _lost(present: NDArray[Any], usual: NDArray[Any], control: int) -> NDArray[np.bool_]:
+    """(member, step)."""
+    lacking = usual - present
+    typical = np.sort(abs(lacking[:control]), axis=0)[control // 2].max()
+    share = _LOST_SHARE_IF_PATCHY if typical else _LOST_SHARE
+    lost = lacking >= np.maximum(share * usual, max(_LOST_CELLS, _LOST_RATIO * typical))
+    if not (present == 0).any():
+        return lost
+    to_the_end = np.logical_and.accumulate(present[:, ::-1] == 0, axis=1)[:, ::-1] & (usual > 0)
+    is_empty = present.sum(axis=1) == 0
+    gone = to_the_end & (is_empty | (to_the_end.sum(axis=1) >= _LOST_STEPS))[:, None]
+    # Where the control has such members too, a number is just not always defined.
+    if not gone[:control].any() and not typical:
+        return lost | gone
+    return lost | (gone & is_empty[:, None] & (usual >= _LOST_CELLS))
+
+
+def find_wild(sums: Sums, control: int, fields: int) -> dict[int, Fault]:
+    """Test members with a level's or a patch's mean far beyond all others. Too few may be for a p-value."""
+    members = sums.levels.shape[1]
+    if members < _FEWEST_MEMBERS:
+        return {}
+    means = np.vstack([sums.levels, sums.patches.sums])
+    bounds = np.concatenate([sums.level_totals[2], sums.patches.totals[2]])
+    with np.errstate(all="ignore"):
+        distances = abs(means - np.sort(means)[:, members // 2, None])
+        typical = np.sort(distances)[:, members // 2]
+        varies = typical > bounds
+        farthest = (distances[varies] / typical[varies, None]).max(axis=0, initial=0)
+    tame = farthest[farthest <= _TAME * np.sort(farthest)[members // 2]].max()
+    is_wild = farthest > _WILD * fields ** (1 / 3) * tame
+    if (farthest[:control] > tame).any():
+        return {}
+    return {
+        int(member): Fault(f"a mean {farthest[member] / tame:.2g} times as far out as any in the control", 0)
+        for member in np.flatnonzero(is_wild)
+    }

@@ -1,0 +1,72 @@
+"""A field's scores in time: each step, all steps together, the seasonal cycle and the variability.
+
+Most changes move the time mean, which is the least noisy. So these get small shares of alpha, and find what
+the mean hides by being far beyond chance.
+"""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from seatrial.equivalence.findings import Floats
+from seatrial.equivalence.scan.scores import score_means
+from seatrial.equivalence.scan.time_views import CYCLE, VARIABILITY, ViewSums
+from seatrial.equivalence.verdict.labellings import Labellings
+from seatrial.equivalence.verdict.p_values import FieldScores, rank_scores
+from seatrial.equivalence.verdict.shares import Shares, as_statistics
+from seatrial.fields.ensemble import History
+
+OF_VARIABILITY = "the variability in time"
+# Each view's share of alpha, beside the time mean's.
+_ALL_STEPS, _SUMMARY = 0.1, 0.05
+
+
+@dataclass(frozen=True)
+class TimeScores:
+    views: list[FieldScores]  # less their handicaps
+    steps: Floats  # (step, labelling), as they are
+
+
+def score_time(sums: ViewSums, history: History, labellings: Labellings) -> TimeScores:
+    steps, shares = len(history), Shares(labellings)
+    together = sums.peaks[0] * 0, sums.grams[:steps].sum(axis=0), sums.regions[:steps].sum(axis=0)
+    views = [*zip(sums.peaks, sums.grams, sums.regions, sums.cells, sums.blur, strict=True)]
+    views.append((*together, sums.cells[:steps].sum(), sums.blur[:steps].sum()))
+    explained = [list(_explained(*view, shares)) for view in views]
+    scores = np.full((len(views), len(labellings)), -np.inf)
+    if rows := [row for view in explained for row in view]:
+        counts = np.array([len(view) for view in explained])
+        firsts = (counts.cumsum() - counts)[counts > 0]
+        scores[counts > 0] = np.maximum.reduceat(rank_scores(as_statistics(rows)), firsts)
+    planes, joined = scores[:-1], scores[-1]
+    single = f"the values of {history.times[int(planes[:steps, 0].argmax())]}"
+    weighed = [
+        (planes[CYCLE], _SUMMARY, "the seasonal cycle or trend"),
+        (planes[VARIABILITY], _SUMMARY, OF_VARIABILITY),
+        *((jitter, _SUMMARY, OF_VARIABILITY) for jitter in planes[steps:CYCLE]),
+        (planes[:steps].max(axis=0), _ALL_STEPS / steps, single),
+        (joined, _SUMMARY, "all records together"),
+    ]
+    return TimeScores(
+        [FieldScores(row + math.log(share), name) for row, share, name in weighed], planes[:steps]
+    )
+
+
+def _explained(
+    peaks: NDArray[Any], gram: NDArray[Any], regions: NDArray[Any], cells: int, blur: float, shares: Shares
+) -> Iterator[NDArray[Any]]:
+    if cells and peaks.any():
+        yield shares.of_peaks(peaks)
+    if cells > 1 or (cells and not peaks.any()):
+        yield shares.of_mean(regions.sum(axis=0))
+    if cells > 1 and gram.size:
+        yield shares.of_total(gram)
+        yield shares.of_best_pattern(gram, blur / cells)
+    if cells > 1 and len(regions) > 1:
+        yield shares.of_peaks(score_means(regions, shares.labellings, with_gram=False)[0])
