@@ -53,12 +53,13 @@ RESTARTS = re.compile(
     r"|^wrf(?:rst|input|bdy|lowinp|fdda)|^met_em|^cells$"
 )
 # These may be one state of a run, or a word in the name of its history.
-STATES = re.compile(r"(?:^|[._-])(?:res|init|initial|ic)(?:$|[._#-])")
+STATES = re.compile(r"(?:^|[._-])(?:res|ini|init|initial|ic)(?:$|[._#-])")
+FORCING = re.compile(r"(?:^|[._-])(?:forcing|frc|bry)(?:$|[._#-])")
 STATE_FOLDERS = re.compile(r"(?i)(?:restarts?|rest|rst|inputs?)[-_\d]*")
 # With these, what seems to be no history. They may hold the grid.
 NOT_HISTORY = re.compile(
-    rf"{RESTARTS.pattern}|{STATES.pattern}|(?:^|[._-])(?:static|once|mesh|meshmask|domain|geometry|coordinates"
-    r"|forcing|grid(?![-_][tuvw]))(?:$|[._#-])"
+    rf"{RESTARTS.pattern}|{STATES.pattern}|{FORCING.pattern}|(?:^|[._-])"
+    r"(?:static|once|mesh|meshmask|domain|geometry|coordinates|grd|grid(?![-_][tuvw]))(?:$|[._#-])"
 )
 
 # ---- Global attributes that say which part of a grid a file holds

@@ -120,11 +120,12 @@ def test_undated_files_follow_the_dates_in_their_names(tmp_path, times):
 def test_a_second_number_is_a_question_even_where_the_files_look_alike(tmp_path):
     for n in MEMBERS:
         for part in (1, 2, 3):
-            write(tmp_path / f"mem{n}_part{part}.nc", {**hours(0), "t": field(1, n, part)})
+            write(tmp_path / f"mem{n}_part_{part}.nc", {**hours(0), "t": field(1, n, part)})
     for source in (tmp_path, str(tmp_path / "*.nc")):
         with pytest.raises(InputError, match="part1, part2, part3"):
             opened(source)
         assert [len(opened(source, files_are=are).members) for are in ("pieces", "members")] == [4, 12]
+        assert_array_equal(means(opened(source, stream="part2"), "t")[0], noise((3, 4), 1, 2))
 
 
 def test_files_that_cannot_be_read_are_named(tmp_path):

@@ -170,3 +170,9 @@ def test_a_first_baseline_that_confused_its_records_is_refused(tmp_path, times, 
         file["tas"].seatrial_field = json.dumps(facts)
     with pytest.raises(seatrial.InputError, match="misread"):
         seatrial.compare(tmp_path, run(1))
+
+
+def test_heights_of_levels_that_differ_between_members_are_a_field(tmp_path):
+    data = dataset(0, u=(("member", "lev", "x"), noise((MEMBERS, 2, 20), 1)))
+    data = data.assign_coords(height=(("member", "lev", "x"), noise((MEMBERS, 2, 20), 2)))
+    assert_allclose(means(opened(as_files(data, tmp_path / "a")), "height"), data["height"])

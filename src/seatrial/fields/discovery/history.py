@@ -35,7 +35,7 @@ def _hold_series_of_runs(files: Sequence[FileName]) -> bool:
         other = open_container(file.path, first)
         if other.sizes == first.sizes and file_timeline(other, line.dim).starts[0] == line.starts[0]:
             return differ_in_fields(first, other)
-    return "forcing" not in files[0].pattern.lower()  # one run cannot show it
+    return not known.FORCING.search(files[0].pattern.lower())  # one run cannot show it
 
 
 def _are_named_as_history(files: Sequence[FileName]) -> bool:

@@ -23,11 +23,15 @@ def by_pattern(files: Sequence[FileName]) -> list[Files]:
 
 
 def _matching(files: Sequence[FileName], text: str, source: str) -> Files:
-    word = re.compile(rf"(?<![a-zA-Z\d]){re.escape(text.strip('.'))}(?![a-zA-Z\d])")
+    # Our questions call part_1 "part1".
+    exact = re.escape(text.strip("."))
+    spellings = exact, re.sub(r"(?<=[a-zA-Z])(?=\d)", "[-._]", exact)
+    word, parted = (re.compile(rf"(?<![a-zA-Z\d]){spelled}(?![a-zA-Z\d])") for spelled in spellings)
     tests = (
         lambda file: word.search(file.path.name),
         lambda file: word.search(file.relative),
         lambda file: fnmatchcase(file.relative, f"*{text}*"),
+        lambda file: parted.search(file.relative),
     )
     for test in tests:
         if found := list(filter(test, files)):

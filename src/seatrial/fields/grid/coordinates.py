@@ -106,7 +106,9 @@ def grid_variables(
             return False  # such as the latitude of a jet at each longitude
         if _is_geographic(variable):
             return all(_stays_put(container, variable, time) for time in own_times)
-        return variable.name in pointed_at and not own_times and len(variable.dims) <= 2
+        # The heights of a model's levels may vary from column to column, and then from member to member.
+        has_levels = len(variable.dims) > 1 and any(map(known.LEVEL_DIMS.fullmatch, variable.dims))
+        return variable.name in pointed_at and not (own_times or has_levels) and len(variable.dims) <= 2
 
     return [
         name
