@@ -162,7 +162,7 @@ def test_a_first_baseline_that_confused_its_records_is_refused(tmp_path, times, 
     seatrial.baseline(run(0), tmp_path)
     with netCDF4.Dataset(tmp_path / "baseline.nc", "a") as file:
         contents, facts = json.loads(file.seatrial_contents), json.loads(file["tas"].seatrial_field)
-        del contents["left_out"], contents["times"]
+        del contents["left_out"]
         file.seatrial_contents = json.dumps(contents)
     assert list(seatrial.compare(tmp_path, run(1)).variables) == ["tas"]
     with netCDF4.Dataset(tmp_path / "baseline.nc", "a") as file:
