@@ -103,3 +103,19 @@ def test_a_newer_version_is_refused(tmp_path):
         file.seatrial_format_version = 3
     with pytest.raises(InputError, match=r"version 3.*Upgrade"):
         opened(tmp_path)
+
+
+def test_version_1_gives_means_only_and_says_so(tmp_path):
+    result = seatrial.compare(SPECIMEN, mpas_ensemble(tmp_path, 6, seed=50))
+    assert "the baseline gives time means only" in result.doubts[0]
+
+
+def test_version_2_opens_whole(tmp_path):
+    saved, files = opened(SPECIMEN.with_name("baseline-v2.nc"), mpas_ensemble(tmp_path, 3))
+    assert (saved.members, saved.doubts) == (files.members, [])
+    for name in (SSH, TEMPERATURE):
+        histories = np.empty((2, 3, 12, saved.fields[name].size))
+        saved.read_history(name, 0, histories[0])
+        files.read_history(name, 0, histories[1])
+        assert_array_equal(*histories)
+        assert_array_equal(means(saved, name), means(files, name))

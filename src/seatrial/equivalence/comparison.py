@@ -24,6 +24,7 @@ from seatrial.equivalence.findings import (
     Floats,
     Outlier,
     Rejections,
+    WildMember,
 )
 from seatrial.equivalence.options import VerdictOptions
 from seatrial.equivalence.scan.blocks import Block, block_starts, cut_blocks
@@ -104,7 +105,8 @@ def _compare_finished(
     judgement = judge.judge(options.alpha)
     duplicates = [[members[index] for index in group] for group in judgement.groups if len(group) > 1]
 
-    dropped = [] if judgement.identical or judgement.blow_ups else copies(control, test, judgement.groups)
+    is_settled = judgement.identical or not all(isinstance(one, WildMember) for one in judgement.blow_ups)
+    dropped = [] if is_settled else copies(control, test, judgement.groups)
     from_control = {
         index for group in judgement.groups if group[0] < size for index in group if index >= size
     }

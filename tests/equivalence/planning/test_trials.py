@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 import xarray as xr
+from climates import climate
 from scipy import stats
 
 import seatrial
@@ -152,3 +153,28 @@ def test_monthly_pools_are_read_once_with_the_same_result(tmp_path, monkeypatch)
     monkeypatch.setattr(StoredEnsemble, "read_history", counted)
     assert both() == direct
     assert sources.count("temperature") == 3  # the pool for each command, and the test ensemble
+
+
+def test_every_draw_gets_the_verdict_of_a_comparison_with_records_gaps_and_a_wild_member():
+    pool = climate(0, members=24).assign(rain=lambda side: 2 * side["tas"] + climate(1, members=24)["tas"])
+    pool["tas"][3] += 100
+    pool["rain"][5, 2, 1, 1] = np.nan
+    rows = [np.random.default_rng(seed).permutation(24)[:16] for seed in range(8)]
+    labellings = Labellings.draw(10, 6, 999, np.random.default_rng(0))
+    outcomes = run_trials(
+        open_ensembles([pool]), [Draw(own, labellings) for own in rows], VerdictOptions(), thread_map
+    )
+    expected = [
+        seatrial.compare(pool.isel(member=own[:10]), pool.isel(member=own[10:])).p_value for own in rows
+    ]
+    assert outcomes.p_values.tolist() == expected
+    assert [p_value == 0 for p_value in expected] == [3 in own[10:] for own in rows]
+
+
+def test_calibrate_takes_the_size_of_the_control(cli, data):
+    found = cli(
+        "calibrate", data / "mpasa/control.nc", "--control-members", 197, "--trials", 10, "--json"
+    ).json
+    assert (found["control_members"], found["members"]) == (197, 3)
+    with pytest.raises(InputError, match="samples of 18 and 3"):
+        seatrial.calibrate(numbers(np.arange(20.0)), members=3, control_members=18)

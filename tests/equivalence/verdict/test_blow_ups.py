@@ -1,0 +1,130 @@
+"""What is a blow-up, and what is data."""
+
+import numpy as np
+import pytest
+import xarray as xr
+from climates import answer, climate, of_members
+from scipy import stats
+
+import seatrial
+from seatrial import InputError
+
+
+def blown(result):
+    assert (result.passed, result.p_value) == (False, 0)
+    return [(one.member, one.field) for one in result.findings.blow_ups]
+
+
+@pytest.mark.parametrize(
+    ("field", "where", "value"),
+    [
+        ("tas", np.s_[:], 3e12),
+        ("tas", np.s_[:], np.nan),
+        ("tas", np.s_[7:], np.nan),
+        ("tas", np.s_[3], np.nan),
+        ("frazil", np.s_[:, 2, 2], 1e30),
+        ("index", np.s_[9:], np.nan),
+    ],
+)
+def test_one_broken_member_fails_the_test_side_and_leaves_the_control_without_an_answer(field, where, value):
+    healthy, broken = (
+        side.assign(frazil=0 * side["tas"], index=side["tas"].mean(["lat", "lon"]))
+        for side in map(climate, (1, 2))
+    )
+    broken[field].values[4][where] = value
+    assert blown(seatrial.compare(healthy, broken)) == [("4", field)]
+    if field != "index":
+        with pytest.raises(InputError, match=f"member 4 blew up: {field}"):
+            seatrial.compare(broken, healthy)
+
+
+def test_a_blow_up_has_an_onset():
+    test = climate(2)
+    test["tas"][3, 8:, 0, 0] = np.inf
+    assert seatrial.compare(climate(1), test, alpha=0.01).onset.record == 8
+
+
+@pytest.mark.parametrize("value", [np.inf, np.nan, 1e20])
+@pytest.mark.parametrize("period", [None, 2001])
+@pytest.mark.parametrize("seed", [1, 2])
+def test_a_blow_up_after_the_period_fails(value, period, seed):
+    test = climate(seed, months=23)
+    test["tas"][:2, 15:] = value
+    assert blown(seatrial.compare(climate(1, months=23), test, period=period)) == [("0", "tas"), ("1", "tas")]
+
+
+def test_a_late_blow_up_of_the_control_is_named():
+    control = climate(1, months=23)
+    control["tas"][0, 20:] = np.inf
+    assert "in the control too" in answer(seatrial.compare(control, climate(2, months=23), alpha=0.002))
+
+
+def test_runs_that_stopped_early_need_a_chosen_period(tmp_path):
+    control, test = climate(1, months=23), climate(2)
+    for source in (control, seatrial.baseline(control, tmp_path)):
+        with pytest.raises(InputError, match="stopped at 2001-12"):
+            seatrial.compare(source, test)
+        assert seatrial.compare(source, test, period=2001).p_value > 0
+
+
+def test_wild_test_members_never_give_a_plain_pass():
+    control, test = climate(1, members=30), climate(2, members=30)
+    test["tas"][:2] += 50
+    assert blown(seatrial.compare(control, test)) == [("0", "tas"), ("1", "tas")]
+    test["tas"][:2] -= 49
+    result = seatrial.compare(control, test, alpha=0.002)
+    assert "far apart in tas" in answer(result)
+
+
+def test_gaps_on_the_test_side_alone_are_data_and_are_named():
+    test = climate(2)
+    test["tas"][3, 5, 2, 2] = np.nan
+    result = seatrial.compare(climate(1), test, alpha=0.002)
+    assert (result.passed, result.variables["tas"].has_gaps) == (True, True)
+    assert "fill values of tas" in answer(result)
+
+
+def rare_gaps(rng):
+    return np.where(rng.random((24, 100)) < 5e-4, np.nan, rng.normal(size=(24, 100)))
+
+
+def drying(rng):
+    height = rng.normal(size=(24, 100))
+    return np.where(height < np.linspace(-6, 1, 100), np.nan, height)
+
+
+def heavy_tails(rng):
+    return rng.standard_cauchy((24, 100))
+
+
+def mostly_zeros(rng):
+    return np.where(rng.random((24, 100)) < 0.02, rng.lognormal(0, 3, (24, 100)), 0)
+
+
+@pytest.mark.parametrize("make", [rare_gaps, drying, heavy_tails, mostly_zeros])
+def test_awkward_fields_raise_no_more_alarms_than_alpha(make):
+    rng = np.random.default_rng(0)
+    failures = sum(
+        not seatrial.compare(*(of_members(f=side) for side in np.split(make(rng), 2))) for _ in range(80)
+    )
+    assert failures <= stats.binom(80, 0.05).ppf(0.999)
+
+
+def test_cells_that_dry_in_some_records_are_data():
+    sides = (side.where(side["tas"] > 274.5) for side in map(climate, (1, 2)))
+    assert not seatrial.compare(*sides).findings.blow_ups
+
+
+def test_members_copied_from_the_control_cannot_hide_the_others():
+    control, moved = climate(1, members=30), climate(2, members=3) + 3
+    result = seatrial.compare(control, xr.concat([control.isel(member=slice(27)), moved], "member"))
+    assert (result.passed, len(result.findings.test_members)) == (False, 3)
+
+
+@pytest.mark.parametrize(
+    ("fresh", "doubt"), [(10, "5 of the 15 test members are copies"), (0, "every test member")]
+)
+def test_members_copied_from_the_control_never_give_a_plain_pass(fresh, doubt):
+    control = climate(1)
+    test = xr.concat([control.isel(member=slice(5)), climate(2, members=fresh)], "member")
+    assert doubt in answer(seatrial.compare(control, test, alpha=0.002))

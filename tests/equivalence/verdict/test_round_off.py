@@ -1,0 +1,67 @@
+"""Round-off is no evidence, and hides no more than itself."""
+
+import numpy as np
+import pytest
+from climates import answer, climate, of_members
+from scipy import stats
+
+import seatrial
+
+
+def assert_seldom_fail(pairs):
+    failures = [not seatrial.compare(*pair) for pair in pairs]
+    assert sum(failures) <= stats.binom(len(failures), 0.05).ppf(0.999)
+
+
+def test_a_sum_that_should_be_zero_has_the_round_off_of_its_terms():
+    def pair(seed):
+        flux = 1e-5 * np.random.default_rng(seed).normal(size=(2, 12, 30, 20))
+        flux -= flux.mean(axis=-1, keepdims=True)
+        from_above = flux[1] - np.cumsum(flux[1, ..., ::-1], axis=-1)[..., ::-1]
+        return of_members(w=np.cumsum(flux[0], axis=-1)), of_members(w=from_above)
+
+    assert_seldom_fail(map(pair, range(10)))
+
+
+def test_flushed_subnormal_numbers_are_no_change():
+    def pair(seed):
+        dye = np.exp(np.random.default_rng(seed).normal(-np.arange(100), 0.3, (2, 12, 100))).astype("f4")
+        return of_members(dye=dye[0]), of_members(dye=np.where(dye[1] < np.finfo("f4").tiny, 0, dye[1]))
+
+    assert_seldom_fail(map(pair, range(10)))
+
+
+def test_widened_single_precision_keeps_its_round_off():
+    def pair(seed):
+        rng = np.random.default_rng(seed)
+        salt = rng.normal(35 + rng.random(80), np.resize([1e-9, 0.05], 80), (2, 12, 80))
+        return of_members(salt=salt[0]), of_members(salt=salt[1].astype("f4").astype("f8"))
+
+    assert_seldom_fail(map(pair, range(10)))
+
+
+def test_taking_round_off_out_does_not_mark_the_test_side():
+    """A few skewed patterns, a little above round-off: as in a short run in single precision."""
+
+    def pair(seed):
+        rng = np.random.default_rng(seed)
+        values = 280 + 2e-3 * rng.exponential(size=(40, 3)) @ rng.normal(size=(3, 300))
+        return (of_members(t=side.astype("f4")) for side in np.split(values, [30]))
+
+    assert_seldom_fail(map(pair, range(60)))
+
+
+@pytest.mark.parametrize(
+    "encoding", [{"significant_digits": 3}, {"dtype": "i2", "scale_factor": 1.0, "_FillValue": -1}]
+)
+def test_coarse_storage_does_not_hide_a_shift_of_several_steps(tmp_path, encoding):
+    for name, side in (("a.nc", climate(1)), ("b.nc", climate(2) + 4)):
+        side.astype("f4").to_netcdf(tmp_path / name, encoding={"tas": encoding})
+    assert seatrial.compare(tmp_path / "a.nc", tmp_path / "b.nc").at_fault == ["tas"]
+
+
+@pytest.mark.parametrize(("share", "text"), [(1e-11, "1e-11 of"), (0.1, "10% of"), (30, "30 times")])
+def test_a_failure_gives_its_size(share, text):
+    control, test = (1 + 1e-13 * np.random.default_rng(seed).normal(size=(8, 50)) for seed in (1, 2))
+    result = seatrial.compare(of_members(t=control), of_members(t=test + share))
+    assert f"shift is {text} the size of t" in answer(result)
