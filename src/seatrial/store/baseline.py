@@ -261,8 +261,9 @@ def read_baseline(container: Container, selection: Selection) -> Inventory | Non
         cause = f"this baseline is damaged or was edited ({error})"
         raise InputError(cause, "Make it again with `seatrial baseline`.", container.label) from error
     for period in {entry.stream.period for entry in inventory.entries.values()}:
-        if inventory.lacks_account and " as %" in period.units and period.records > 1:
-            cause = f"this baseline misread its times, and may hold one record in place of {period.records}"
+        had_choice = period.records > 1 or (inventory.made_with and inventory.made_with.period == "last")
+        if inventory.lacks_account and " as %" in period.units and had_choice:
+            cause = "this baseline misread its times, and may hold the wrong records"
             raise InputError(cause, "Make it again with `seatrial baseline`.", container.label)
         if selection.period not in (
             None,

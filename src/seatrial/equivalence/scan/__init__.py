@@ -1,6 +1,7 @@
 """From cells to small sums that add up over blocks. ``scanner`` shows the whole step.
 
-A field is cut into ``blocks`` and ``regions``. ``cell_ranges`` finds the cells that are evidence, and
-``member_checks`` the blow-ups and copies. ``scores`` and ``levels`` feed the verdict, and
-``cell_differences`` the diagnosis. ``fetching`` and ``lanes`` are their innermost loops.
+A field is cut into ``blocks`` and ``regions``. ``cell_ranges`` finds the cells that are evidence beyond
+``round_off``, and ``member_checks`` counts what gives away blow-ups and copies. ``scores``, ``levels`` and
+``time_views`` feed the verdict, and ``cell_differences`` and ``step_shifts`` the diagnosis. ``fetching`` and
+``lanes`` are their innermost loops.
 """

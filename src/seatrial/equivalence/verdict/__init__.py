@@ -1,6 +1,7 @@
-"""From sums to one exact p-value.
+"""From sums to one exact p-value. ``judgement`` shows the whole step.
 
-``labellings`` are the ways to relabel the members. ``statistics`` gives each field's numbers for every
-labelling, and ``p_values`` ranks the true one among them. ``usable_members`` refuses what allows no answer,
-and ``copies`` finds the members that must not count twice.
+``labellings`` are the ways to relabel the members. ``statistics``, ``time_statistics`` and ``across_fields``
+give numbers for every labelling, out of ``shares`` of variance, and ``p_values`` ranks the true one among
+them. ``blow_ups`` finds the members that fail by themselves, ``usable_members`` refuses what allows no
+answer, and ``copies`` finds the members that must not count twice.
 """
