@@ -22,7 +22,7 @@ FUNCTIONS = {name: one for name, one in EXPORTED.items() if inspect.isfunction(o
     "evv.main": evv.main,
     **{
         f"report.field_figures.{name}": getattr(field_figures, name)
-        for name in ("maps", "shift_map", "profile", "global_means")
+        for name in ("maps", "shift_map", "onset_map", "history", "profile", "global_means")
     },
 }
 RESULTS = [one for one in CLASSES.values() if issubclass(one, seatrial.Result | seatrial.CrashModel)]

@@ -15,6 +15,7 @@ from seatrial.equivalence.cell_tests.fdr import Tally, adjusted_family
 from seatrial.equivalence.diagnosis.change import describe_change
 from seatrial.equivalence.diagnosis.doubts import copied_doubt, find_doubts, has_new_gaps
 from seatrial.equivalence.diagnosis.onset import Course, find_onset, follow
+from seatrial.equivalence.diagnosis.onset_maps import with_onset_maps
 from seatrial.equivalence.diagnosis.outliers import find_outliers
 from seatrial.equivalence.findings import (
     BlowUp,
@@ -123,7 +124,7 @@ def _compare_finished(
     concluded = _conclude(fields, judge, judgement, labellings, options)
     outliers = [outlier for field in fields for outlier in field.outliers]
     new_gaps = [field.findings.field.name for field in fields if field.has_new_gaps]
-    return ComparisonFindings(
+    findings = ComparisonFindings(
         passed=not any(field.at_fault for field, _ in concluded),
         p_value=min(field.p_value for field, _ in concluded),
         options=options,
@@ -140,6 +141,7 @@ def _compare_finished(
         onset=find_onset(concluded),
         doubts=[] if judgement.identical else [*doubts, *find_doubts(outliers, new_gaps, judgement.unjudged)],
     )
+    return with_onset_maps(findings, control, test, mapper)
 
 
 def _scan_fields(

@@ -67,6 +67,7 @@ class ShiftMap:
     stride: int
     deviations: NDArray[np.float32]  # at that level, in every ``stride``-th column
     zonal_means: ZonalMeans | None  # None without levels and latitudes
+    step: int | None = None  # of the field's history; None for the time mean
 
 
 @dataclass(frozen=True)
@@ -133,6 +134,7 @@ class FieldFindings:
     has_gaps: bool = False  # a declared fill value where other members have data
     relative_shift: float = math.nan  # the largest clear shift, over the field's root mean square
     history: FieldHistory | None = None
+    onset_map: ShiftMap | None = None  # of its first step that differs; only for the leading suspects
 
 
 @dataclass(frozen=True)

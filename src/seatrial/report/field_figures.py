@@ -1,4 +1,4 @@
-"""Figures of one compared field: where it differs, at which levels, and in its global mean."""
+"""Figures of a compared field: when and where it differs, at which levels, and in its global mean."""
 
 from __future__ import annotations
 
@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from seatrial.errors import InputError, listing
-from seatrial.report.comparison.field_panels import (
+from seatrial.report.comparison.figures.field_panels import (
     colour_bar,
     colour_limit,
     draw_map,
@@ -16,8 +16,9 @@ from seatrial.report.comparison.field_panels import (
     level_axis,
     map_figure,
 )
-from seatrial.report.comparison.maps import rasterise
-from seatrial.report.comparison.shift_figures import draw_shift_map
+from seatrial.report.comparison.figures.history import draw_history, followed
+from seatrial.report.comparison.figures.maps import rasterise
+from seatrial.report.comparison.figures.shifts import draw_shift_map
 from seatrial.report.render import panels, style
 from seatrial.report.render.panels import Unit
 
@@ -122,7 +123,68 @@ def shift_map(findings: ComparisonFindings, name: str) -> Figure:
     found = _found(findings, name)
     if found.change.shift_map is None:
         raise InputError(f"{name} has one column, and so no map", "Draw its global means.")
-    return draw_shift_map(findings, found, found.change.shift_map, "time mean")
+    return draw_shift_map(findings, found, found.change.shift_map)
+
+
+def onset_map(findings: ComparisonFindings, name: str) -> Figure:
+    """Draw what `shift_map` does, at the field's first record that differs. Only leading suspects have one.
+
+    Parameters
+    ----------
+    findings : ComparisonFindings
+        A comparison's ``findings``.
+    name : str
+        The field.
+
+    Returns
+    -------
+    matplotlib.figure.Figure
+
+    Examples
+    --------
+    >>> import seatrial
+    >>> from seatrial import ocean
+    >>> from seatrial.report import field_figures
+    >>> control = ocean.ensemble(5, series=True, rng=1)
+    >>> test = ocean.ensemble(5, variant="bug", series=True, rng=2)
+    >>> result = seatrial.compare(control, test, period=1)
+    >>> field_figures.onset_map(result.findings, result.at_fault[0]).savefig("onset_map.png")
+    """
+    found = _found(findings, name)
+    if found.onset_map is None:
+        if not (found.at_fault and found.field.columns.size > 1 and findings.onset):
+            raise InputError(f"{name} has no onset to map", "Draw its shift_map or its global means.")
+        remedy = f"Compare again with variables={name!r}, or draw its shift_map."
+        raise InputError(f"no map of the onset was kept for {name}", remedy)
+    return draw_shift_map(findings, found, found.onset_map)
+
+
+def history(findings: ComparisonFindings) -> Figure:
+    """Draw when each field differs, and by how many standard deviations: a row a field, a column a record.
+
+    Parameters
+    ----------
+    findings : ComparisonFindings
+        A comparison's ``findings``.
+
+    Returns
+    -------
+    matplotlib.figure.Figure
+
+    Examples
+    --------
+    >>> import seatrial
+    >>> from seatrial import ocean
+    >>> from seatrial.report import field_figures
+    >>> control = ocean.ensemble(5, series=True, rng=1)
+    >>> test = ocean.ensemble(5, variant="bug", series=True, rng=2)
+    >>> result = seatrial.compare(control, test, period=1)
+    >>> field_figures.history(result.findings).savefig("history.png")
+    """
+    if not followed(findings):
+        remedy = "Compare output with several records, or a baseline that holds them."
+        raise InputError("only time means were compared, so there is no history", remedy)
+    return draw_history(findings)
 
 
 def profile(findings: ComparisonFindings, name: str) -> Figure:

@@ -11,7 +11,8 @@ from matplotlib.text import Text
 
 import seatrial
 from seatrial.fields.ensemble import Columns
-from seatrial.report.comparison.maps import NO_COLUMN, rasterise
+from seatrial.report import field_figures
+from seatrial.report.comparison.figures.maps import NO_COLUMN, rasterise
 from seatrial.testing import assert_same_climate
 
 ODD_NAME = r"<b>$\frac{$ & _a_rather_long_name_as_some_models_write_them"
@@ -108,6 +109,45 @@ def test_a_failure_opens_with_its_worst_level_and_a_section(shift):
     section = figure.axes[0].collections[0].get_array()
     assert section[1, 6:].mean() == pytest.approx(shift / 4, rel=0.2)
     assert abs(np.delete(section, 1, axis=0)).max() < 1
+
+
+def monthly(seed, records=12, since=None):
+    """From record ``since`` the surface of ``sea`` is warm in the north; four later, all of ``air`` is."""
+    sea, air = np.random.default_rng(seed).normal(size=(2, 10, records, 3, 9, 12))
+    if since is not None:
+        sea[:, since:, 0, 6:] += 5
+        air[:, since + 4 :] += 2
+    dims = ("member", "time", "depth", "lat", "lon")
+    coordinates = ensemble(0).isel(depth=slice(3)).coords
+    time = ("time", 30.0 * np.arange(records), {"units": "days since 2001-01-01", "calendar": "360_day"})
+    return xr.Dataset({"air": (dims, air), "sea": (dims, sea)}, {**coordinates, "time": time})
+
+
+def test_the_history_shows_when_each_field_begins_to_differ():
+    result = seatrial.compare(monthly(0), monthly(1, since=3), alpha=0.005)
+    assert result.figure_names[:4] == ["history", "onset_map:sea", "shift_map:sea", "onset_map:air"]
+    axes = result.figure("history").axes[0]
+    assert [label.get_text() for label in axes.get_yticklabels()] == ["sea", "air"]
+    sea, air = (np.ma.masked_invalid(row.get_array()[0]) for row in axes.collections)
+    assert (sea.mask.tolist(), air.mask.tolist()) == ([True] * 3 + [False] * 9, [True] * 7 + [False] * 5)
+    assert 10 ** air.compressed() == pytest.approx(2, rel=0.1)
+    assert "2001-04-01" in result.figure("onset_map:sea").axes[0].get_title("left")
+
+
+@pytest.mark.parametrize("records", [8, 32, 100])
+def test_the_figures_of_time_are_readable(records):
+    result = seatrial.compare(monthly(0, records), monthly(1, records, since=3), period="all")
+    for name in ("history", "onset_map:sea"):
+        assert_readable(result.figure(name))
+
+
+def test_a_figure_of_time_says_why_it_cannot_be_drawn(failed):
+    with pytest.raises(seatrial.InputError, match="only time means"):
+        field_figures.history(failed.findings)
+    passed = seatrial.compare(monthly(0), monthly(1), alpha=0.005)
+    assert_readable(field_figures.history(passed.findings))
+    with pytest.raises(seatrial.InputError, match="no onset"):
+        field_figures.onset_map(passed.findings, "sea")
 
 
 def test_the_profile_puts_the_sea_floor_down(failed):

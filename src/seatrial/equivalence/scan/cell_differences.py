@@ -170,6 +170,22 @@ def compare_sides(values: NDArray[np.floating[Any]], control: int) -> tuple[Floa
     return difference, moments[0, 1], moments[1, 1]
 
 
+def _deviations(difference: Floats, squares: Floats, found: CellRanges, members: int) -> Floats:
+    """Each difference in standard deviations: 0 where it is round-off, and NaN where a member has no data."""
+    deviations, cells = np.where(np.isfinite(difference), 0.0, np.nan), found.evidence
+    with np.errstate(all="ignore"):
+        deviations[cells] = difference.take(cells) / np.sqrt(squares.take(cells) / (members - 2))
+    return deviations
+
+
+def block_sheet(values: NDArray[np.floating[Any]], control: int, found: CellRanges, places: Places) -> Sheet:
+    """Of all that ``describe_block`` gives, only the sheet."""
+    difference, before, after = compare_sides(values, control)
+    return _sheet(
+        _deviations(difference, before + after, found, len(values)), places, _mapped_columns(places)
+    )
+
+
 def describe_block(
     values: NDArray[np.floating[Any]],
     control: int,
@@ -189,16 +205,13 @@ def describe_block(
     is_whole = np.isfinite(difference)
     area, region_sums = _region_sums(values, is_whole, places)
     cells = found.evidence[is_whole.take(found.evidence)]
-    before, after = before.take(cells), after.take(cells)
-    difference = difference.take(cells)
+    everywhere = _deviations(difference, before + after, found, len(values))
+    difference, deviations = difference.take(cells), everywhere.take(cells)
     with np.errstate(all="ignore"):
-        deviations = difference / np.sqrt((before + after) / (len(values) - 2))
-        log_ratio = np.log(after / before)
+        log_ratio = np.log(after.take(cells) / before.take(cells))
     log_ratio = log_ratio[np.isfinite(log_ratio)]
     size = np.abs(deviations)
     top = size >= (np.partition(size, -WORST_CELLS)[-WORST_CELLS] if size.size > WORST_CELLS else 0)
-    everywhere = np.where(is_whole, 0.0, np.nan)  # round-off is no shift
-    everywhere[cells] = deviations
     return CellDifferences(
         levels,
         np.array([area, np.bincount(places.region.take(cells), minlength=places.regions)]),

@@ -1,4 +1,5 @@
-"""Documents for the ensemble commands: ``verdict`` for ``compare``, ``trials`` for ``calibrate`` and
-``power``, and ``growth``. Each takes its pictures from its ``*_figures``; ``maps`` draws any grid, and
-``junit`` serves CI.
+"""Documents for the ensemble commands, with their pictures in ``figures/``.
+
+``verdict`` and its ``headline`` serve ``compare``, and ``trials`` serves ``calibrate`` and ``power``.
+``growth`` and ``baseline`` have one each. ``account`` adds what was read, and ``junit`` serves CI.
 """

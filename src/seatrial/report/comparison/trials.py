@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from seatrial.equivalence.findings import Calibration, PowerCurve, Rate
 from seatrial.equivalence.planning.power import RULES, PowerPlan
 from seatrial.errors import listing
-from seatrial.report.comparison.trial_figures import calibration_pictures, power_pictures
+from seatrial.report.comparison.figures.trials import calibration_pictures, power_pictures
 from seatrial.report.render.document import Document, Element, Section, Table, Text
 from seatrial.report.render.names import RULE_NAMES
 from seatrial.report.render.numbers import p_text

@@ -7,8 +7,8 @@ from collections.abc import Iterator, Mapping
 
 from seatrial.equivalence.findings import ComparisonFindings, FieldFindings, Shift
 from seatrial.errors import listing
+from seatrial.report.comparison.figures.verdict import evidence, leads
 from seatrial.report.comparison.headline import headline
-from seatrial.report.comparison.verdict_figures import evidence, leads
 from seatrial.report.render.document import Document, Element, Section, Table, Text
 from seatrial.report.render.names import CORRECTION_NAMES, TEST_NAMES, short_names
 from seatrial.report.render.numbers import counted, deviations, p_text, signed

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import NDArray
 
-from seatrial.report.comparison.maps import Raster
+from seatrial.report.comparison.figures.maps import Raster
 from seatrial.report.render import panels, style
 from seatrial.report.render.panels import Unit
 

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from seatrial.equivalence.diagnosis.change import level_name
-from seatrial.report.comparison.field_panels import (
+from seatrial.report.comparison.figures.field_panels import (
     colour_bar,
     colour_limit,
     draw_map,
@@ -17,7 +17,7 @@ from seatrial.report.comparison.field_panels import (
     level_axis,
     map_figure,
 )
-from seatrial.report.comparison.maps import rasterise
+from seatrial.report.comparison.figures.maps import rasterise
 from seatrial.report.render import panels, style
 from seatrial.report.render.panels import Unit
 
@@ -30,12 +30,21 @@ if TYPE_CHECKING:
 
 _PALE = 4  # standard errors that the colours span at least, so that chance alone stays pale
 _WIDE = 20  # times the typical shift
+_TICK_ROOM = 0.42  # inches
 _FLATTEST = 0.5  # a figure is at least as high as a map of the globe
 
 
 def standard_error(findings: ComparisonFindings) -> float:
     """Of a shift, in standard deviations between members."""
     return math.sqrt(1 / len(findings.control_members) + 1 / len(findings.test_members))
+
+
+def moment(found: FieldFindings, shifts: ShiftMap) -> str:
+    """The time that a map shows."""
+    history = found.field.history
+    if history is None or (step := shifts.step) is None:
+        return "time mean"
+    return ("from " if history.edges[step + 1] - history.edges[step] > 1 else "") + history.times[step]
 
 
 def _colour(figure: Figure, image: AxesImage | QuadMesh, error: float, what: str) -> None:
@@ -49,11 +58,15 @@ def _colour(figure: Figure, image: AxesImage | QuadMesh, error: float, what: str
     if limit <= _WIDE * typical:
         colour_bar(figure, image, extend="both").set_label(f"{what} (sd)")
         return
-    image.set_norm(AsinhNorm(typical, -limit, limit))
-    exponents = {math.floor(math.log10(limit)), round(math.log10(limit * typical) / 2)}
-    ticks = {0.0: "0"} | {10.0**e: panels.power_of_ten(e) for e in exponents}
-    ticks |= {-tick: f"\N{MINUS SIGN}{text}" for tick, text in ticks.items() if tick}
+    norm = AsinhNorm(typical, -limit, limit)
+    image.set_norm(norm)
     bar = colour_bar(figure, image, extend="both", format="%g")
+    room = _TICK_ROOM / (bar.ax.get_position().width * style.PAGE_WIDTH)
+    ticks, last = {0.0: "0"}, math.inf
+    for exponent in range(math.floor(math.log10(limit)), -1, -1):
+        if 0.5 + room <= (place := float(norm(10.0**exponent))) <= last - room:
+            text, last = panels.power_of_ten(exponent), place
+            ticks |= {10.0**exponent: text, -(10.0**exponent): f"\N{MINUS SIGN}{text}"}
     bar.set_ticks(list(ticks), labels=list(ticks.values()))
     bar.minorticks_off()
     bar.set_label(f"{what} (sd, by decades)")
@@ -81,9 +94,10 @@ def _draw_section(figure: Figure, found: FieldFindings, means: ZonalMeans, title
     _colour(figure, mesh, error, "mean of the cells' shifts")
 
 
-def draw_shift_map(findings: ComparisonFindings, found: FieldFindings, shifts: ShiftMap, when: str) -> Figure:
+def draw_shift_map(findings: ComparisonFindings, found: FieldFindings, shifts: ShiftMap) -> Figure:
     """The worst level, beside the zonal means if there are any."""
     field, error = found.field, standard_error(findings)
+    when = style.label(moment(found, shifts), 28)
     raster = rasterise(field.columns, shifts.stride)
     figure = map_figure(_FLATTEST if raster is None else max(raster.aspect, _FLATTEST))
     level = style.label(level_name(field, shifts.level), 26)

@@ -11,7 +11,8 @@ import numpy as np
 
 from seatrial.equivalence.cell_tests.fdr import dependence_penalty
 from seatrial.report import field_figures
-from seatrial.report.comparison.shift_figures import standard_error
+from seatrial.report.comparison.figures.history import MOST_ROWS, followed
+from seatrial.report.comparison.figures.shifts import moment, standard_error
 from seatrial.report.render import panels, style
 from seatrial.report.render.document import Picture, Section
 from seatrial.report.render.names import CORRECTION_NAMES, TEST_NAMES
@@ -21,11 +22,11 @@ if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
     from seatrial.equivalence.cell_tests.fdr import Tally
-    from seatrial.equivalence.findings import ComparisonFindings, FieldFindings
+    from seatrial.equivalence.findings import ComparisonFindings, FieldFindings, ShiftMap
 
 FEWEST_DETAILED = 3
 MOST_DETAILED = 6
-MOST_LEADS = 3
+MOST_LEADS = 4
 MOST_CURVES = 6
 MOST_BARS = 25
 
@@ -173,23 +174,44 @@ def _details(findings: ComparisonFindings, found: FieldFindings) -> list[Picture
     return pictures
 
 
-def _where(findings: ComparisonFindings, found: FieldFindings) -> list[Picture]:
-    name, shifts = found.field.name, found.change.shift_map
+def _where(findings: ComparisonFindings, found: FieldFindings, shifts: ShiftMap | None) -> list[Picture]:
     if shifts is None or np.isnan(shifts.deviations).all():
         return []
-    level = " at the level that has moved most" if found.field.levels > 1 else ""
+    name, level = found.field.name, " at the level that has moved most" if found.field.levels > 1 else ""
+    if shifts.step is None:
+        draw, when = field_figures.shift_map, f"The time mean of {name}"
+    else:
+        draw, when = field_figures.onset_map, f"Where {name} first differs ({moment(found, shifts)})"
     caption = (
-        f"The time mean{level}, in standard deviations (sd) between members. "
+        f"{when}{level}, in standard deviations (sd) between members. "
         f"Chance alone keeps most cells within ±{2 * standard_error(findings):.1f} sd."
     )
-    return [Picture(f"shift_map:{name}", partial(field_figures.shift_map, findings, name), caption)]
+    return [Picture(f"{draw.__name__}:{name}", partial(draw, findings, name), caption)]
+
+
+def _when(findings: ComparisonFindings) -> list[Picture]:
+    fields = followed(findings)
+    if not any(found.history and found.history.p_values.min() <= findings.options.alpha for found in fields):
+        return []
+    caption = (
+        "The root mean square shift of each record, or group of records, with the likeliest source on top. "
+        "Grey is no difference detected, allowing for all fields and times."
+    )
+    if len(fields) > MOST_ROWS:
+        caption += f" {MOST_ROWS} of {len(fields)} fields are shown."
+    return [Picture("history", partial(field_figures.history, findings), caption)]
 
 
 def leads(findings: ComparisonFindings) -> list[Section]:
     """The pictures that come before the tables of a failure."""
+    if findings.passed:
+        return []
     suspects = [found for found in findings.fields if found.at_fault and found.p_value > 0]
-    pictures = [picture for found in suspects for picture in _where(findings, found)]
-    return [Section("Where it differs", pictures[:MOST_LEADS], brief=False)]
+    # Once chaos has set in, one record is noisier than the mean. So the first suspect gets both.
+    maps = [(found, found.onset_map or found.change.shift_map) for found in suspects]
+    maps[1:1] = [(found, found.change.shift_map) for found in suspects[:1] if found.onset_map]
+    first = [picture for found, shifts in maps for picture in _where(findings, found, shifts)][:MOST_LEADS]
+    return [Section("When and where it differs", [*_when(findings), *first], brief=False)]
 
 
 def evidence(findings: ComparisonFindings) -> list[Section]:
