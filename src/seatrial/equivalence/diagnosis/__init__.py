@@ -1,3 +1,5 @@
-"""What a developer needs after the verdict: where a field moved (``change``), the data of its pictures
-(``shift_maps``), and which members stand apart (``outliers``). None has a say in the p-value.
+"""What a developer needs after the verdict. Nothing here has a say in the p-value.
+
+``onset`` says when a difference starts, and ``change`` where a field moved. ``shift_maps`` and ``onset_maps``
+keep the data of their pictures. ``outliers`` are members that stand apart, and ``doubts`` qualify a pass.
 """
