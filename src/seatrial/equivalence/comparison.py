@@ -42,7 +42,7 @@ from seatrial.equivalence.verdict.statistics import GLOBAL_MEAN, ONE_CELL, Stati
 from seatrial.equivalence.verdict.usable_members import check_sizes, without_copies
 from seatrial.errors import InputError
 from seatrial.fields.ensemble import Ensemble, FieldSize
-from seatrial.runtime.cores import Mapper, thread_map
+from seatrial.runtime.cores import Mapper, one_blas_thread, thread_map
 
 # Takes the names of a field and of a per-cell result, a flat position, and the values from there on.
 CellSink = Callable[[str, str, int, Floats], None]
@@ -72,7 +72,8 @@ def compare_ensembles(
     """A test member that crashed fails the comparison, whatever the others show."""
     crashes = [BlowUp(member, "", f"crashed ({reason})") for member, reason in test.crashed.items()]
     try:
-        found = _compare_finished(control, test, options, rng, mapper, sink)
+        with one_blas_thread():
+            found = _compare_finished(control, test, options, rng, mapper, sink)
     except InputError as error:
         # The crashes are an answer even where the surviving members are too few for one.
         if not crashes or error.path == control.name:

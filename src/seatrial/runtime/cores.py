@@ -6,8 +6,9 @@ import os
 from collections import deque
 from collections.abc import Callable, Generator, Iterable
 from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import AbstractContextManager
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any, TypeVar, cast
 
 Item = TypeVar("Item")
 Output = TypeVar("Output")
@@ -53,15 +54,17 @@ def in_order(
             future.cancel()
 
 
+def one_blas_thread() -> AbstractContextManager[object]:
+    """BLAS's own pool would fight ours, and change the rounding."""
+    from threadpoolctl import threadpool_limits
+
+    return cast(AbstractContextManager[object], threadpool_limits(1))
+
+
 def thread_map(
     function: Callable[[Item], Output], items: Iterable[Item], threads: int | None = None
 ) -> Generator[Output, None, None]:
-    """A lazy, ordered ``map`` on all usable cores, for work that releases the GIL.
-
-    BLAS gets one thread meanwhile: its own pool would fight ours, and change the rounding.
-    """
-    from threadpoolctl import threadpool_limits
-
+    """A lazy, ordered ``map`` on all usable cores, for work that releases the GIL."""
     threads = threads or usable_cores()
-    with threadpool_limits(1), ThreadPoolExecutor(threads) as pool:
+    with one_blas_thread(), ThreadPoolExecutor(threads) as pool:
         yield from in_order(lambda item: pool.submit(function, item), items, threads + 2)

@@ -12,6 +12,7 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from seatrial.equivalence.findings import Floats
 from seatrial.equivalence.scan.round_off import without_round_off
@@ -34,6 +35,7 @@ _LOOSEST = 0.5  # of a field's variance, that a relation may leave unexplained
 # Of a relation's own standard deviation. A harmless change moves one by less than 1, and a leak by tens.
 _BROKEN = 3.0
 _DEPENDENT = 1e-10  # of a field's variance: with no more than this left, it is no new term
+_PAIRS_AT_A_TIME = 1 << 16
 
 
 class _Mean(NamedTuple):
@@ -100,18 +102,25 @@ class AcrossFields:
 
 
 def _relations(means: list[_Mean], members: int) -> Iterator[tuple[list[list[int]], Floats, Floats]]:
-    """Explain every field by the others, a term at a time. Gives the terms, the rest and its round-off."""
+    """Of every field to the others: the terms, what they leave unexplained, and its round-off."""
     values = np.array([mean.members for mean in means])
     fields = unit_anomalies(values)
-    own_bounds = (
-        np.array([mean.round_off for mean in means]) * np.ptp(fields, axis=1) / np.ptp(values, axis=1)
-    )
-    everyone = np.arange(len(means))
-    residuals, bounds, terms = fields.copy(), own_bounds.copy(), [everyone]
-    unused = 1 - np.eye(len(means))  # (explained, term): the term's variance apart from the terms so far
+    bounds = np.array([mean.round_off for mean in means]) * np.ptp(fields, axis=1) / np.ptp(values, axis=1)
+    most_terms = min(_MOST_TERMS, len(means) - 1, members // _MEMBERS_A_TERM - 1)
+    for explained in np.array_split(np.arange(len(means)), -(-(len(means) ** 2) // _PAIRS_AT_A_TIME)):
+        yield from _forward_selection(fields, bounds, explained, most_terms)
+
+
+def _forward_selection(
+    fields: Floats, own_bounds: Floats, explained: NDArray[np.intp], most_terms: int
+) -> Iterator[tuple[list[list[int]], Floats, Floats]]:
+    """A term at a time, each made orthogonal to those before it."""
+    residuals, bounds, terms = fields[explained], own_bounds[explained], [explained]
+    unused = np.ones((explained.size, len(fields)))  # each field's variance apart from the terms so far
+    unused[np.arange(explained.size), explained] = np.inf
     basis: list[tuple[Floats, Floats]] = []
-    for _ in range(min(_MOST_TERMS, len(means) - 1, members // _MEMBERS_A_TERM - 1)):
-        gains = np.where(unused > _DEPENDENT, (residuals @ fields.T) ** 2 / unused.clip(_DEPENDENT), -1)
+    for _ in range(most_terms):
+        gains = np.square(residuals @ fields.T) / unused
         best, is_new = gains.argmax(axis=1), gains.max(axis=1) > 0
         term, term_bounds = fields[best], own_bounds[best]
         for earlier, earlier_bounds in basis:
@@ -121,7 +130,8 @@ def _relations(means: list[_Mean], members: int) -> Iterator[tuple[list[list[int
         term, term_bounds = term * scale[:, None], term_bounds * scale
         weights = np.vecdot(residuals, term)
         residuals, bounds = residuals - weights[:, None] * term, bounds + abs(weights) * term_bounds
-        unused -= (term @ fields.T) ** 2
+        unused -= np.square(term @ fields.T)
+        unused[unused <= _DEPENDENT] = np.inf
         basis.append((term, term_bounds))
         terms.append(best)
         holds = is_new & (np.vecdot(residuals, residuals) < _LOOSEST) & (np.ptp(residuals, axis=1) > bounds)
