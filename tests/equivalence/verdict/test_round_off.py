@@ -64,4 +64,4 @@ def test_coarse_storage_does_not_hide_a_shift_of_several_steps(tmp_path, encodin
 def test_a_failure_gives_its_size(share, text):
     control, test = (1 + 1e-13 * np.random.default_rng(seed).normal(size=(8, 50)) for seed in (1, 2))
     result = seatrial.compare(of_members(t=control), of_members(t=test + share))
-    assert f"shift is {text} the size of t" in answer(result)
+    assert f"in a cell is {text} the size of t" in answer(result)

@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 from seatrial.equivalence.diagnosis.shift_maps import shift_map
 from seatrial.equivalence.findings import ColumnMap, FieldChange, Floats, Profile, Shift
 from seatrial.equivalence.scan.cell_differences import CellDifferences
+from seatrial.equivalence.scan.levels import AreaSums
 from seatrial.equivalence.scan.regions import Regions
 from seatrial.equivalence.scan.scores import Sums
 from seatrial.fields.ensemble import Columns, Field
@@ -54,7 +55,7 @@ def describe_change(sums: Sums, by_cell: CellDifferences, regions: Regions, cont
                 Shift(level_name(field, level), float(by_level[level]), float(level_shifts[level]))
                 for level in (_largest(level_shifts, by_level) if field.levels > 1 else ())
             ],
-            regions=list(_worst_regions(by_cell, regions, control)),
+            regions=list(_worst_regions(sums.areas, by_cell, regions, control)),
             cells=[
                 Shift(_cell_name(field, int(position)), float(shift), float(deviations))
                 for position, shift, deviations in (by_cell.worst.T if field.size > 1 else ())
@@ -98,12 +99,15 @@ def _worst_difference(differences: Floats, deviations: Floats) -> float:
     return next((abs(differences[index]) for index in _largest(deviations, differences)), 0.0)
 
 
-def _worst_regions(by_cell: CellDifferences, regions: Regions, control: int) -> Iterator[Shift]:
+def _worst_regions(
+    areas: AreaSums, by_cell: CellDifferences, regions: Regions, control: int
+) -> Iterator[Shift]:
     """At the scale where the change stands out most, allowing for the number of regions there."""
     if regions.patches == 1:
         return
-    members = by_cell.region_sums.shape[1]
-    nested = zip(regions.scales(by_cell.region_sums), regions.scales(by_cell.regions.T), strict=True)
+    members = areas.sums.shape[1]
+    counts = np.column_stack([areas.totals[0], by_cell.regions])
+    nested = zip(regions.scales(areas.sums), regions.scales(counts), strict=True)
     scales = [_region_shifts(sums, totals, control) for sums, totals in nested if len(sums) > regions.bands]
 
     def prominence(shifts: Floats) -> float:

@@ -17,6 +17,14 @@ WORST_CELLS = 5
 _SPAN = 1024
 
 
+class Sides(NamedTuple):
+    """Of each cell."""
+
+    difference: Floats  # of the means
+    before: Floats  # the control's sum of squares
+    after: Floats
+
+
 class Sheet(NamedTuple):
     """One block's cells in the mapped columns."""
 
@@ -28,8 +36,7 @@ class Sheet(NamedTuple):
 @dataclass(frozen=True)
 class CellDifferences:
     levels: Floats  # by level: cells, rejecting cells
-    regions: Floats  # by region: area, cells of evidence
-    region_sums: Floats  # regions x members: area x value, less the first member's
+    regions: NDArray[np.intp]  # cells of evidence in each
     columns: NDArray[np.float32]  # by mapped column: cells, rejecting cells, differences, their sum
     first_column: int
     log_variance_ratio: Floats  # its sum over the cells, and their number
@@ -45,7 +52,6 @@ class CellDifferences:
         return CellDifferences(
             self.levels + other.levels,
             self.regions + other.regions,
-            self.region_sums + other.region_sums,
             columns,
             first,
             self.log_variance_ratio + other.log_variance_ratio,
@@ -98,46 +104,6 @@ def _add_up(
                 columns[3, column[c]] += difference[c]
 
 
-@kernel
-def _add_by_region(
-    values: NDArray[Any], weight: NDArray[Any], runs: NDArray[Any], sums: NDArray[Any]
-) -> None:
-    """Each row of ``runs`` is a region, and the start and stop of some of its cells.
-
-    Runs are short, so four members at a time keep the processor busy. ``sums`` has three spare columns.
-    """
-    origin, last = values[0], len(values) - 1
-    for k in range(1, last + 1, 4):
-        first, second = values[k], values[min(k + 1, last)]
-        third, fourth = values[min(k + 2, last)], values[min(k + 3, last)]
-        for run in range(len(runs)):
-            one = two = three = four = 0.0
-            for c in range(runs[run, 1], runs[run, 2]):
-                area = np.float64(weight[c])
-                one += area * (first[c] - origin[c])
-                two += area * (second[c] - origin[c])
-                three += area * (third[c] - origin[c])
-                four += area * (fourth[c] - origin[c])
-            into = sums[runs[run, 0]]
-            into[k] += one
-            into[k + 1] += two
-            into[k + 2] += three
-            into[k + 3] += four
-
-
-def _region_sums(values: NDArray[Any], is_whole: NDArray[np.bool_], places: Places) -> tuple[Floats, Floats]:
-    """Each region's area and its members' sums, over the cells where every member has data."""
-    region = np.where(is_whole, places.region, -1)
-    starts = np.flatnonzero(np.append(True, region[1:] != region[:-1]))
-    runs = np.column_stack([region[starts], starts, np.append(starts[1:], region.size)])
-    sums = np.zeros((places.regions, len(values) + 3))
-    _add_by_region(values, places.weight, runs[runs[:, 0] >= 0].astype(np.uint64), sums)
-    area = np.bincount(
-        runs[:, 0] + 1, np.add.reduceat(places.weight, starts, dtype=float), places.regions + 1
-    )
-    return np.asarray(area[1:], float), sums[:, : len(values)]
-
-
 def _mapped_columns(places: Places) -> tuple[int, int, NDArray[np.int32]]:
     """The first and the number of the block's mapped columns; and each position's among them, or -1."""
     mapped = places.column // places.map_stride
@@ -161,13 +127,12 @@ def _sheet(deviations: Floats, places: Places, mapped: tuple[int, int, NDArray[n
     return Sheet(first_level, first_column, sheet)
 
 
-def compare_sides(values: NDArray[np.floating[Any]], control: int) -> tuple[Floats, Floats, Floats]:
-    """Each cell's difference of means, and the control's and the test's sum of squares."""
+def compare_sides(values: NDArray[np.floating[Any]], control: int) -> Sides:
     moments = np.zeros((2, 2, values.shape[1]))
     _moments(values[:control], moments[0])
     _moments(values[control:], moments[1])
     difference = (values[control].astype(np.float64) - values[0]) + (moments[1, 0] - moments[0, 0])
-    return difference, moments[0, 1], moments[1, 1]
+    return Sides(difference, moments[0, 1], moments[1, 1])
 
 
 def _deviations(difference: Floats, squares: Floats, found: CellRanges, members: int) -> Floats:
@@ -187,25 +152,23 @@ def block_sheet(values: NDArray[np.floating[Any]], control: int, found: CellRang
 
 
 def describe_block(
-    values: NDArray[np.floating[Any]],
-    control: int,
+    sides: Sides,
+    members: int,
     found: CellRanges,
     rejecting: NDArray[np.uint32],
     places: Places,
 ) -> CellDifferences:
     """``rejecting`` holds the positions in the block that KS rejects."""
-    difference, before, after = compare_sides(values, control)
-    rejects = np.zeros(values.shape[1], np.int8)
+    difference, before, after = sides
+    rejects = np.zeros(difference.size, np.int8)
     rejects[rejecting] = 1
 
     first, count, column = mapped = _mapped_columns(places)
     levels, columns = np.zeros((2, places.levels)), np.zeros((4, count), np.float32)
     _add_up((found.present, rejects, difference), (places.level, column), levels, columns)
 
-    is_whole = np.isfinite(difference)
-    area, region_sums = _region_sums(values, is_whole, places)
-    cells = found.evidence[is_whole.take(found.evidence)]
-    everywhere = _deviations(difference, before + after, found, len(values))
+    cells = found.evidence[np.isfinite(difference.take(found.evidence))]
+    everywhere = _deviations(difference, before + after, found, members)
     difference, deviations = difference.take(cells), everywhere.take(cells)
     with np.errstate(all="ignore"):
         log_ratio = np.log(after.take(cells) / before.take(cells))
@@ -214,8 +177,7 @@ def describe_block(
     top = size >= (np.partition(size, -WORST_CELLS)[-WORST_CELLS] if size.size > WORST_CELLS else 0)
     return CellDifferences(
         levels,
-        np.array([area, np.bincount(places.region.take(cells), minlength=places.regions)]),
-        region_sums,
+        np.bincount(places.region.take(cells), minlength=places.regions),
         columns,
         first,
         np.array([log_ratio.sum(), log_ratio.size]),

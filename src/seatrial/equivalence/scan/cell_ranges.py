@@ -15,7 +15,7 @@ from seatrial.runtime.jit import kernel
 
 # In a cell whose range is this many times the round-off, that is too little to be worth taking off.
 _NEGLIGIBLE = 256
-_RANGE_IN_DEVIATIONS = 4
+RANGE_IN_DEVIATIONS = 4
 
 
 @dataclass(frozen=True)
@@ -37,7 +37,7 @@ class CellRanges:
         """For each cell of evidence, the square of what is ignored, over about its variance."""
         moved = np.flatnonzero(self.ignored)
         blur, (low, _, _, high) = np.zeros(self.ignored.size), self.extremes[:, self.evidence[moved]]
-        blur[moved] = (_RANGE_IN_DEVIATIONS * self.ignored[moved] / (high - low)) ** 2
+        blur[moved] = (RANGE_IN_DEVIATIONS * self.ignored[moved] / (high - low)) ** 2
         return blur
 
 

@@ -39,22 +39,12 @@ class Places:
     region: NDArray[np.int32]
     weight: NDArray[np.float32]  # area, relative to the grid's mean
     patches: int
-
-    @property
-    def broad_patches(self) -> int:
-        return min(self.patches, _BROAD_PATCHES)
+    broad_patches: int
 
     @cached_property
     def broad_region(self) -> NDArray[np.int32]:
         """As ``region``, with the patches merged into a few."""
         return self.region // np.int32(self.patches // self.broad_patches)
-
-    @cached_property
-    def broad_runs(self) -> NDArray[np.intp]:
-        """Where each run of one broad patch begins, and that patch; and then the end."""
-        patch = self.broad_region % self.broad_patches
-        starts = np.flatnonzero(np.diff(patch, prepend=-1, append=-1))
-        return np.array([starts, np.append(patch[starts[:-1]], 0)])
 
 
 @dataclass(frozen=True, eq=False)
@@ -74,6 +64,10 @@ class Regions:
         )
         map_stride = -(-field.columns.size // min(_MOST_MAPPED, max(_MOST_MAPPED_IN_ALL // fields, 1)))
         return cls(field, bands, 1 << max(most, 1).bit_length() - 1, map_stride)
+
+    @property
+    def broad_patches(self) -> int:
+        return min(self.patches, _BROAD_PATCHES)
 
     @property
     def patch(self) -> NDArray[np.int32]:
@@ -117,6 +111,7 @@ class Regions:
             region,
             weight,
             self.patches,
+            self.broad_patches,
         )
 
 

@@ -15,7 +15,7 @@ from seatrial.equivalence.cell_tests.results import CellResults, permutation_tes
 from seatrial.equivalence.findings import Floats
 from seatrial.equivalence.options import VerdictOptions
 from seatrial.equivalence.scan.blocks import Block, Values, planes_of
-from seatrial.equivalence.scan.cell_differences import CellDifferences, describe_block
+from seatrial.equivalence.scan.cell_differences import CellDifferences, compare_sides, describe_block
 from seatrial.equivalence.scan.cell_ranges import CellRanges, measure_ranges
 from seatrial.equivalence.scan.member_checks import MemberChecks, check_members
 from seatrial.equivalence.scan.scores import Sums, score_cells
@@ -137,9 +137,16 @@ class Scanner:
         loaded, control = LoadedBlock.read(block, [self.control, self.test]), self.labellings.control
         scan, found, tests = loaded.scan(np.arange(self.labellings.members), self.labellings, self.options)
         rejecting = found.varying[tests["ks"].p_values <= self.options.alpha]
-        differences = describe_block(loaded.means, control, found, rejecting, block.places)
+        members, width = loaded.means.shape
+        views = [
+            compare_sides(v.reshape(members, -1), control)
+            for v in (loaded.planes, loaded.means)
+            if v is not None
+        ]
+        differences = describe_block(views[-1], members, found, rejecting, block.places)
         cells: dict[str, Any] = {}
         for name, results in tests.items() if self.keeps_cells else ():
             cells[name], cells[f"{name}_p"] = results.on_grid(found)
-        views = [view for view in (loaded.planes, loaded.means[:, None]) if view is not None]
-        return Scanned(scan, differences, step_shifts(views, control), block.places.start, cells)
+        return Scanned(
+            scan, differences, step_shifts(views, width, control, members), block.places.start, cells
+        )

@@ -39,7 +39,7 @@ class Sums:
     regions: NDArray[np.signedinteger[Any]]  # regions x members sums of scores
     levels: NDArray[np.float64]  # levels x members area-weighted sums, less the cells' lowest values
     level_totals: NDArray[np.float64]  # area-weighted sums a level, of: 1, lowest value, round-off
-    patches: AreaSums
+    areas: AreaSums  # by region
     cells: int  # that were scored
     blur: float  # their sum of CellRanges.blur
 
@@ -60,7 +60,7 @@ class Sums:
             np.add(self.regions, other.regions, dtype=np.int64),
             self.levels + other.levels,
             self.level_totals + other.level_totals,
-            self.patches + other.patches,
+            self.areas + other.areas,
             self.cells + other.cells,
             self.blur + other.blur,
         )
@@ -258,14 +258,14 @@ def score_cells(
 ) -> Sums:
     """The sums of one block of time means."""
     members = rows.size
-    levels, patches = area_sums(values, rows, found, places)
+    levels, areas = area_sums(values, rows, found, places)
     sums = Sums(
         np.zeros((2, len(labellings)), np.int16),
         np.zeros((members, members), np.int64),
         np.zeros((2, places.regions, members), np.int32),
         levels.sums,
         levels.totals,
-        patches,
+        areas,
         found.evidence.size,
         float(found.blur.sum()),
     )

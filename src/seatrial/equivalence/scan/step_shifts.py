@@ -7,8 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from seatrial.equivalence.findings import Floats
-from seatrial.equivalence.scan.blocks import Values
-from seatrial.equivalence.scan.cell_differences import compare_sides
+from seatrial.equivalence.scan.cell_differences import Sides
 
 _CLEAR = 6  # standard errors
 
@@ -43,15 +42,13 @@ class StepShifts:
         return np.sqrt((self.squares - self.error_share * self.variances).clip(0) / self.cells.clip(1))
 
 
-def step_shifts(views: list[Values], control: int) -> StepShifts:
-    """Each view is (member, plane, position), and their planes follow one another in the result."""
-    members, parts = len(views[0]), []
-    share = 1 / control + 1 / (members - control)
-    for view in views:
-        difference, before, after = compare_sides(view.reshape(members, -1), control)
+def step_shifts(views: list[Sides], width: int, control: int, members: int) -> StepShifts:
+    """Each view holds one or more planes of ``width`` positions. They follow one another in the result."""
+    share, parts = 1 / control + 1 / (members - control), []
+    for difference, before, after in views:
         with np.errstate(over="ignore", invalid="ignore"):
-            squares = np.square(difference, out=difference).reshape(view.shape[1:])
-            variances = ((before + after) / (members - 2)).reshape(view.shape[1:])
+            squares = np.square(difference).reshape(-1, width)
+            variances = ((before + after) / (members - 2)).reshape(-1, width)
             whole = np.isfinite(squares + variances)
             clear = squares.max(axis=1, initial=0, where=whole & (squares > _CLEAR**2 * share * variances))
             sums = (part.sum(axis=1, where=whole) for part in (squares, variances))

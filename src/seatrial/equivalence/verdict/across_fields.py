@@ -15,6 +15,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from seatrial.equivalence.findings import Floats
+from seatrial.equivalence.scan.levels import AreaSums
 from seatrial.equivalence.scan.round_off import without_round_off
 from seatrial.equivalence.scan.scores import Sums
 from seatrial.equivalence.verdict.labellings import Labellings
@@ -58,7 +59,7 @@ class AcrossFields:
         self._gram = np.zeros((labellings.members, labellings.members))
         self._means: dict[Hashable, list[_Mean]] = defaultdict(list)  # by place
 
-    def add(self, field: Field, sums: Sums) -> None:
+    def add(self, field: Field, sums: Sums, areas: AreaSums) -> None:
         if not sums.cells:
             return
         self._fields += 1
@@ -67,7 +68,7 @@ class AcrossFields:
         if sums.cells > 1 and (means := sums.global_signal(self._labellings.control)) is not None:
             unit = unit_anomalies(means)
             self._gram += weight * np.outer(unit, unit)
-        patches, bounds = sums.patches.sums, sums.patches.totals[2]
+        patches, bounds = areas.sums, areas.totals[2]
         self._note(None, _Mean(field.name, patches.sum(axis=0), bounds.sum()))
         for patch in range(len(patches) if len(patches) > 1 else 0):
             self._note((field.columns, len(patches), patch), _Mean(field.name, patches[patch], bounds[patch]))

@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from seatrial.equivalence.scan.levels import AreaSums
 from seatrial.equivalence.scan.member_checks import MemberChecks
 from seatrial.equivalence.scan.scores import Sums
 
@@ -80,13 +81,13 @@ def _lost(present: NDArray[Any], usual: NDArray[Any], control: int) -> NDArray[n
     return lost | (gone & is_empty[:, None] & (usual >= _LOST_CELLS))
 
 
-def find_wild(sums: Sums, control: int, fields: int) -> dict[int, Fault]:
+def find_wild(sums: Sums, patches: AreaSums, control: int, fields: int) -> dict[int, Fault]:
     """Test members with a level's or a patch's mean far beyond all others. Too few may be for a p-value."""
     members = sums.levels.shape[1]
     if members < _FEWEST_MEMBERS:
         return {}
-    means = np.vstack([sums.levels, sums.patches.sums])
-    bounds = np.concatenate([sums.level_totals[2], sums.patches.totals[2]])
+    means = np.vstack([sums.levels, patches.sums])
+    bounds = np.concatenate([sums.level_totals[2], patches.totals[2]])
     with np.errstate(all="ignore"):
         distances = abs(means - np.sort(means)[:, members // 2, None])
         typical = np.sort(distances)[:, members // 2]

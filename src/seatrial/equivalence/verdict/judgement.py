@@ -63,11 +63,12 @@ class Judge:
         statistics = field_statistics(scan.sums, regions, labellings)
         scores = score_field(statistics, len(labellings))
         steps = scores.scores[None][: field.history is not None]
-        if scan.views is not None and field.history is not None:
-            in_time = score_time(scan.views, field.history, labellings)
-            scores, steps = best_of([scores, *in_time.views]), in_time.steps
+        if scan.views is not None:
+            in_time = score_time(scan.views, field, labellings)
+            scores, steps = best_of([scores, in_time.overall]), in_time.steps
         self.highest_step = np.maximum(self.highest_step, steps.max(axis=0, initial=-np.inf))
-        self._across.add(field, scan.sums)
+        patches = scan.sums.areas.in_broad_patches(regions)
+        self._across.add(field, scan.sums, patches)
         self._has_data |= bool(scan.counts["all"])
         self._has_spread |= bool(scan.counts["resolved"] or scores.evidence)
 
@@ -76,7 +77,7 @@ class Judge:
         if scan.endings is not None:
             to_the_end = find_blow_ups(checks.followed_by(scan.endings), control, has_ending=True)
             late = {member: fault for member, fault in to_the_end.items() if member not in faults}
-        wild = find_wild(scan.sums, control, len(self._control.fields))
+        wild = find_wild(scan.sums, patches, control, len(self._control.fields))
         self.fields.append(Weighed(field, scores, steps[:, 0].copy(), faults, late, wild, fingerprints))
         return statistics
 

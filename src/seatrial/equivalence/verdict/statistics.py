@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from seatrial.equivalence.scan.cell_ranges import RANGE_IN_DEVIATIONS
 from seatrial.equivalence.scan.regions import Regions
 from seatrial.equivalence.scan.round_off import without_round_off
 from seatrial.equivalence.scan.scores import LOCATION, SPREAD, Sums, score_means
@@ -71,7 +72,7 @@ def _of_location(sums: Sums, regions: Regions, shares: Shares) -> Iterator[tuple
     if varies.sum() > 1 and regions.field.columns.size > 1:
         found = sums.levels[varies]
         levels = without_round_off(found, round_off[varies], labellings.control)
-        blur = float(np.mean(((found - levels)[:, -1] / found.std(axis=1)) ** 2))
+        blur = float(np.mean(((found - levels)[:, -1] / np.ptp(found, axis=1) * RANGE_IN_DEVIATIONS) ** 2))
         peaks, gram = score_means(levels, labellings)
         yield "the mean of one level", shares.of_peaks(peaks)
         yield "the profile of level means", shares.of_best_pattern(gram, blur)

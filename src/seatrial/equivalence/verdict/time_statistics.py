@@ -18,22 +18,25 @@ from seatrial.equivalence.findings import Floats
 from seatrial.equivalence.scan.scores import score_means
 from seatrial.equivalence.scan.time_views import CYCLE, VARIABILITY, ViewSums
 from seatrial.equivalence.verdict.labellings import Labellings
-from seatrial.equivalence.verdict.p_values import FieldScores, rank_scores
+from seatrial.equivalence.verdict.p_values import FieldScores, best_of, rank_scores
 from seatrial.equivalence.verdict.shares import Shares, as_statistics
-from seatrial.fields.ensemble import History
+from seatrial.fields.ensemble import Field
 
 OF_VARIABILITY = "the variability in time"
-# Each view's share of alpha, beside the time mean's.
-_ALL_STEPS, _SUMMARY = 0.1, 0.05
+_ALL_STEPS, _SUMMARY = 0.4, 0.2  # each view's weight among the views
+# The weight of all views, beside that of one statistic of the time mean. A grid's mean has many.
+_OF_NUMBER, _OF_GRID = 0.25, 0.5
 
 
 @dataclass(frozen=True)
 class TimeScores:
-    views: list[FieldScores]  # less their handicaps
+    overall: FieldScores
     steps: Floats  # (step, labelling), as they are
 
 
-def score_time(sums: ViewSums, history: History, labellings: Labellings) -> TimeScores:
+def score_time(sums: ViewSums, field: Field, labellings: Labellings) -> TimeScores:
+    history = field.history
+    assert history is not None
     steps, shares = len(history), Shares(labellings)
     together = sums.peaks[0] * 0, sums.grams[:steps].sum(axis=0), sums.regions[:steps].sum(axis=0)
     views = [*zip(sums.peaks, sums.grams, sums.regions, sums.cells, sums.blur, strict=True)]
@@ -53,9 +56,13 @@ def score_time(sums: ViewSums, history: History, labellings: Labellings) -> Time
         (planes[:steps].max(axis=0), _ALL_STEPS / steps, single),
         (joined, _SUMMARY, "all records together"),
     ]
-    return TimeScores(
-        [FieldScores(row + math.log(share), name) for row, share, name in weighed], planes[:steps]
-    )
+    best = best_of([FieldScores(row + math.log(share), name) for row, share, name in weighed])
+    if not rows:
+        return TimeScores(FieldScores(best.scores, ""), planes[:steps])
+    # Ranked again, as one statistic. With few labellings, one of so many would often lead far by chance.
+    overall = rank_scores((best.scores - best.scores.min()).astype(np.float32)[None])[0]
+    overall += math.log(_OF_NUMBER if field.size == 1 else _OF_GRID)
+    return TimeScores(FieldScores(overall, best.evidence), planes[:steps])
 
 
 def _explained(

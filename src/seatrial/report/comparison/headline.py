@@ -55,7 +55,7 @@ def _size(findings: ComparisonFindings) -> str:
         if share < 10
         else f"{share:g} times"
     )
-    return f" The largest shift is {text}{'' if share >= 10 else ' of'} the size of {largest.field.name}."
+    return f" The largest shift in a cell is {text}{'' if share >= 10 else ' of'} the size of {largest.field.name}."
 
 
 def _start(findings: ComparisonFindings) -> str:
