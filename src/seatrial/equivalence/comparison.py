@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 
 from seatrial.equivalence.cell_tests.fdr import Tally, adjusted_family
 from seatrial.equivalence.diagnosis.change import describe_change
-from seatrial.equivalence.diagnosis.doubts import copied_doubt, find_doubts, has_new_gaps
+from seatrial.equivalence.diagnosis.doubts import Oddities, copied_doubt, find_doubts, find_oddities
 from seatrial.equivalence.diagnosis.onset import Course, find_onset, follow
 from seatrial.equivalence.diagnosis.onset_maps import with_onset_maps
 from seatrial.equivalence.diagnosis.outliers import find_outliers
@@ -28,7 +28,7 @@ from seatrial.equivalence.findings import (
     WildMember,
 )
 from seatrial.equivalence.options import VerdictOptions
-from seatrial.equivalence.scan.blocks import Block, block_starts, cut_blocks
+from seatrial.equivalence.scan.blocks import Block, block_starts, cut_blocks, planes_of
 from seatrial.equivalence.scan.member_checks import fingerprint
 from seatrial.equivalence.scan.regions import Regions
 from seatrial.equivalence.scan.round_off import field_round_off
@@ -56,7 +56,7 @@ class _Described:
     size: FieldSize
     shifts: StepShifts
     outliers: list[Outlier]
-    has_new_gaps: bool
+    oddities: Oddities
     benchmarks: dict[str, NDArray[np.float32]]  # the statistics that detectable shifts are given for
 
 
@@ -124,7 +124,9 @@ def _compare_finished(
 
     concluded = _conclude(fields, judge, judgement, labellings, options)
     outliers = [outlier for field in fields for outlier in field.outliers]
-    new_gaps = [field.findings.field.name for field in fields if field.has_new_gaps]
+    doubts += find_doubts([field.oddities for field in fields], judgement.unjudged)
+    if options.rule == "fdr" and any(map(planes_of, control.fields.values())):
+        doubts.append("the FDR rule tests time means only")
     findings = ComparisonFindings(
         passed=not any(field.at_fault for field, _ in concluded),
         p_value=min(field.p_value for field, _ in concluded),
@@ -140,7 +142,7 @@ def _compare_finished(
         duplicates=duplicates,
         fingerprint=fingerprint([one.fingerprints for one in judge.fields], size),
         onset=find_onset(concluded),
-        doubts=[] if judgement.identical else [*doubts, *find_doubts(outliers, new_gaps, judgement.unjudged)],
+        doubts=[] if judgement.identical else doubts,
     )
     return with_onset_maps(findings, control, test, mapper)
 
@@ -190,8 +192,8 @@ def _describe(
     benchmarks = {name: statistics[name].copy() for name in (ONE_CELL, GLOBAL_MEAN) if name in statistics}
     sides = scanner.control.members, scanner.test.members
     outliers = list(find_outliers(field.name, scan.sums, scan.checks.largest.max(axis=1), *sides))
-    new_gaps = has_new_gaps(scan.checks, scanner.labellings.control)
-    return _Described(findings, size, scanned.shifts, outliers, new_gaps, benchmarks)
+    oddities = find_oddities(field.name, scan, outliers, scanner.test.members)
+    return _Described(findings, size, scanned.shifts, outliers, oddities, benchmarks)
 
 
 def _rejections(tally: Tally, options: VerdictOptions) -> Rejections:

@@ -21,6 +21,7 @@ from seatrial.fields.inventory import Entry, Inventory, Stream, Unread
 from seatrial.fields.reading.records import Batch
 from seatrial.fields.selection import Selection
 from seatrial.fields.time.axes import time_dim, time_dims
+from seatrial.fields.time.history import MOST_STEPS
 from seatrial.fields.time.period import plan_average
 from seatrial.fields.time.stamps import dated_by_names, file_timeline
 from seatrial.fields.time.timeline import Timeline, join
@@ -81,7 +82,8 @@ def _plan_stream(inventory: Inventory, source: StreamRuns, dim: str | None, sele
         average.period,
         timeline,
         tuple(remarks),
-        endings if goes_on else (),
+        # A group's mean would hide that its last records are missing.
+        endings if goes_on or len(average.weights) > MOST_STEPS else (),
     )
 
 

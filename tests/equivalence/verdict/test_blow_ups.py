@@ -44,7 +44,7 @@ def test_a_blow_up_has_an_onset():
     assert seatrial.compare(climate(1), test, alpha=0.01).onset.record == 8
 
 
-@pytest.mark.parametrize("value", [np.inf, np.nan, 1e20])
+@pytest.mark.parametrize("value", [np.inf, np.nan, 1e6])
 @pytest.mark.parametrize("period", [None, 2001])
 @pytest.mark.parametrize("seed", [1, 2])
 def test_a_blow_up_after_the_period_fails(value, period, seed):
@@ -65,6 +65,14 @@ def test_runs_that_stopped_early_need_a_chosen_period(tmp_path):
         with pytest.raises(InputError, match="stopped at 2001-12"):
             seatrial.compare(source, test)
         assert seatrial.compare(source, test, period=2001).p_value > 0
+
+
+@pytest.mark.parametrize("members", [4, 15])
+@pytest.mark.parametrize("value", [0, 1e4, 1e10])
+def test_one_wild_member_fails(members, value):
+    test = climate(2, members)
+    test["tas"][2] = value
+    assert blown(seatrial.compare(climate(1, members), test, alpha=0.03)) == [("2", "tas")]
 
 
 def test_wild_test_members_never_give_a_plain_pass():
@@ -128,3 +136,26 @@ def test_members_copied_from_the_control_never_give_a_plain_pass(fresh, doubt):
     control = climate(1)
     test = xr.concat([control.isel(member=slice(5)), climate(2, members=fresh)], "member")
     assert doubt in answer(seatrial.compare(control, test, alpha=0.002))
+
+
+@pytest.mark.parametrize(
+    ("months", "period", "where", "value"),
+    [
+        (23, None, np.s_[:, 15:], 1e6),
+        (23, None, np.s_[:, 15:], 0),
+        (23, None, np.s_[3, 15:], 1e4),
+        (120, "all", np.s_[3, -1], np.nan),
+        (12, None, np.s_[3, 4:6], [[[260]], [[300]]]),
+    ],
+)
+def test_records_that_the_mean_hides_give_no_plain_pass(months, period, where, value):
+    test = climate(2, months=months)
+    test["tas"].values[where] = value
+    result = seatrial.compare(climate(1, months=months), test, period=period, alpha=0.002)
+    assert result.findings.blow_ups or "far apart" in answer(result)
+
+
+def test_values_in_a_field_that_is_zero_in_the_control_give_no_plain_pass():
+    control, test = (side.assign(frazil=0 * side["tas"]) for side in map(climate, (1, 2)))
+    test["frazil"][:2, 3, 1, 1] = 5
+    assert "far apart in frazil" in answer(seatrial.compare(control, test, alpha=0.002))

@@ -3,31 +3,60 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
 
 from seatrial.equivalence.findings import BlowUp, Outlier
-from seatrial.equivalence.scan.member_checks import MemberChecks
+from seatrial.equivalence.scan.scanner import Scan
 from seatrial.errors import listing
 
-
-def has_new_gaps(checks: MemberChecks, control: int) -> bool:
-    """Whether the control's members agree in how many cells hold data, and some test member does not."""
-    differs = (checks.present != checks.present[0]).any(axis=1)
-    return bool(differs.any() and not differs[:control].any())
+_STRAY = 10  # times as far as any control member strays in any record
+_FEWEST_VALUES = 4  # of the control, to know how far that is
+_NOTABLE = 0.01  # of the control's largest value
 
 
-def find_doubts(
-    outliers: Sequence[Outlier], new_gaps: Sequence[str], unjudged: Sequence[BlowUp]
-) -> Iterator[str]:
-    in_control = {outlier.field for outlier in outliers if outlier.side == "control"}
-    if lone := [outlier for outlier in outliers if outlier.field not in in_control]:
-        members, fields = (dict.fromkeys(getattr(one, part) for one in lone) for part in ("member", "field"))
+class Oddities(NamedTuple):
+    """Of one field, on the test side alone."""
+
+    field: str
+    members: list[str]  # that stand apart
+    has_gaps: bool
+
+
+def find_oddities(field: str, scan: Scan, outliers: Sequence[Outlier], test: Sequence[str]) -> Oddities:
+    control = len(scan.checks.present) - len(test)
+    members = [test[index] for index in np.flatnonzero(_strays(scan, control)).tolist()]
+    if all(outlier.side == "test" for outlier in outliers):
+        members += [outlier.member for outlier in outliers]
+    differs = (scan.checks.present != scan.checks.present[0]).any(axis=1)
+    return Oddities(field, members, bool(differs.any() and not differs[:control].any()))
+
+
+def _strays(scan: Scan, control: int) -> NDArray[np.bool_]:
+    """Test members whose largest value in some record, or at the end of the run, is unlike the control's."""
+    largest = scan.checks.largest
+    seen = largest[:control] if scan.endings is None else np.hstack([largest, scan.endings.largest])[:control]
+    least = _NOTABLE * seen.max() if seen.size >= _FEWEST_VALUES else np.inf
+    distances = abs(largest - np.sort(largest[:control], axis=0)[control // 2]).max(axis=1)
+    strays = distances / _STRAY > max(distances[:control].max(), least / _STRAY)
+    if scan.endings is not None:
+        last = scan.endings.largest[:, 0]
+        strays |= abs(last - last.clip(seen.min(), seen.max())) / _STRAY > max(np.ptp(seen), least / _STRAY)
+    return strays[control:]
+
+
+def find_doubts(oddities: Sequence[Oddities], unjudged: Sequence[BlowUp]) -> Iterator[str]:
+    if members := dict.fromkeys(member for one in oddities for member in one.members):
         who = "test member {} stands" if len(members) == 1 else "test members {} stand"
-        yield f"{who.format(listing(members, 3))} far apart in {listing(fields, 3)}, unlike any control"
-    if new_gaps:
-        yield f"the fill values of {listing(new_gaps, 3)} vary on the test side alone"
+        fields = listing((one.field for one in oddities if one.members), 3)
+        yield f"{who.format(listing(members, 3))} far apart in {fields}, unlike any control"
+    if gaps := [one.field for one in oddities if one.has_gaps]:
+        yield f"the fill values of {listing(gaps, 3)} vary on the test side alone"
     if unjudged:
-        fields = dict.fromkeys(found.field for found in unjudged)
-        yield f"{listing(fields, 3)} blows up after the compared period, in the control too"
+        fields = listing(dict.fromkeys(found.field for found in unjudged), 3)
+        yield f"{fields} blows up at the end of the runs, in the control too"
 
 
 def copied_doubt(copied: int, members: int) -> str:

@@ -14,7 +14,7 @@ from seatrial.equivalence.scan.scores import Sums
 
 # Absurd is both: beyond most quantities in their usual units, and far beyond the control.
 _ABSURD, _ABSURD_RATIO = 1e11, 1e6
-_ABSURD_FROM_ZERO = 1e15  # where the control gives no scale
+_RUNAWAY = 100  # times the control's largest value in any record, at the end of a run
 # A field has gone missing if a member lacks this many cells, this share, and this many times the usual gaps.
 _LOST_CELLS, _LOST_SHARE, _LOST_RATIO = 16, 0.25, 20
 _LOST_SHARE_IF_PATCHY = 0.75  # where the control's own gaps move
@@ -23,7 +23,7 @@ _LOST_STEPS = 2  # at the end of a run, for a field of fewer cells
 # which keeps chance below 0.1% for tails as heavy as Student's t with 3 degrees of freedom.
 _WILD = 12
 _TAME = 5  # times the median distance: the others must be within it, or the field has heavy tails by nature
-_FEWEST_MEMBERS = 10
+_FEWEST_MEMBERS = 6
 
 
 class Fault(NamedTuple):
@@ -39,12 +39,34 @@ def _firsts(found: NDArray[np.bool_]) -> Iterator[tuple[int, int]]:
     return ((int(member), int(found[member].argmax())) for member in np.flatnonzero(found.any(axis=1)))
 
 
-def find_blow_ups(checks: MemberChecks, control: int, *, has_ending: bool = False) -> dict[int, Fault]:
-    """By member. With ``has_ending``, the last plane is of a time that may differ between the sides."""
+def _usual_cells(checks: MemberChecks, control: int) -> NDArray[np.int64]:
+    return np.sort(checks.present[:control], axis=0)[control // 2]
+
+
+def find_blow_ups(checks: MemberChecks, control: int) -> dict[int, Fault]:
+    """By member."""
+    return _blow_ups(checks, _usual_cells(checks, control), control)
+
+
+def find_late_blow_ups(checks: MemberChecks, endings: MemberChecks, control: int) -> dict[int, Fault]:
+    """No statistic sees the runs' last records, so less than the absurd counts there."""
+    whole, steps = checks.followed_by(endings), checks.present.shape[1]
+    usual = _usual_cells(whole, control)
+    usual[-1] = usual.min()  # the sides may end in different seasons
+    reach, last = whole.largest[:control].max(), endings.largest[:, 0]
+    is_odd = last / _RUNAWAY > max(reach, checks.largest.max()) if reach else np.zeros(last.size, bool)
+    if usual[-1] >= _LOST_CELLS and checks.largest.all() and last[:control].all():
+        is_odd |= last == 0
+    odd = {int(member): Fault(_magnitudes(last[member], reach), steps) for member in np.flatnonzero(is_odd)}
+    return odd | _blow_ups(whole, usual, control)
+
+
+def _magnitudes(largest: float, reach: float) -> str:
+    return f"values up to {largest:.2g}, where the control reaches {reach:.2g}"
+
+
+def _blow_ups(checks: MemberChecks, usual: NDArray[np.int64], control: int) -> dict[int, Fault]:
     faults = {}
-    usual = np.sort(checks.present[:control], axis=0)[control // 2]
-    if has_ending:
-        usual[-1] = usual.min()
     for member, step in _firsts(_lost(checks.present, usual, control)):
         lacking = usual[step] - checks.present[member, step]
         where = f"in {_cells(lacking)} of {usual[step]:,}" if checks.present[member, step] else "at all"
@@ -53,10 +75,9 @@ def find_blow_ups(checks: MemberChecks, control: int, *, has_ending: bool = Fals
     sizes = sizes[sizes > 0]
     # A few members cannot set the scale of a field that is zero in the rest.
     reach = float(sizes[(sizes.size - 1) // 2]) if 2 * sizes.size > control else 0.0
-    limit = max(_ABSURD, _ABSURD_RATIO * reach) if reach else _ABSURD_FROM_ZERO
+    limit = max(_ABSURD, _ABSURD_RATIO * reach)
     for member, step in _firsts(checks.largest > limit):
-        cause = f"values up to {checks.largest[member].max():.2g}, where the control reaches {reach:.2g}"
-        faults[member] = Fault(cause, step)
+        faults[member] = Fault(_magnitudes(checks.largest[member].max(), reach), step)
     for member, step in _firsts(checks.infinite > 0):
         faults[member] = Fault(
             f"an Inf or an undeclared NaN in {_cells(checks.infinite[member].max())}", step
@@ -91,8 +112,7 @@ def find_wild(sums: Sums, patches: AreaSums, control: int, fields: int) -> dict[
     with np.errstate(all="ignore"):
         distances = abs(means - np.sort(means)[:, members // 2, None])
         typical = np.sort(distances)[:, members // 2]
-        varies = typical > bounds
-        farthest = (distances[varies] / typical[varies, None]).max(axis=0, initial=0)
+        farthest = (distances / np.maximum(typical, bounds)[:, None])[typical > 0].max(axis=0, initial=1)
     tame = farthest[farthest <= _TAME * np.sort(farthest)[members // 2]].max()
     is_wild = farthest > _WILD * fields ** (1 / 3) * tame
     if (farthest[:control] > tame).any():

@@ -13,7 +13,7 @@ from seatrial.equivalence.scan.member_checks import alike_groups
 from seatrial.equivalence.scan.regions import Regions
 from seatrial.equivalence.scan.scanner import Scan
 from seatrial.equivalence.verdict.across_fields import AcrossFields
-from seatrial.equivalence.verdict.blow_ups import Fault, find_blow_ups, find_wild
+from seatrial.equivalence.verdict.blow_ups import Fault, find_blow_ups, find_late_blow_ups, find_wild
 from seatrial.equivalence.verdict.labellings import Labellings
 from seatrial.equivalence.verdict.p_values import FieldScores, best_of, score_field, step_down
 from seatrial.equivalence.verdict.statistics import Statistics, field_statistics
@@ -75,7 +75,7 @@ class Judge:
         checks = scan.checks[:, : max(len(steps), 1)]
         faults, late, fingerprints = find_blow_ups(checks, control), {}, scan.checks.by_member()
         if scan.endings is not None:
-            to_the_end = find_blow_ups(checks.followed_by(scan.endings), control, has_ending=True)
+            to_the_end = find_late_blow_ups(checks, scan.endings, control)
             late = {member: fault for member, fault in to_the_end.items() if member not in faults}
         wild = find_wild(scan.sums, patches, control, len(self._control.fields))
         self.fields.append(Weighed(field, scores, steps[:, 0].copy(), faults, late, wild, fingerprints))
@@ -133,7 +133,7 @@ class Judge:
                 when = f", from {history.times[step]}" if history is not None and step else ""
                 blown.append((index, BlowUp(members[index], name, cause + when)))
             late = {
-                index: BlowUp(members[index], name, f"{fault.cause} at the end of the run")
+                index: BlowUp(members[index], name, f"{fault.cause}, at the end of the run")
                 for index, fault in one.late_faults.items()
             }
             if min(late, default=len(members)) < self._labellings.control:

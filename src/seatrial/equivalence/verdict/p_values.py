@@ -47,6 +47,7 @@ class _Tails:
     falling: NDArray[np.float32]
     anchor: int  # the fit takes over above this place
     scale: NDArray[np.float32]
+    gaps: int  # that the scale is taken from
 
     @classmethod
     def fit(cls, falling: NDArray[np.float32]) -> _Tails:
@@ -61,7 +62,7 @@ class _Tails:
             + _SAME_SCORE
         )
         anchor = min(max(labellings // _REPLACED_ONE_IN, _FEWEST_REPLACED), labellings - 1)
-        return cls(falling, anchor, scale)
+        return cls(falling, anchor, scale, depth - skipped)
 
     def scores(self) -> Floats:
         """-log(rank) for each sorted value, continued past the first rank by how far ahead it is.
@@ -75,7 +76,9 @@ class _Tails:
         is_last[:, :-1] = falling[:, :-1] > falling[:, 1:] * _SAME_STATISTIC
         ranks = np.minimum.accumulate(np.where(is_last, places, places[-1])[:, ::-1], axis=1)[:, ::-1]
         scores = -np.log(places)[ranks - 1]
-        scores[:, :1] += is_last[:, :1] * ((falling[:, :1] - falling[:, 1:2]) / self.scale - _ORDINARY_LEAD)
+        # A scale from few gaps is often too small. This allows for it, as Student's t does for a variance.
+        lead = self.gaps * np.log1p((falling[:, :1] - falling[:, 1:2]) / self.scale / self.gaps)
+        scores[:, :1] += is_last[:, :1] * (lead - _ORDINARY_LEAD)
         fitted = (falling[:, :anchor] - falling[:, anchor, None]) / self.scale - math.log(anchor + 1)
         top = scores[:, :anchor]
         scores[:, :anchor] = np.where(ranks[:, :anchor] <= anchor, np.minimum(fitted, top + _MOST_LIFT), top)
@@ -84,7 +87,9 @@ class _Tails:
     def value_at(self, score: float) -> float:
         """The value of the first statistic that would earn this score."""
         if (lead := score + math.log(self.anchor + 1)) > 0:
-            return float(self.falling[0, self.anchor] + lead * self.scale[0, 0])
+            ahead = self.gaps * math.expm1((score - _MOST_LIFT + _ORDINARY_LEAD) / self.gaps)
+            values = self.falling[0, [self.anchor, 0]] + np.array([lead, ahead]) * self.scale[0, 0]
+            return float(values.max() if ahead > 0 else values[0])
         return float(self.falling[0, round(math.exp(-score)) - 1])
 
 

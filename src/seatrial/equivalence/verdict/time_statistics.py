@@ -23,9 +23,9 @@ from seatrial.equivalence.verdict.shares import Shares, as_statistics
 from seatrial.fields.ensemble import Field
 
 OF_VARIABILITY = "the variability in time"
-_ALL_STEPS, _SUMMARY = 0.4, 0.2  # each view's weight among the views
-# The weight of all views, beside that of one statistic of the time mean. A grid's mean has many.
-_OF_NUMBER, _OF_GRID = 0.25, 0.5
+_SUMMARY, _ALL_STEPS, _TOGETHER = 0.3, 0.25, 0.15  # each view's part of the weight
+# Beside a statistic of the time mean. A view of a grid has five statistics, and one of a number has one.
+_OF_NUMBER, _OF_GRID = 0.4, 0.12
 
 
 @dataclass(frozen=True)
@@ -54,15 +54,11 @@ def score_time(sums: ViewSums, field: Field, labellings: Labellings) -> TimeScor
         (planes[VARIABILITY], _SUMMARY, OF_VARIABILITY),
         *((jitter, _SUMMARY, OF_VARIABILITY) for jitter in planes[steps:CYCLE]),
         (planes[:steps].max(axis=0), _ALL_STEPS / steps, single),
-        (joined, _SUMMARY, "all records together"),
+        (joined, _TOGETHER, "all records together"),
     ]
-    best = best_of([FieldScores(row + math.log(share), name) for row, share, name in weighed])
-    if not rows:
-        return TimeScores(FieldScores(best.scores, ""), planes[:steps])
-    # Ranked again, as one statistic. With few labellings, one of so many would often lead far by chance.
-    overall = rank_scores((best.scores - best.scores.min()).astype(np.float32)[None])[0]
-    overall += math.log(_OF_NUMBER if field.size == 1 else _OF_GRID)
-    return TimeScores(FieldScores(overall, best.evidence), planes[:steps])
+    weight = _OF_NUMBER if field.size == 1 else _OF_GRID
+    candidates = [FieldScores(row + math.log(weight * part), name) for row, part, name in weighed]
+    return TimeScores(best_of(candidates) if rows else FieldScores(joined, ""), planes[:steps])
 
 
 def _explained(

@@ -48,14 +48,12 @@ def _size(findings: ComparisonFindings) -> str:
         return f" It shows in {findings.fields[0].evidence}." if findings.options.rule != "fdr" else ""
     largest = max(shifted, key=lambda found: found.relative_shift)
     share = float(f"{largest.relative_shift:.2g}")
-    text = (
-        f"{share:.0e}"
-        if share < _SMALLEST_PERCENT
-        else f"{100 * share:g}%"
-        if share < 10
-        else f"{share:g} times"
-    )
-    return f" The largest shift in a cell is {text}{'' if share >= 10 else ' of'} the size of {largest.field.name}."
+    if share < _SMALLEST_PERCENT:
+        text = f"{share:.0e} of"
+    else:
+        text = f"{100 * share:g}% of" if share < 10 else f"{share:g} times"
+    where = " in a cell" if largest.field.size > 1 else ""
+    return f" The largest shift{where} is {text} the size of {largest.field.name}."
 
 
 def _start(findings: ComparisonFindings) -> str:
