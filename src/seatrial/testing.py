@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import warnings
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
@@ -61,6 +62,11 @@ def assert_same_climate(
     InputError
         If the input has no answer, so that it shows as a broken test and not as a changed model.
 
+    Warns
+    -----
+    UserWarning
+        For a pass with a doubt, which a test run would otherwise not show.
+
     Examples
     --------
     >>> from seatrial.testing import assert_same_climate
@@ -100,4 +106,6 @@ def assert_same_climate(
     if not result.passed:
         report = f"\n\nThe report is in {out}." if out else ""
         raise AssertionError(f"{result!r}{report}")
+    if result.doubts:
+        warnings.warn(result.document().answer, stacklevel=2)
     return result

@@ -8,6 +8,7 @@ from scipy import stats
 
 import seatrial
 from seatrial import InputError
+from seatrial.testing import assert_same_climate
 
 
 def blown(result):
@@ -89,7 +90,8 @@ def test_gaps_on_the_test_side_alone_are_data_and_are_named():
     test["tas"][3, 5, 2, 2] = np.nan
     result = seatrial.compare(climate(1), test, alpha=0.002)
     assert (result.passed, result.variables["tas"].has_gaps) == (True, True)
-    assert "fill values of tas" in answer(result)
+    with pytest.warns(UserWarning, match="PASS.*but the fill values of tas"):
+        assert_same_climate(climate(1), test, alpha=0.002)
 
 
 def rare_gaps(rng):
