@@ -120,6 +120,13 @@ def test_awkward_fields_raise_no_more_alarms_than_alpha(make):
     assert failures <= stats.binom(80, 0.05).ppf(0.999)
 
 
+@pytest.mark.parametrize("members", [5, 15])
+def test_heavy_tails_of_single_numbers_are_no_blow_ups(members):
+    draws = np.random.default_rng(0).standard_cauchy((60, 2, 4, members))
+    sides = ([of_members(**dict(zip("abcd", side, strict=True))) for side in pair] for pair in draws)
+    assert sum(bool(seatrial.compare(*pair).findings.blow_ups) for pair in sides) <= 1
+
+
 def test_cells_that_dry_in_some_records_are_data():
     sides = (side.where(side["tas"] > 274.5) for side in map(climate, (1, 2)))
     assert not seatrial.compare(*sides).findings.blow_ups

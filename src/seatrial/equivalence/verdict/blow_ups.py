@@ -19,10 +19,10 @@ _RUNAWAY = 100  # times the control's largest value in any record, at the end of
 _LOST_CELLS, _LOST_SHARE, _LOST_RATIO = 16, 0.25, 20
 _LOST_SHARE_IF_PATCHY = 0.75  # where the control's own gaps move
 _LOST_STEPS = 2  # at the end of a run, for a field of fewer cells
-# Wild is this many times as far out as any other member. It grows with the cube root of the number of fields,
-# which keeps chance below 0.1% for tails as heavy as Student's t with 3 degrees of freedom.
+# Wild is this many times as far out as any control member, times the cube root of the number of fields.
 _WILD = 12
-_TAME = 5  # times the median distance: the others must be within it, or the field has heavy tails by nature
+_BY_CHANCE = 1e-3  # and Cauchy's tails, the heaviest in sight, must give such a control and member less often
+_MOST_INDEPENDENT = 8  # of a field's means. Levels and patches cover the same cells, so half count at most
 _FEWEST_MEMBERS = 6
 
 
@@ -113,10 +113,10 @@ def find_wild(sums: Sums, patches: AreaSums, control: int, fields: int) -> dict[
         distances = abs(means - np.sort(means)[:, members // 2, None])
         typical = np.sort(distances)[:, members // 2]
         farthest = (distances / np.maximum(typical, bounds)[:, None])[typical > 0].max(axis=0, initial=1)
-    tame = farthest[farthest <= _TAME * np.sort(farthest)[members // 2]].max()
-    is_wild = farthest > _WILD * fields ** (1 / 3) * tame
-    if (farthest[:control] > tame).any():
-        return {}
+    tame, rows = farthest[:control].max(), np.count_nonzero(typical)
+    all_tame = (2 / np.pi * np.arctan(tame)) ** (control * min(max(rows // 2, 1), _MOST_INDEPENDENT))
+    chance = all_tame * fields * rows * (members - control) * 2 / np.pi / farthest
+    is_wild = (farthest / tame > _WILD * fields ** (1 / 3)) & (chance < _BY_CHANCE)
     return {
         int(member): Fault(f"a mean {farthest[member] / tame:.2g} times as far out as any in the control", 0)
         for member in np.flatnonzero(is_wild)
