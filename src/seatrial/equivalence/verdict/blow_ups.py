@@ -113,7 +113,7 @@ def find_wild(sums: Sums, patches: AreaSums, control: int, fields: int) -> dict[
         distances = abs(means - np.sort(means)[:, members // 2, None])
         typical = np.sort(distances)[:, members // 2]
         farthest = (distances / np.maximum(typical, bounds)[:, None])[typical > 0].max(axis=0, initial=1)
-    tame, rows = farthest[:control].max(), np.count_nonzero(typical)
+    tame, rows = farthest[:control].max(), int(np.count_nonzero(typical))
     all_tame = (2 / np.pi * np.arctan(tame)) ** (control * min(max(rows // 2, 1), _MOST_INDEPENDENT))
     chance = all_tame * fields * rows * (members - control) * 2 / np.pi / farthest
     is_wild = (farthest / tame > _WILD * fields ** (1 / 3)) & (chance < _BY_CHANCE)
