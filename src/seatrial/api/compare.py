@@ -13,6 +13,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from seatrial.api.cells import MOST_KEPT, CellsInMemory, CellSources, Rereading, repeatable
+from seatrial.api.field_records import field_dict, field_row, rounded
 from seatrial.api.result import Result
 from seatrial.equivalence.comparison import CellSink, compare_ensembles
 from seatrial.equivalence.findings import ComparisonFindings, FieldFindings, Onset
@@ -138,9 +139,9 @@ class Comparison(Result):
             "at_fault": self.at_fault,
             "onset": self.onset and asdict(self.onset),
             "doubts": self.doubts,
-            "variables": {name: _field_dict(found) for name, found in self.variables.items()},
+            "variables": {name: field_dict(found) for name, found in self.variables.items()},
             "blow_ups": [asdict(blow_up) for blow_up in findings.blow_ups],
-            "outliers": [_rounded(asdict(outlier)) for outlier in findings.outliers],
+            "outliers": [rounded(asdict(outlier)) for outlier in findings.outliers],
             "duplicates": [] if findings.identical else findings.duplicates,
             "attributes": {
                 name: {"control": old, "test": new} for name, (old, new) in self.attributes.items()
@@ -152,7 +153,7 @@ class Comparison(Result):
         """A row a field, in the order of `variables`, indexed by its name."""
         import pandas as pd
 
-        rows = list(map(_field_row, self.findings.fields))
+        rows = list(map(field_row, self.findings.fields))
         return pd.DataFrame(rows, pd.Index(list(self.variables), name="field"))
 
     def document(self) -> Document:
@@ -184,67 +185,6 @@ class Comparison(Result):
     def _write_extras(self, folder: Path) -> None:
         (folder / "junit.xml").write_text(self.to_junit(), encoding="utf-8")
         (folder / "summary.md").write_text(self.to_markdown(), encoding="utf-8")
-
-
-def _rounded(value: Any) -> Any:
-    """Six digits of an effect size: the rest depends on the order in which blocks were added."""
-    if isinstance(value, dict):
-        return {key: _rounded(item) for key, item in value.items()}
-    if isinstance(value, list):
-        return [_rounded(item) for item in value]
-    return float(f"{value:.6g}") if isinstance(value, float) else value
-
-
-def _field_row(found: FieldFindings) -> dict[str, Any]:
-    change = found.change
-    return {
-        "p_value": found.p_value,
-        "at_fault": found.at_fault,
-        "units": found.field.units,
-        "difference": change.global_mean.difference,
-        "deviations": change.global_mean.deviations,
-        "spread_ratio": change.spread_ratio,
-        "relative_shift": found.relative_shift,
-        "detectable": found.detectable.global_mean if found.detectable else np.nan,
-        "cells": found.cells,
-        "constant_cells": found.constant_cells,
-        "round_off_cells": found.round_off_cells,
-        **{
-            f"{name}_{count}": getattr(test, count)
-            for name, test in found.tests.items()
-            for count in ("rejected", "rejected_fdr")
-        },
-        "evidence": found.evidence,
-    }
-
-
-def _field_dict(found: FieldFindings) -> dict[str, Any]:
-    change = found.change
-    described = {
-        "global_mean": {
-            "difference": change.global_mean.difference,
-            "deviations": change.global_mean.deviations,
-        },
-        "spread_ratio": change.spread_ratio,
-        **{scale: list(map(asdict, getattr(change, scale))) for scale in ("levels", "regions", "cells")},
-    }
-    return {
-        "cells": found.cells,
-        "p_value": found.p_value,
-        **{
-            name: {"rejected": one.rejected, "rejected_fdr": one.rejected_fdr}
-            for name, one in found.tests.items()
-        },
-        "units": found.field.units,
-        "constant_cells": found.constant_cells,
-        "round_off_cells": found.round_off_cells,
-        "near_round_off": found.near_round_off,
-        "has_gaps": found.has_gaps,
-        "evidence": found.evidence,
-        "relative_shift": _rounded(found.relative_shift),
-        "change": _rounded(described),
-        "detectable": found.detectable and _rounded(asdict(found.detectable)),
-    }
 
 
 def compare(

@@ -96,10 +96,8 @@ def _compare_finished(
     size, members = len(control.members), [*control.members, *test.members]
     check_sizes(control, test, options)
     labellings = Labellings.draw(size, len(test.members), options.permutations, rng)
-    scanner, judge = (
-        Scanner(control, test, labellings, options, sink is not None),
-        Judge(control, test, labellings),
-    )
+    scanner = Scanner(control, test, labellings, options, sink is not None)
+    judge = Judge(control, test, labellings)
     fields = [
         _describe(scanned, regions, field_size, judge.weigh(regions, scanned.scan), scanner)
         for regions, field_size, scanned in _scan_fields(scanner, mapper, sink)
