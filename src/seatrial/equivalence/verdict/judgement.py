@@ -62,7 +62,8 @@ class Judge:
         field, labellings, control = regions.field, self._labellings, self._labellings.control
         statistics = field_statistics(scan.sums, regions, labellings)
         scores = score_field(statistics, len(labellings))
-        steps = scores.scores[None][: field.history is not None]
+        # A single dated record is a step, and a field without times has none.
+        steps = np.empty((0, len(labellings))) if field.history is None else scores.scores[None]
         if scan.views is not None:
             in_time = score_time(scan.views, field, labellings)
             scores, steps = best_of([scores, in_time.overall]), in_time.steps

@@ -111,7 +111,7 @@ def with_members(ensemble: Ensemble, rows: Sequence[int]) -> Ensemble:
 
 def without_members(ensemble: Ensemble, dropped: Collection[int]) -> Ensemble:
     rows = [row for row in range(len(ensemble.members)) if row not in dropped]
-    return ensemble if len(rows) == len(ensemble.members) else _Subset(ensemble, rows)
+    return ensemble if len(rows) == len(ensemble.members) else with_members(ensemble, rows)
 
 
 def without_copies(control: Ensemble, test: Ensemble, dropped: Sequence[int]) -> tuple[Ensemble, Ensemble]:
