@@ -101,7 +101,7 @@ def train_mixed(sample: Sample, rng: np.random.Generator, *, nested: bool) -> Tr
         name: {"weight": share, "auc": auc(failed, column), "log_loss": log_loss(column, failed).mean()}
         for name, share, column in zip(LEARNERS, shares, outer.T, strict=True)
     }
-    return Training(MixedCommittee(centre, scale, tuple(stacks)), unseen, {"learners": summary})
+    return Training(MixedCommittee(centre, scale, tuple(stacks)), unseen, {"learners": summary}, fold)
 
 
 def _nested_votes(sample: Sample, fold: Indices, opinions: dict[tuple[int, ...], Floats]) -> Votes:

@@ -118,7 +118,8 @@ def _train(sample: Sample, settings: SvmSettings, rng: np.random.Generator) -> T
     committee = SvmCommittee(settings, sample.x[used], weights[:, :-1][:, used], weights[:, -1].copy())
     p = expit(weights[:, :-1] @ gram + weights[:, -1:])
     unseen = Votes(p.mean(axis=0, where=held_out), p.std(axis=0, where=held_out))
-    return Training(committee, unseen, {**asdict(settings), "pooled_auc": _pooled_auc(failed, p, held_out)})
+    summary = {**asdict(settings), "pooled_auc": _pooled_auc(failed, p, held_out)}
+    return Training(committee, unseen, summary, held_out[:FOLDS].argmax(axis=0))
 
 
 def train_paper(
@@ -132,11 +133,12 @@ def train_paper(
     tuning = [
         {**asdict(settings), "pooled_auc": score} for settings, score in zip(options, scores, strict=True)
     ]
-    unseen = whole.unseen
+    unseen, folds = whole.unseen, whole.folds
     if nested:
         rows = np.empty((1 + MEMBERS, len(sample.x)))
-        for tested in _held_out(sample, 1, rng):
+        held_out = _held_out(sample, 1, rng)
+        for tested in held_out:
             committee = train_paper(sample.take(~tested), options, rng, nested=False).committee
             rows[:, tested] = committee.mean_and_members(sample.x[tested])
-        unseen = Votes.of(rows)
-    return Training(whole.committee, unseen, {**whole.summary, "tuning": tuning})
+        unseen, folds = Votes.of(rows), held_out.argmax(axis=0)
+    return Training(whole.committee, unseen, {**whole.summary, "tuning": tuning}, folds)

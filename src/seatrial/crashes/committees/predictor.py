@@ -48,7 +48,7 @@ class Votes:
 
 @dataclass(frozen=True)
 class Sample:
-    """Runs to learn from. Rows with one number in ``settings`` have the same parameter values."""
+    """Runs to learn from. Rows with one number in ``settings`` are replicates, and share a fold."""
 
     x: Floats
     failed: Flags
@@ -63,6 +63,7 @@ class Training:
     committee: Committee
     unseen: Votes  # for each training run, from members that did not train on it
     summary: Mapping[str, Any]
+    folds: Indices  # each run's fold; of the first split, where there are several
 
 
 @dataclass(frozen=True)

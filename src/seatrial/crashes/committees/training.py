@@ -57,6 +57,7 @@ class Learned:
     unseen: Votes  # for each run, from models that trained neither on it nor on a repeat of it
     skill: Skill
     summary: Mapping[str, Any]
+    folds: Indices  # each run's fold of the cross-validation
 
 
 def require_enough(failed: Flags, settings: Indices) -> None:
@@ -94,20 +95,29 @@ def require_within_limits(*, runs: int = 0, features: int = 0, method: MethodNam
 
 
 def learn(
-    space: Space, unit: Floats, failed: Flags, method: Method, rng: np.random.Generator, *, nested: bool
+    space: Space,
+    unit: Floats,
+    failed: Flags,
+    method: Method,
+    rng: np.random.Generator,
+    *,
+    nested: bool,
+    groups: Indices | None = None,
 ) -> Learned:
+    """Runs with one number in ``groups`` share a fold. Identical rows must have the same number."""
     feature_map = FeatureMap.fit(space, unit)
     x = feature_map.features(unit)
     require_within_limits(runs=len(x), features=x.shape[1], method=method.name)
-    sample = Sample(x, failed, setting_ids(x))
+    settings = setting_ids(x)
+    sample = Sample(x, failed, settings if groups is None else groups)
     require_enough(failed, sample.settings)
     # Repeats that always agree are copies, and add no evidence. If some disagree, each is a new trial.
-    _, first = np.unique(sample.settings, return_index=True)
+    _, first = np.unique(settings, return_index=True)
     used = np.arange(len(x))
     source = used
-    if (failed[first][sample.settings] == failed).all():
+    if (failed[first][settings] == failed).all():
         used = np.sort(first)
-        source = np.searchsorted(used, first[sample.settings])
+        source = np.searchsorted(used, first[settings])
     sample = sample.take(used)
     if method.name == "paper":
         options = paper.candidates(method.kernel, method.penalty, method.gamma, tune=method.tune)
@@ -116,6 +126,5 @@ def learn(
         training = train_mixed(sample, rng, nested=nested)
     p_value = dependence_p(sample, training.unseen.mean)
     skill = measure_skill(sample.failed, training.unseen.mean, sample.settings, p_value)
-    return Learned(
-        Predictor(feature_map, training.committee), training.unseen.take(source), skill, training.summary
-    )
+    predictor = Predictor(feature_map, training.committee)
+    return Learned(predictor, training.unseen.take(source), skill, training.summary, training.folds[source])
