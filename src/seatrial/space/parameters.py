@@ -70,7 +70,7 @@ class Parameter:
 
     def __post_init__(self) -> None:
         if self.kind == "categorical":
-            if not self.choices or len(set(map(_label, self.choices))) < len(self.choices):
+            if not self.choices or len(set(map(choice_label, self.choices))) < len(self.choices):
                 raise InputError(f"{self.name} has no choices, or repeats one", "List each choice once.")
         elif not (math.isfinite(self.high - self.low) and self.low <= self.high):
             raise InputError(
@@ -111,9 +111,9 @@ class Parameter:
         [0.5, 2.0]
         """
         if self.kind == "categorical":
-            middles = {_label(c): (i + 0.5) / len(self.choices) for i, c in enumerate(self.choices)}
+            middles = {choice_label(c): (i + 0.5) / len(self.choices) for i, c in enumerate(self.choices)}
             given = np.asarray(values, dtype=object)
-            return np.array([middles.get(_label(v), np.nan) for v in given.flat]).reshape(given.shape)
+            return np.array([middles.get(choice_label(v), np.nan) for v in given.flat]).reshape(given.shape)
         start, end = self._ends()
         if start == end:
             return self._warp(values) * 0 + 0.5
@@ -148,7 +148,7 @@ class Parameter:
         return np.floor(values + 0.5).astype(np.int64) if self.kind == "integer" else values
 
 
-def _label(choice: object) -> str | float:
+def choice_label(choice: object) -> str | float:
     """A choice as a table keeps it: 2, 2.0 and "2" are one choice, as are true and "True"."""
     text = str(choice)
     if text.lower() in ("true", "false"):
