@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from seatrial.crashes.advice.safe_box import SafeBox, find_safe_box
 from seatrial.crashes.arrays import Flags, Floats, Indices
@@ -15,7 +16,9 @@ from seatrial.crashes.committees.model import FittedModel
 from seatrial.crashes.committees.predictor import Votes
 from seatrial.crashes.committees.training import Learned, Method, TooFewRuns, learn
 from seatrial.crashes.data.dependence import Dependence, find_dependence
-from seatrial.crashes.data.folds import setting_ids
+from seatrial.crashes.data.features import FARTHEST
+from seatrial.crashes.data.history import History
+from seatrial.crashes.data.replicates import find_replicates
 from seatrial.crashes.sensitivity.causes import Causes, Decomposition, find_causes
 from seatrial.crashes.sensitivity.effects import ObservedRates, RiskMap
 from seatrial.crashes.skill.assessment import Skill, measure_skill, rank_sum_p
@@ -37,9 +40,11 @@ class Runs:
 
     space: Space
     unit: Floats
+    values: Mapping[str, NDArray[Any]]  # the same, in the user's units
     failed: Flags
     trains: Flags
     tests: Flags
+    groups: Indices  # of the training runs alone: replicates have one number
     modes: Mapping[str, Flags] = field(default_factory=dict)  # empty if there is one kind of failure
     constants: Mapping[str, Value] = field(default_factory=dict)
 
@@ -118,6 +123,29 @@ class CrashFindings:
         return self.holdout or self.cross_validated
 
     @property
+    def folds(self) -> Indices:
+        """For each row of the table its fold, from 1; or 0 if it did not train."""
+        assert self.fitted.history is not None
+        folds = np.zeros(len(self.runs.unit), np.intp)
+        folds[self.runs.trains] = self.fitted.history.folds + 1
+        return folds
+
+    @cached_property
+    def votes(self) -> Votes:
+        """For each row of the table, from models that did not train on it."""
+        trains = self.runs.trains
+        mean, std = np.empty((2, len(trains)))
+        others = self.fitted.predictor.votes(self.runs.unit[~trains])
+        for rows, votes in ((trains, self.cross_validated.votes), (~trains, others)):
+            mean[rows], std[rows] = votes.mean, votes.std
+        return Votes(mean, std)
+
+    @property
+    def screened_out(self) -> Flags:
+        """For each row of the table, whether screening would have skipped it."""
+        return self.votes.mean >= self.fitted.threshold
+
+    @property
     def ranked_names(self) -> list[str]:
         """The parameters, the strongest cause first; without skill, in their own order."""
         return list(self.causes.parameters) if self.causes else self.runs.space.names
@@ -145,7 +173,23 @@ class CrashFindings:
 
 
 def _learn(runs: Runs, failed: Flags, plan: AnalysisPlan, rng: np.random.Generator) -> Learned:
-    return learn(runs.space, runs.unit[runs.trains], failed[runs.trains], plan.method, rng, nested=True)
+    unit, outcome = runs.unit[runs.trains], failed[runs.trains]
+    groups = runs.groups if failed is runs.failed else find_replicates(runs.space, unit, outcome).groups
+    return learn(runs.space, unit, outcome, plan.method, rng, nested=True, groups=groups)
+
+
+def _fitted(runs: Runs, learned: Learned, policy: ThresholdPolicy) -> FittedModel:
+    unit, failed = runs.unit[runs.trains], runs.failed[runs.trains]
+    history = History(
+        unit,
+        failed,
+        learned.folds,
+        runs.groups,
+        runs.unit[~runs.trains],
+    )
+    # An odd value, such as -999, vouches for nothing between itself and the range.
+    usual = np.where(np.abs(unit - 0.5) > 0.5 + FARTHEST, 0.5, unit)
+    return replace(FittedModel.of(learned, usual, failed, policy, runs.constants), history=history)
 
 
 def _mode(runs: Runs, failed: Flags, plan: AnalysisPlan, rng: np.random.Generator) -> FailureMode:
@@ -161,14 +205,14 @@ def _mode(runs: Runs, failed: Flags, plan: AnalysisPlan, rng: np.random.Generato
 def fit_model(runs: Runs, method: Method, policy: ThresholdPolicy, rng: np.random.Generator) -> FittedModel:
     """The model alone, without the nested folds that an honest measure of its skill takes."""
     unit, failed = runs.unit[runs.trains], runs.failed[runs.trains]
-    learned = learn(runs.space, unit, failed, method, rng, nested=False)
-    return FittedModel.of(learned, unit, failed, policy, runs.constants)
+    learned = learn(runs.space, unit, failed, method, rng, nested=False, groups=runs.groups)
+    return _fitted(runs, learned, policy)
 
 
 def investigate(runs: Runs, plan: AnalysisPlan, rng: np.random.Generator) -> CrashFindings:
     learned = _learn(runs, runs.failed, plan, rng)
     predictor, unit, failed = learned.predictor, runs.unit[runs.trains], runs.failed[runs.trains]
-    fitted = FittedModel.of(learned, unit, failed, plan.policy, runs.constants)
+    fitted = _fitted(runs, learned, plan.policy)
     published = plan.method.name == "paper" and plan.policy == ThresholdPolicy()
     thresholds = choose_thresholds(failed, learned.unseen, plan.policy, published=published)
     rules = score_rules(failed, learned.unseen, thresholds)
@@ -177,7 +221,7 @@ def investigate(runs: Runs, plan: AnalysisPlan, rng: np.random.Generator) -> Cra
     if runs.tests.any():
         tested, outcome = runs.unit[runs.tests], runs.failed[runs.tests]
         votes = predictor.votes(tested)
-        settings = setting_ids(tested)
+        settings = find_replicates(runs.space, tested, outcome).groups
         skill = measure_skill(outcome, votes.mean, settings, rank_sum_p(outcome, votes.mean, settings))
         holdout = Evaluation(
             np.flatnonzero(runs.tests), outcome, votes, skill, score_rules(outcome, votes, thresholds)

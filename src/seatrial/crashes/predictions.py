@@ -48,13 +48,14 @@ def rows_to_repair(fitted: FittedModel, predicted: pd.DataFrame, most: int) -> l
 
 def unseen_predictions(findings: CrashFindings, table: pd.DataFrame, held_out: Flags) -> pd.DataFrame:
     """The held-out rows, or else all, each predicted by models that did not train on it."""
-    runs = findings.runs
     shown = held_out if held_out.any() else np.ones_like(held_out)
-    values, others = np.empty((len(shown), 2)), shown & ~runs.trains
-    fresh = findings.fitted.predictor.votes(runs.unit[others])
-    for rows, votes in ((runs.trains, findings.cross_validated.votes), (others, fresh)):
-        values[rows] = np.column_stack([votes.mean, votes.std])
+    values = np.column_stack([findings.votes.mean, findings.votes.std])
     return with_columns(table, pd.DataFrame(values, columns=PROBABILITIES))[shown]
+
+
+def fold_table(findings: CrashFindings) -> pd.DataFrame:
+    """Each row of the table, from 1, with its fold, from 1; or with 0 if it did not train."""
+    return pd.DataFrame({"row": np.arange(len(findings.folds)) + 1, "fold": findings.folds})
 
 
 def with_columns(table: pd.DataFrame, added: pd.DataFrame) -> pd.DataFrame:

@@ -6,7 +6,7 @@ import json
 import zipfile
 import zlib
 from collections.abc import Mapping
-from dataclasses import is_dataclass
+from dataclasses import is_dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -19,6 +19,7 @@ from seatrial.crashes.committees.paper import SvmCommittee
 from seatrial.crashes.committees.predictor import Predictor
 from seatrial.crashes.committees.stacking import Blend
 from seatrial.crashes.data.features import FeatureMap
+from seatrial.crashes.data.history import History
 from seatrial.crashes.learners.gaussian_process import GaussianProcess
 from seatrial.crashes.learners.limits import Limits, SharpLimits
 from seatrial.crashes.learners.logistic import SparseLogistic
@@ -46,6 +47,16 @@ _KINDS: dict[str, StoredNames[Any]] = {
         failures="failures",
         seen="seen",
         constants="constants",
+        history="history",
+    ),
+    "History": StoredNames(
+        History,
+        unit="unit",
+        failed="failed",
+        folds="folds",
+        groups="groups",
+        untrained="untrained",
+        limits="limits",
     ),
     "Predictor": StoredNames(Predictor, feature_map="encoding", committee="committee"),
     "Encoding": StoredNames(FeatureMap, space="space", means="means"),
@@ -100,7 +111,10 @@ def _unpack(entry: Any, arrays: Mapping[str, np.ndarray]) -> Any:
 
 def write_model(fitted: FittedModel, path: Path) -> None:
     arrays: dict[str, Any] = {}
-    header = {"format": FORMAT, "version": VERSION, "written_by": __version__, "model": _pack(fitted, arrays)}
+    model = _pack(fitted, arrays)
+    history = model["parts"].pop("history")  # beside the model, where the first release does not look
+    header = {"format": FORMAT, "version": VERSION, "written_by": __version__, "model": model}
+    header |= {"history": history} if history else {}
     with path.open("wb") as file:
         np.savez(file, header=np.frombuffer(json.dumps(header).encode(), np.uint8), **arrays)
 
@@ -122,7 +136,9 @@ def read_model(path: StrPath) -> FittedModel:
                     "Upgrade seatrial, or train the model again.",
                     file,
                 )
-            return _checked(_unpack(header["model"], arrays))
+            return _checked(
+                replace(_unpack(header["model"], arrays), history=_unpack(header.get("history"), arrays))
+            )
     except InputError:
         raise
     except (

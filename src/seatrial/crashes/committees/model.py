@@ -11,6 +11,7 @@ import numpy as np
 from seatrial.crashes.arrays import Flags, Floats
 from seatrial.crashes.committees.predictor import Predictor
 from seatrial.crashes.committees.training import Learned
+from seatrial.crashes.data.history import History
 from seatrial.crashes.sensitivity.sobol import rough_totals
 from seatrial.crashes.skill.rules import ThresholdPolicy
 from seatrial.errors import InputError
@@ -30,6 +31,7 @@ class FittedModel:
     failures: int
     seen: Floats  # the lowest and the highest trained position on each axis
     constants: Mapping[str, Value]  # columns that never varied
+    history: History | None = None  # a model saved by an early release has none
 
     @classmethod
     def of(

@@ -1,6 +1,7 @@
 """From a table to runs that can be learned from.
 
-``preparation`` leads the way: ``failures`` says which runs failed, and ``columns`` and ``roles`` which
-columns are parameters. ``features`` readies them for the learners, ``folds`` splits the runs, and
-``dependence`` checks how they were sampled.
+``preparation`` leads the way: ``failures`` says which runs failed, and ``roles``, from ``columns/``, which
+columns are parameters. ``replicates`` finds the runs that ``folds`` must keep together, ``features`` readies
+them for the learners, and ``dependence`` and ``ties`` find how they were sampled. ``history`` is what a model
+remembers of all this.
 """

@@ -9,7 +9,7 @@ import numpy as np
 from seatrial.crashes.arrays import Floats
 from seatrial.space.parameters import Space
 
-_FARTHEST = 1  # in ranges: far outside the trained one, no learner knows better than at this distance
+FARTHEST = 1  # in ranges: far outside the trained one, no learner knows better than at this distance
 
 
 def snapped(space: Space, unit: Floats) -> Floats:
@@ -26,7 +26,7 @@ def snapped(space: Space, unit: Floats) -> Floats:
 
 
 def _raw_features(space: Space, unit: Floats) -> Floats:
-    points = np.clip(snapped(space, unit), -_FARTHEST, 1 + _FARTHEST)
+    points = np.clip(snapped(space, unit), -FARTHEST, 1 + FARTHEST)
     if all(parameter.kind != "categorical" for parameter in space):
         return points
     columns = []

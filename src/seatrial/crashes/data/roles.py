@@ -11,10 +11,13 @@ import pandas as pd
 
 from seatrial.crashes.arrays import Flags
 from seatrial.crashes.committees.training import require_within_limits
-from seatrial.crashes.data.columns import nearly_separates, separates, why_no_cause
+from seatrial.crashes.data.columns.codes import find_codes
+from seatrial.crashes.data.columns.labels import find_labels
+from seatrial.crashes.data.columns.outputs import nearly_separates, numbers_in, separates, why_an_output
+from seatrial.crashes.data.columns.scales import as_choices, infer_parameter
 from seatrial.errors import InputError, listing
 from seatrial.space.parameters import Parameter, Space, Value
-from seatrial.tables.parameters import infer_parameter, matching_columns, typed, unit_positions
+from seatrial.tables.parameters import matching_columns, typed, unit_positions
 from seatrial.tables.reader import find_column, require_column
 from seatrial.tables.status import STATUS_REASON
 
@@ -27,9 +30,11 @@ class Roles:
     parameters: Sequence[str] = ()
     space: Space | None = None
     trusted: bool = False  # every column is a parameter
+    categorical: Sequence[str] = ()  # parameters whose values are choices, even if they are numbers
+    outputs: Collection[str] = ()
 
     def stated_parameters(self, table: pd.DataFrame) -> set[str]:
-        names = [*self.parameters, *(self.space.names if self.space else ())]
+        names = [*self.parameters, *self.categorical, *(self.space.names if self.space else ())]
         return set(table) if self.trusted else {name for n in names if (name := find_column(table, n))}
 
 
@@ -53,34 +58,39 @@ def choose_parameters(
     ``outcomes`` are the failures, whole and by mode.
     """
     ignored = {require_column(table, name, "--ignore") for name in roles.ignore}
-    vouched = {require_column(table, name, "--parameter") for name in roles.parameters}
+    categorical = {require_column(table, name, "--categorical") for name in roles.categorical}
+    vouched = {require_column(table, name, "--parameter") for name in roles.parameters} | categorical
     if both := ignored & vouched:
-        raise InputError(f"{listing(sorted(both))} is given to both --ignore and --parameter", "Choose one.")
+        option = "--categorical" if both & categorical else "--parameter"
+        raise InputError(f"{listing(sorted(both))} is given to both --ignore and {option}", "Choose one.")
     declared = {}
     if roles.space is not None:
         declared = dict(zip(matching_columns(table, roles.space.names), roles.space, strict=True))
     candidates = table.columns if roles.space is None else dict.fromkeys([*declared, *sorted(vouched)])
-    parameters, left_out, constants, notes = [], {}, {}, list[str]()
-    for name in candidates:
-        if name in ignored or (name in named and name not in vouched):
+    skipped = ignored | ({*named, *roles.outputs} - vouched)
+    columns = {n: table[n] if n in declared else typed(table[n]) for n in candidates if n not in skipped}
+    doubted = [] if roles.trusted else [name for name in columns if name not in {*declared, *vouched}]
+    left_out, constants = _no_parameters(columns, doubted, outcomes, statuses)
+    parameters, notes = {}, list[str]()
+    for name, cells in columns.items():
+        if name in left_out:
             continue
-        certain = roles.trusted or name in declared or name in vouched
-        cells = table[name] if name in declared else typed(table[name])
-        if not cells.count():
-            left_out[name] = "it is empty"
-        elif name in statuses and not certain:
-            left_out[name] = STATUS_REASON
-        elif not certain and (reason := why_no_cause(cells, outcomes)):
-            left_out[name] = reason
-        elif cells.nunique() == 1:
-            left_out[name], value = "it is constant", cells.dropna().head(1).tolist()[0]
-            constants[name] = value if isinstance(value, Value) else str(value)
+        notes += _doubts(cells, outcomes) if name in doubted else ()
+        if name in categorical and (name not in declared or declared[name].kind != "categorical"):
+            parameters[name] = as_choices(cells)
         elif name in declared:
             notes += _misfits(declared[name], table, cells)
-            parameters.append(declared[name])
+            parameters[name] = declared[name]
         else:
-            notes += () if certain else _doubts(cells, outcomes)
-            parameters.append(infer_parameter(cells))
+            parameters[name] = infer_parameter(cells)
+    inferred = {name: parameters[name] for name in parameters if name not in declared}
+    if codes := find_codes(inferred, columns, outcomes):
+        parameters |= {name: as_choices(columns[name]) for name in codes}
+        notes.append(
+            f"Took the numbers in {listing(codes, 12)} for codes of choices, since the failures do not "
+            "follow their order. --space declares them otherwise."
+        )
+    notes += [note for name in inferred for note in _odd_values(parameters[name], columns[name])]
     notes += [f"Left out the column {name}: {reason}." for name, reason in left_out.items()]
     if not parameters:
         raise InputError(
@@ -88,7 +98,42 @@ def choose_parameters(
             " ".join([*notes[-3:], "Give a table whose parameters vary, or name them with --parameter."]),
         )
     require_within_limits(features=len(parameters))
-    return Chosen(Space(tuple(parameters)), left_out, constants, notes)
+    return Chosen(Space(tuple(parameters.values())), left_out, constants, notes)
+
+
+def _no_parameters(
+    columns: Mapping[str, pd.Series],
+    doubted: Collection[str],
+    outcomes: Sequence[Flags],
+    statuses: Collection[str],
+) -> tuple[dict[str, str], dict[str, Value]]:
+    """Why columns are left out, and the values of those that are constant."""
+    reasons, constants = {}, {}
+    for name, cells in columns.items():
+        if not cells.count():
+            reasons[name] = "it is empty"
+        elif name in doubted and name in statuses:
+            reasons[name] = STATUS_REASON
+        elif name in doubted and (reason := why_an_output(cells, outcomes)):
+            reasons[name] = reason
+    rest = {name: cells for name, cells in columns.items() if name not in reasons}
+    reasons |= find_labels(rest, [name for name in rest if name in doubted], outcomes)
+    for name, cells in rest.items():
+        if name not in reasons and cells.nunique() == 1:
+            reasons[name], value = "it is constant", cells.dropna().head(1).tolist()[0]
+            constants[name] = value if isinstance(value, Value) else str(value)
+    return {name: reasons[name] for name in columns if name in reasons}, constants
+
+
+def _odd_values(parameter: Parameter, cells: pd.Series) -> Iterator[str]:
+    if parameter.kind == "categorical" or (numbers := numbers_in(cells)) is None:
+        return
+    if len(odd := numbers[(numbers < parameter.low) | (numbers > parameter.high)]):
+        yield (
+            f"{cells.name} is {listing(f'{value:g}' for value in np.unique(odd))} in {len(odd)} "
+            f"run{'s' * (len(odd) > 1)}, far from its other values. Such runs train, but its range of "
+            f"{parameter.low:g} to {parameter.high:g} and its {parameter.scale} scale come from the others."
+        )
 
 
 def _doubts(cells: pd.Series, outcomes: Sequence[Flags]) -> Iterator[str]:

@@ -94,12 +94,18 @@ def measure_skill(failed: Flags, p: Floats, settings: Indices, p_value: float) -
 
 
 def rank_sum_p(failed: Flags, scores: Floats, settings: Indices, *, inflation: float = 1) -> float:
-    """A one-sided rank-sum test in which the repeats of a setting count as one observation."""
+    """A one-sided rank-sum test in which the replicates of a setting count as one observation.
+
+    The sum has a part between the settings, and one within those whose replicates score differently.
+    """
     _, setting = np.unique(settings, return_inverse=True)
-    excess = np.bincount(setting, failed - failed.mean())
-    ranks = np.bincount(setting, mid_ranks(scores)) / np.bincount(setting)
-    variance = inflation * (excess @ excess) * ranks.var() * len(ranks) / max(len(ranks) - 1, 1)
-    return math.erfc(excess @ ranks / math.sqrt(2 * variance)) / 2 if variance > 1e-12 else 0.5
+    centred, own_ranks = failed - failed.mean(), mid_ranks(scores)
+    excess = np.bincount(setting, centred)
+    ranks = np.bincount(setting, own_ranks) / np.bincount(setting)
+    within = np.bincount(setting, centred * (own_ranks - ranks[setting]))
+    between = (excess @ excess) * ranks.var() * len(ranks) / max(len(ranks) - 1, 1)
+    total, variance = excess @ ranks + within.sum(), inflation * between + within @ within
+    return math.erfc(total / math.sqrt(2 * variance)) / 2 if variance > 1e-12 else 0.5
 
 
 def dependence_p(sample: Sample, unseen: Floats) -> float:

@@ -13,7 +13,7 @@ from seatrial.crashes.sensitivity.expansion import Term
 from seatrial.errors import listing
 from seatrial.report.crashes import cause_figures, run_figures
 from seatrial.report.crashes.inputs import AnalysisContext, inferred_blocks, parameter_blocks, runs_blocks
-from seatrial.report.crashes.labels import number, percent, range_text, term_name
+from seatrial.report.crashes.labels import number, percent, range_text, risky_side, term_name
 from seatrial.report.crashes.skill import auc_text, skill_blocks
 from seatrial.report.render.document import Document, Element, Picture, Section, Table, Text
 
@@ -21,22 +21,6 @@ if TYPE_CHECKING:
     import pandas as pd
 
 _QUALITIES = ((0.9, "well"), (0.75, "fairly well"))  # words for an AUC of at least so much
-_DIRECTIONS = {
-    "raises": "high values",
-    "lowers": "low values",
-    "interacts": "only with others",
-}
-
-
-def _risky_side(causes: Causes, name: str) -> str:
-    effect = causes.effects.get(name)
-    if effect is None:
-        return ""
-    if effect.direction in _DIRECTIONS:
-        return _DIRECTIONS[effect.direction]
-    if effect.direction == "choice":
-        return str(effect.riskiest)
-    return "both ends" if effect.is_safest_in_the_middle else f"near {number(effect.riskiest)}"
 
 
 def _answer(findings: CrashFindings) -> str:
@@ -69,7 +53,7 @@ def _without_skill(findings: CrashFindings) -> Iterator[Element]:
 def _shares_table(what: str, shares: Mapping[str, VarianceShare], causes: Causes | None = None) -> Table:
     rows = [
         [name, percent(share.main), percent(share.total), " to ".join(map(percent, share.total_interval))]
-        + ([_risky_side(causes, name)] if causes else [])
+        + ([risky_side(causes, name)] if causes else [])
         for name, share in shares.items()
     ]
     columns = [what, "Alone", "Total", "95% interval", *(["Riskier"] if causes else [])]
@@ -166,7 +150,7 @@ def _mode_row(name: str, mode: FailureMode) -> list[str]:
         return [name, str(mode.failures), "-", "too few to learn from"]
     causes = mode.causes
     drivers = (
-        listing(f"{driver} ({_risky_side(causes, driver)})" for driver in causes.drivers)
+        listing(f"{driver} ({risky_side(causes, driver)})" for driver in causes.drivers)
         if causes
         else "no link found"
     )
@@ -248,6 +232,7 @@ def crash_document(findings: CrashFindings, context: AnalysisContext) -> Documen
         Section("Causes", list(_causes(findings, causes) if causes else _without_skill(findings))),
         Section("Failure modes", list(_modes(findings)) if findings.modes else []),
         Section("Safe ranges", list(_advice(findings)) if causes else []),
+        *context.sections,
         Section(
             "Next runs", [] if context.next_runs is None else list(_next_runs(context.next_runs, findings))
         ),

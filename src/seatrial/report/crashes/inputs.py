@@ -11,7 +11,7 @@ from seatrial.crashes.findings import CrashFindings
 from seatrial.errors import listing
 from seatrial.report.crashes import run_figures
 from seatrial.report.crashes.labels import percent, range_text
-from seatrial.report.render.document import Element, Picture, Table, Text
+from seatrial.report.render.document import Element, Picture, Section, Table, Text
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -26,6 +26,8 @@ class AnalysisContext:
     declared: bool
     next_runs: pd.DataFrame | None
     inputs: Mapping[str, str]
+    condition: str = ""  # what counts as a failure
+    sections: Sequence[Section] = ()  # further ones, shown after the safe ranges
 
 
 def runs_blocks(findings: CrashFindings, context: AnalysisContext) -> Iterator[Element]:

@@ -5,10 +5,16 @@ from __future__ import annotations
 from collections.abc import Mapping, Sequence
 from typing import Any
 
+from seatrial.crashes.sensitivity.causes import Causes
 from seatrial.crashes.sensitivity.expansion import Term
 from seatrial.errors import listing
 
 RULES = {"mean": "μ", "sum": "μ + σ", "snr": "μ / σ"}
+_DIRECTIONS = {
+    "raises": "high values",
+    "lowers": "low values",
+    "interacts": "only with others",
+}
 
 
 def percent(share: float) -> str:
@@ -28,6 +34,17 @@ def range_text(limits: Mapping[str, Any]) -> str:
     if isinstance(low, float) and 0 < high - low < 0.01 * abs(high):
         return f"{low:.10g} to {high:.10g}"
     return f"{number(low)} to {number(high)}"
+
+
+def risky_side(causes: Causes, name: str) -> str:
+    effect = causes.effects.get(name)
+    if effect is None:
+        return ""
+    if effect.direction in _DIRECTIONS:
+        return _DIRECTIONS[effect.direction]
+    if effect.direction == "choice":
+        return str(effect.riskiest)
+    return "both ends" if effect.is_safest_in_the_middle else f"near {number(effect.riskiest)}"
 
 
 def term_name(term: Term, names: Sequence[str], *, plain: bool) -> str:

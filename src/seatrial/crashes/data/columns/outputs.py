@@ -1,4 +1,4 @@
-"""Which of a table's columns can be causes. Outputs, counters, labels and timings cannot."""
+"""Which of a table's columns are outputs of the runs, and so no causes."""
 
 from __future__ import annotations
 
@@ -10,15 +10,14 @@ import pandas as pd
 
 from seatrial.crashes.arrays import Flags, Floats
 from seatrial.crashes.skill.ranking import auc
-from seatrial.tables.bookkeeping import CHANCE, Kind, bookkeeping
-from seatrial.tables.parameters import MAX_CHOICES
+from seatrial.tables.bookkeeping import CHANCE
 
 _OWN_COLUMNS = ("p_fail", "p_fail_std", "risky", "outside_range", "missing_values", "smallest_change")
 
 
-def why_no_cause(cells: pd.Series, outcomes: Sequence[Flags]) -> str | None:
+def why_an_output(cells: pd.Series, outcomes: Sequence[Flags]) -> str | None:
     """Why a column should be left out, if it should. ``outcomes`` are the failures, whole and by mode."""
-    numbers = _numbers(cells)
+    numbers = numbers_in(cells)
     missing = cells.isna().to_numpy() if numbers is None else ~np.isfinite(numbers)
     if cells.name in _OWN_COLUMNS:
         return "it is an earlier prediction"
@@ -27,14 +26,10 @@ def why_no_cause(cells: pd.Series, outcomes: Sequence[Flags]) -> str | None:
             return "it is missing just where runs failed, so it is an output"
         if _marks(~missing, failed):
             return "it is filled just where runs failed, so it is an output"
-    # What might be a parameter after all is kept: if it is none, it does not predict the failures.
-    if (found := bookkeeping(cells)) and found.is_sure:
-        return found.kind.value
-    words = cells.nunique() if numbers is None else 0
-    return Kind.LABEL.value if words > MAX_CHOICES or words > max(10, cells.count() / 2) else None
+    return None
 
 
-def _numbers(cells: pd.Series) -> Floats | None:
+def numbers_in(cells: pd.Series) -> Floats | None:
     numeric = pd.api.types.is_numeric_dtype(cells) and not pd.api.types.is_bool_dtype(cells)
     return cells.to_numpy(np.float64, na_value=np.nan) if numeric else None
 
@@ -58,7 +53,7 @@ def separates(cells: pd.Series, failed: Flags) -> bool:
     cells, failed = cells[known], failed[known]
     if _log_ways(len(failed), int(failed.sum())) < -math.log(CHANCE / 1000):
         return False
-    numbers = _numbers(cells)
+    numbers = numbers_in(cells)
     if numbers is None or cells[failed].nunique() == 1:
         return not cells[failed].isin(cells[~failed]).any()
     # Blown-up outputs lie above the healthy ones, or below, or on both sides.
@@ -67,5 +62,5 @@ def separates(cells: pd.Series, failed: Flags) -> bool:
 
 
 def nearly_separates(cells: pd.Series, failed: Flags) -> bool:
-    numbers = _numbers(cells)
+    numbers = numbers_in(cells)
     return numbers is not None and abs(auc(failed[cells.notna()], numbers[cells.notna()]) - 0.5) > 0.48
