@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import os
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from typing import Any, get_args
 
 from seatrial.keywords import with_keywords
@@ -45,6 +46,17 @@ class InputError(ValueError):
     def _message(self, cause: str, remedy: str) -> str:
         where = "" if self.path is None else f"{os.fspath(self.path)}: "
         return f"{where}{cause.rstrip('.')}. {remedy}".rstrip()
+
+
+@contextmanager
+def blaming(path: str | os.PathLike[str] | None) -> Iterator[None]:
+    """Name the file in the errors of code that never saw its path."""
+    try:
+        yield
+    except InputError as error:
+        if error.path is not None or path is None:
+            raise
+        raise InputError(error.cause, error.remedy, path) from None
 
 
 def listing(items: Iterable[object], most: int = 6) -> str:

@@ -27,11 +27,11 @@ from seatrial.crashes.predictions import unseen_predictions
 from seatrial.crashes.sensitivity.causes import Decomposition, Estimator, Quantity
 from seatrial.crashes.skill.assessment import Skill
 from seatrial.crashes.skill.rules import ThresholdPolicy
+from seatrial.errors import blaming
 from seatrial.inputs.runs import (
     Prepared,
     TableLike,
     as_names,
-    blaming,
     open_space,
     prepare,
 )

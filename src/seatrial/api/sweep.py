@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import tempfile
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -59,6 +59,7 @@ def sweep(
     *,
     runs: int | None = None,
     method: str | None = None,
+    constraints: str | Sequence[str] = (),
     out: StrPath | None = None,
     timeout: float | None = None,
     jobs: int | None = None,
@@ -83,6 +84,8 @@ def sweep(
         How many; 100 unless the study file says otherwise.
     method : {"lhs", "sobol"}, optional
         A Latin hypercube, which is the default, or a Sobol sequence.
+    constraints : str or list of str
+        Conditions that every run meets, such as ``"t_snow < t_rain"``.
     out : path, optional
         A study folder that keeps the runs, so that a second call resumes.
     timeout : float, optional
@@ -111,7 +114,7 @@ def sweep(
     """
     if timeout is not None and not timeout > 0:
         raise InputError(f"the timeout is {timeout}", "Give seconds, or None.")
-    study = function_study(parameters, {"runs": runs, "method": method}, rng)
+    study = function_study(parameters, {"runs": runs, "method": method}, rng, constraints)
     study = with_run_settings(study, scheduler="local", jobs=jobs)
     timeout = timeout or (study.tables.model.timeout if study.tables.model else None)
     with tempfile.TemporaryDirectory(prefix="seatrial-") as scratch:

@@ -3,8 +3,7 @@
 from __future__ import annotations
 
 import logging
-from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import TypeAlias
@@ -16,7 +15,7 @@ from seatrial.crashes.data.failures import Failure
 from seatrial.crashes.data.preparation import counts_by_study, split_runs
 from seatrial.crashes.data.roles import Roles
 from seatrial.crashes.findings import Runs
-from seatrial.errors import InputError
+from seatrial.errors import blaming as blaming
 from seatrial.inputs.study_table import is_study_table
 from seatrial.runtime.output import StrPath
 from seatrial.space.parameters import Space
@@ -52,17 +51,6 @@ class Prepared:
     @property
     def studies(self) -> dict[str, dict[str, int]]:
         return counts_by_study(self.source.table, self.runs)
-
-
-@contextmanager
-def blaming(path: Path | None) -> Iterator[None]:
-    """Name the table in the errors of code that never saw its path."""
-    try:
-        yield
-    except InputError as error:
-        if error.path is not None or path is None:
-            raise
-        raise InputError(error.cause, error.remedy, path) from None
 
 
 def _tell(notes: Sequence[str]) -> None:

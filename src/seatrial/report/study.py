@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import shlex
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -38,6 +38,22 @@ def _parameter_row(parameter: Parameter) -> list[str]:
     return [parameter.name, span, scale, _cell(parameter.default), parameter.group]
 
 
+def _rules(study: Study) -> Iterator[Text]:
+    from seatrial.space.constrained import allowed_share
+    from seatrial.study.spec.plan import design_space
+
+    yield from (Text(f"Derived: {name} = {text}") for name, text in study.space.rules.derived.items())
+    for number, table in enumerate(study.tables.design, 1):
+        if (space := design_space(study, table)).rules.constraints:
+            which = f" of design {number}" * (len(study.tables.design) > 1)
+            share = (
+                ""
+                if table.table or not space
+                else f" That is {100 * allowed_share(space):.3g}% of the space."
+            )
+            yield Text(f"Every run{which} meets: {'; '.join(space.rules.constraints)}.{share}")
+
+
 def design_document(study: Study, plans: Sequence[RunPlan], columns: Mapping[str, list[Any]]) -> Document:
     runs, first = len(columns["run"]), plans[0]
     if study.tables.ensemble is not None:
@@ -55,11 +71,14 @@ def design_document(study: Study, plans: Sequence[RunPlan], columns: Mapping[str
         caption = "With --out DIR, design.csv has every run with every digit."
         sections = [
             Section("", [Table(heads, list(map(_parameter_row, first.space)), brief_rows=50)]),
+            Section("", list(_rules(study))),
             Section(
                 "Runs", [Table(list(columns), rows, caption)], brief=len(columns) <= _COLUMNS_IN_TERMINAL
             ),
         ]
-    return Document("Design", answer, "neutral", sections, {"study": str(study.path)})
+    return Document(
+        "Design", answer, "neutral", [s for s in sections if s.blocks], {"study": str(study.path)}
+    )
 
 
 def members_document(

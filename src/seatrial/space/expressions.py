@@ -9,14 +9,14 @@ import ast
 import re
 from collections.abc import Callable, Iterator
 from difflib import get_close_matches
-from functools import reduce
+from functools import lru_cache, reduce
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from seatrial.errors import InputError, listing
-from seatrial.space.parameters import Value, choice_label
+from seatrial.space.values import Value, choice_label
 
 Numbers = NDArray[np.float64]  # also truths: 1, 0, and NaN for "cannot be told"
 
@@ -104,6 +104,19 @@ class Expression:
         self.source = source or repr(text)
         self.names: list[str] = []  # in the order of their first use
         self.tree = self._parse()
+
+    @property
+    def is_condition(self) -> bool:
+        return isinstance(self.tree, ast.Compare | ast.BoolOp) or isinstance(
+            getattr(self.tree, "op", 0), ast.Not
+        )
+
+    def compared_words(self) -> Iterator[tuple[str, str]]:
+        """Each name and text of the form ``scheme == 'ppm'``."""
+        for node in ast.walk(self.tree):
+            match node:
+                case ast.Compare(ast.Name(name), [ast.Eq() | ast.NotEq()], [ast.Constant(str(word))]):
+                    yield name, word
 
     def values(self, columns: Any) -> Numbers:
         """The number in each row; NaN where a cell is empty or there is none, as for ``log(-1)``."""
@@ -264,7 +277,8 @@ def _is_empty(cell: object) -> bool:
 
 
 def _each(function: Callable[..., Any], *arrays: NDArray[Any]) -> Numbers:
-    return np.asarray(np.frompyfunc(function, len(arrays), 1)(*arrays), dtype=np.float64)
+    once_a_word = lru_cache(maxsize=None, typed=True)(function)
+    return np.asarray(np.frompyfunc(once_a_word, len(arrays), 1)(*arrays), dtype=np.float64)
 
 
 def _of_filled(test: Callable[[Any, Any], bool], one: NDArray[Any], other: NDArray[Any]) -> Numbers:

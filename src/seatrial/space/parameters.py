@@ -4,20 +4,21 @@ from __future__ import annotations
 
 import math
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, Literal
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from seatrial.errors import InputError, listing
+from seatrial.space.rules import Rules
+from seatrial.space.values import Value, choice_label
 
 if TYPE_CHECKING:
     import pandas as pd
 
 Kind = Literal["real", "integer", "categorical"]
 Scale = Literal["linear", "log"]
-Value = float | int | str | bool
 
 # Lucas et al. (2013), Table 1: ranges this wide are sampled in the logarithm.
 LOG_RATIO = 5
@@ -148,18 +149,6 @@ class Parameter:
         return np.floor(values + 0.5).astype(np.int64) if self.kind == "integer" else values
 
 
-def choice_label(choice: object) -> str | float:
-    """A choice as a table keeps it: 2, 2.0 and "2" are one choice, as are true and "True"."""
-    text = str(choice)
-    if text.lower() in ("true", "false"):
-        return text.lower()
-    try:
-        number = float(text)
-    except ValueError:
-        return text
-    return number if math.isfinite(number) else text
-
-
 @dataclass(frozen=True)
 class Space:
     """The parameters of a study. It can be iterated, and indexed by name.
@@ -168,6 +157,8 @@ class Space:
     ----------
     parameters : tuple of Parameter
         In the order of the unit cube's axes.
+    rules : Rules
+        A study file's constraints and derived parameters, which every design in this space keeps.
 
     Examples
     --------
@@ -178,6 +169,7 @@ class Space:
     """
 
     parameters: tuple[Parameter, ...]
+    rules: Rules = field(default_factory=Rules)
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "parameters", tuple(self.parameters))  # a list would not be saved whole

@@ -28,6 +28,7 @@ from seatrial.crashes.learners.trees import BoostedTrees, ExtraTrees, Forest, Tr
 from seatrial.errors import InputError
 from seatrial.runtime.output import StrPath
 from seatrial.space.parameters import Space
+from seatrial.space.rules import Rules
 from seatrial.store.names import StoredNames
 from seatrial.store.parameters import PARAMETER
 
@@ -60,7 +61,10 @@ _KINDS: dict[str, StoredNames[Any]] = {
     ),
     "Predictor": StoredNames(Predictor, feature_map="encoding", committee="committee"),
     "Encoding": StoredNames(FeatureMap, space="space", means="means"),
-    "Space": StoredNames(Space, parameters="parameters"),
+    "Space": StoredNames(Space, parameters="parameters", rules="rules"),
+    "Rules": StoredNames(
+        Rules, constraints="constraints", derived="derived", integers="rounded", fixed="fixed"
+    ),
     "Parameter": PARAMETER,
     "MixedCommittee": StoredNames(MixedCommittee, centre="centre", scale="scale", stacks="stacks"),
     "Stack": StoredNames(Stack, learners="learners", blend="blend"),
@@ -90,7 +94,10 @@ def _pack(value: Any, arrays: dict[str, Any]) -> Any:
         return {"array": name}
     if is_dataclass(value):
         tag = _TAGS[type(value)]
-        return {"kind": tag, **_pack(_KINDS[tag].record(value), arrays)}
+        record = _KINDS[tag].record(value)
+        if isinstance(value, Space) and not value.rules:
+            del record["rules"]  # so that the first release still opens the file
+        return {"kind": tag, **_pack(record, arrays)}
     if isinstance(value, Mapping):
         return {"parts": {name: _pack(item, arrays) for name, item in value.items()}}
     if isinstance(value, tuple):

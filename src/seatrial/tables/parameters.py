@@ -9,7 +9,7 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from seatrial.errors import InputError, listing
-from seatrial.space.parameters import Parameter, Scale, Space, Value
+from seatrial.space.parameters import Parameter, Space, Value
 from seatrial.tables.cells import is_missing, parse_number
 from seatrial.tables.reader import find_column
 from seatrial.tables.words import fold
@@ -56,36 +56,6 @@ def typed(cells: pd.Series) -> pd.Series:
 
 def _spelling(word: object) -> str:
     return fold(word).removesuffix(".")
-
-
-def infer_parameter(cells: pd.Series) -> Parameter:
-    """The kind, range and scale that a ``typed`` column shows."""
-    name = str(cells.name)
-    if _is_word_column(cells):
-        choices = sorted(cells.dropna().unique().tolist(), key=fold)
-        if len(choices) > MAX_CHOICES:
-            raise InputError(
-                f"column {name!r} has {len(choices)} different words; the limit is {MAX_CHOICES}",
-                "Leave it out with --ignore.",
-            )
-        return Parameter(name, "categorical", choices=tuple(choices))
-    numbers = as_numbers(cells)
-    values = np.unique(numbers[np.isfinite(numbers)])
-    low, high = values[[0, -1]].tolist()
-    if (values == values.round()).all() and max(-low, high) < 2**31:
-        return Parameter(name, "integer", int(low), int(high), _likelier_scale(values))
-    return Parameter(name, "real", low, high, _likelier_scale(values))
-
-
-def _likelier_scale(values: NDArray[np.float64]) -> Scale:
-    """Log where the logarithms lie more evenly. The ratio of the ends would mistake [0, 1]."""
-
-    def unevenness(points: NDArray[np.float64]) -> float:
-        return float(np.std((points - points[0]) / np.ptp(points) - np.linspace(0, 1, len(points)), mean=0))
-
-    if len(values) < 3 or values[0] <= 0 or values[-1] < 3 * values[0]:
-        return "linear"
-    return "log" if unevenness(np.log(values)) < 0.8 * unevenness(values) else "linear"
 
 
 def matching_columns(table: pd.DataFrame, names: list[str]) -> list[str]:

@@ -103,6 +103,8 @@ class CommandRecipe(Recipe):
             perturbed |= set(inputs.perturbed.values())
         used = {name for text in (*self._texts.values(), *self._files.values()) for name in text.uses}
         used |= {name for name, table in self.study.tables.parameters.items() if used & set(table.settings)}
+        rules = self.study.space.rules
+        used |= rules.sources(used) | set(rules.derived)
         unused = [name for name in plans[0].columns if name != "study" and name not in used]
         wasted = [name for name in unused if len({v for plan in plans for v in plan.columns[name]}) > 1]
         if ensemble := self.study.tables.ensemble:

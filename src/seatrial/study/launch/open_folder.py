@@ -92,7 +92,10 @@ class OpenFolder:
             elif continued:
                 raise self._refusal(changes, " If the change cannot alter a result, add --keep-results.")
             else:
-                raise self._refusal(redesigned or ["the design (runs were dropped or altered)"], "")
+                way_out = " For further runs, put the constraints in a new [[design]]." * (
+                    "constraints" in redesigned
+                )
+                raise self._refusal(redesigned or ["the design (runs were dropped or altered)"], way_out)
         manifest = Manifest(
             runs=plan.runs,
             space=space_records(plan.space),

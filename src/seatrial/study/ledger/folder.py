@@ -77,10 +77,16 @@ class StudyFolder:
 
     @cached_property
     def space(self) -> Space:
-        """The parameters that the design varies; none in a perturbed ensemble."""
+        """The parameters that the design varies, under the last design's rules; none in an ensemble."""
         from seatrial.store.parameters import space_from_records
+        from seatrial.store.rules import rules_from_record
 
-        return space_from_records(self.manifest.space)
+        rules = rules_from_record(self.manifest.designs[-1] if self.manifest.designs else {})
+        last = {name: values[-1] for name, values in self.plan.items()}
+        space = space_from_records(self.manifest.space)
+        return replace(
+            space, rules=rules.within(space.names, {n: v for n, v in last.items() if n not in rules.derived})
+        )
 
     @cached_property
     def table(self) -> pd.DataFrame:

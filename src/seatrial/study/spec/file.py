@@ -6,7 +6,7 @@ import os
 import re
 import tomllib
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
@@ -14,10 +14,12 @@ from typing import Any, TypeVar
 
 from pydantic import ValidationError
 
-from seatrial.errors import InputError, listing
+from seatrial.errors import InputError, blaming, listing
 from seatrial.runtime.output import StrPath
 from seatrial.space.designs import Rng
 from seatrial.space.parameters import Parameter, Space, Value, default_scale
+from seatrial.space.rules import Rules
+from seatrial.study.spec.constraints import check_rules, study_rules
 from seatrial.study.spec.schema import ParametersFile, ParameterTable, RunTable, StudyFile, TomlTable
 from seatrial.study.spec.seeds import as_seed
 
@@ -42,6 +44,11 @@ class Study:
     def locate(self, name: str) -> Path:
         return self.home / os.path.expanduser(name)  # noqa: PTH111 (leaves an unknown ~name as it is)
 
+    def rules(self, varied: Collection[str], constraints: Sequence[str] = ()) -> Rules:
+        """The study's rules and these constraints, where all that is not ``varied`` has its default."""
+        every = [*self.tables.constraints, *constraints]
+        return study_rules(self.tables.parameters, every, self.defaults).within(varied, {})
+
     def error(self, cause: str, remedy: str = "") -> InputError:
         return InputError(cause, remedy, self.path)
 
@@ -51,9 +58,17 @@ def load_study(path: StrPath, *, seed: Rng = None) -> Study:
 
 
 def load_space(path: StrPath) -> Space:
-    """The parameters of a study file that have a range or choices. Its other tables are not looked at."""
-    given = {"parameters": read_toml(path).get("parameters", {})}
-    space = _space(checked(ParametersFile, given, path).parameters, path)
+    """The parameters of a study file that have a range or choices, under the rules of its last design."""
+    content = read_toml(path)
+    tables = checked(
+        ParametersFile, {k: content[k] for k in ("parameters", "constraints") if k in content}, path
+    )
+    designs = content.get("design")
+    last = designs[-1] if isinstance(designs, list) and designs else designs
+    own = checked(
+        ParametersFile, {"constraints": last.get("constraints", [])} if isinstance(last, dict) else {}, path
+    )
+    space = _space(tables.parameters, [*tables.constraints, *own.constraints], path)
     if not space:
         raise InputError("no parameter has a range", "Add [parameters.NAME] with low and high.", path)
     return space
@@ -68,9 +83,8 @@ def build_study(content: Mapping[str, Any], path: Path | None, *, seed: Rng = No
         ensemble = tables.ensemble and tables.ensemble.model_copy(update={"seed": first})
         tables = tables.model_copy(update={"design": designs, "ensemble": ensemble})
     _check_names(tables, path)
-    defaults = {name: typed(table, table.default) for name, table in tables.parameters.items()}
-    known = {name: value for name, value in defaults.items() if value is not None}
-    return Study(tables, _space(tables.parameters, path), known, path)
+    every = [*tables.constraints, *(text for table in tables.design for text in table.constraints)]
+    return Study(tables, _space(tables.parameters, every, path), _defaults(tables.parameters), path)
 
 
 def with_run_settings(study: Study, **settings: Any) -> Study:
@@ -150,8 +164,13 @@ def _parameter(name: str, table: ParameterTable) -> Parameter:
     )
 
 
-def _space(tables: Mapping[str, ParameterTable], path: StrPath | None) -> Space:
-    try:
-        return Space(tuple(_parameter(name, t) for name, t in tables.items() if not t.is_constant))
-    except InputError as error:
-        raise InputError(error.cause, error.remedy, path) from None
+def _defaults(tables: Mapping[str, ParameterTable]) -> dict[str, Value]:
+    return {name: typed(table, table.default) for name, table in tables.items() if table.default is not None}
+
+
+def _space(tables: Mapping[str, ParameterTable], constraints: Sequence[str], path: StrPath | None) -> Space:
+    with blaming(path):
+        parameters = tuple(_parameter(name, t) for name, t in tables.items() if not t.is_constant)
+        space = Space(parameters, study_rules(tables, constraints, _defaults(tables)))
+        check_rules(space)
+    return replace(space, rules=space.rules.within(space.names, {}))

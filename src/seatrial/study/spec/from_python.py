@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -13,18 +13,30 @@ from seatrial.errors import InputError
 from seatrial.runtime.output import StrPath
 from seatrial.space.designs import Rng
 from seatrial.study.spec.file import Study, build_study, read_toml
+from seatrial.study.spec.schema import listed
 
 DEFAULT_RUNS = 100
 
 
-def function_study(parameters: Mapping[str, Any] | StrPath, design: dict[str, Any], seed: Rng) -> Study:
+def function_study(
+    parameters: Mapping[str, Any] | StrPath,
+    design: dict[str, Any],
+    seed: Rng,
+    constraints: str | Sequence[str] = (),
+) -> Study:
     """``design`` has the keys of a study file's design; None leaves one as it is."""
     design = {key: _plain(value) for key, value in design.items() if value is not None}
     if not isinstance(parameters, str | os.PathLike):
         tables = {name: _parameter_table(name, given) for name, given in parameters.items()}
-        return build_study({"parameters": tables, "design": {"runs": DEFAULT_RUNS} | design}, None, seed=seed)
+        content = {
+            "parameters": tables,
+            "constraints": listed(_plain(constraints)),
+            "design": {"runs": DEFAULT_RUNS} | design,
+        }
+        return build_study(content, None, seed=seed)
     content = read_toml(parameters)
     content.pop("metrics", None)
+    content["constraints"] = listed(content.get("constraints", [])) + listed(_plain(constraints))
     if design or not {"design", "ensemble"} & set(content):
         own = content.get("design", {"runs": DEFAULT_RUNS})
         if "ensemble" in content or not isinstance(own, dict):

@@ -40,6 +40,8 @@ def imported_runs(study: Study, name: str) -> dict[str, list[Any]]:
         else:
             values = [typed(study.tables.parameters[name], value) for value in frame[name].tolist()]
             fits = frame[name].notna().to_numpy()
+            if name in study.space.rules.derived:
+                fits = fits & np.array([not isinstance(value, str) for value in values])
         if not fits.all():
             row = int(np.argmin(fits))
             cause = f"run {row + 1} has {name} = {frame[name].tolist()[row]!r}, which {_misfit(study, name)}"

@@ -7,9 +7,12 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from seatrial.errors import listing
+from seatrial.errors import blaming, listing
+from seatrial.space.constrained import constrained_hypercube, constrained_sobol
 from seatrial.space.designs import extend_latin_hypercube, latin_hypercube, sobol
 from seatrial.space.parameters import Parameter, Space, Value
+from seatrial.store.rules import rules_record
+from seatrial.study.spec.constraints import derived_values
 from seatrial.study.spec.file import RESERVED_COLUMNS, Study, typed
 from seatrial.study.spec.imported import imported_runs
 from seatrial.study.spec.schema import MAX_RUNS, MAX_VALUES, DesignTable, EnsembleTable
@@ -39,8 +42,12 @@ class RunPlan:
 
 def plan_runs(study: Study) -> list[RunPlan]:
     """One plan for a design, and one for each variant of an ensemble."""
-    if study.tables.ensemble is not None:
-        return _plan_ensemble(study, study.tables.ensemble)
+    with blaming(study.path):
+        ensemble = study.tables.ensemble
+        return [_plan_designs(study)] if ensemble is None else _plan_ensemble(study, ensemble)
+
+
+def _plan_designs(study: Study) -> RunPlan:
     _check_size(study, sum(table.runs or 0 for table in study.tables.design))
     columns: Columns = {name: [] for name in ("study", *study.tables.parameters)}
     designs: list[dict[str, Any]] = []
@@ -48,6 +55,9 @@ def plan_runs(study: Study) -> list[RunPlan]:
     for number, table in enumerate(study.tables.design, 1):
         if table.table is not None:
             given, identity = imported_runs(study, table.table), {"method": "table", "seed": table.seed}
+            identity |= rules_record(
+                study.rules(given.keys() - study.space.rules.derived.keys(), table.constraints)
+            )
         else:
             given, identity = _sample(study, table), _identity(study, table)
             if identity in designs:
@@ -58,7 +68,7 @@ def plan_runs(study: Study) -> list[RunPlan]:
         designs.append(identity)
         varied |= set(given)
     _check_size(study, len(columns["study"]))
-    return [RunPlan(columns, designs, Space(tuple(p for p in study.space if p.name in varied)))]
+    return RunPlan(columns, designs, Space(tuple(p for p in study.space if p.name in varied)))
 
 
 def continue_plan(study: Study, wanted: RunPlan, earlier: Columns) -> RunPlan | None:
@@ -73,10 +83,12 @@ def continue_plan(study: Study, wanted: RunPlan, earlier: Columns) -> RunPlan | 
             return None
         added = {name: values[have:] for name, values in new.items()}
         if design["method"] == "lhs" and 0 < have < want and design["parameters"]:
-            space = Space(tuple(study.space[name] for name in design["parameters"]))
+            space = design_space(study, study.tables.design[number - 1])
             sampled = space.to_unit(old)[int(design["include_default"]) :]
             rng = design["seed"] * MAX_RUNS + have
-            added |= _as_lists(space, extend_latin_hypercube(sampled, want - have, rng=rng))
+            unit = extend_latin_hypercube(sampled, want - have, rng=rng)
+            drawn = _as_lists(space, constrained_hypercube(space, unit, rng=rng))
+            added |= drawn | derived_values(space.rules, drawn, "a run")
         for name, values in added.items():
             columns[name] += values
     return RunPlan(
@@ -95,14 +107,13 @@ def _check_size(study: Study, runs: int) -> None:
         raise study.error(cause, "Split the study.")
 
 
-def _varied(study: Study, table: DesignTable) -> Space:
-    if table.vary is None:
-        return study.space
+def design_space(study: Study, table: DesignTable) -> Space:
     known = {*study.space.names, *(parameter.group for parameter in study.space)} - {""}
-    if unknown := [name for name in table.vary if name not in known]:
+    if unknown := [name for name in table.vary or () if name not in known]:
         cause = f"design.vary names {listing(unknown)}, which is no group and no parameter with a range"
         raise study.error(cause, f"Choose from {listing(sorted(known), 30)}.")
-    return Space(tuple(p for p in study.space if p.name in table.vary or p.group in table.vary))
+    varied = [p for p in study.space if table.vary is None or p.name in table.vary or p.group in table.vary]
+    return Space(tuple(varied), study.rules([p.name for p in varied], table.constraints))
 
 
 def _as_lists(space: Space, unit: Any) -> Columns:
@@ -110,9 +121,17 @@ def _as_lists(space: Space, unit: Any) -> Columns:
 
 
 def _sample(study: Study, table: DesignTable) -> Columns:
-    space = _varied(study, table)
-    sampler = {"lhs": latin_hypercube, "sobol": sobol}[table.method]
-    return _as_lists(space, sampler(table.runs or 0, len(space), rng=table.seed)) if space else {}
+    space = design_space(study, table)
+    runs, seed = table.runs or 0, table.seed
+    if not space:
+        return {}
+    if table.method == "lhs":
+        unit = constrained_hypercube(space, latin_hypercube(runs, len(space), rng=seed), rng=seed)
+    elif space.rules.constraints:
+        unit = constrained_sobol(space, runs, rng=seed)
+    else:
+        unit = sobol(runs, len(space), rng=seed)
+    return _as_lists(space, unit)
 
 
 def _axis(parameter: Parameter) -> list[Any]:
@@ -120,11 +139,12 @@ def _axis(parameter: Parameter) -> list[Any]:
 
 
 def _identity(study: Study, table: DesignTable) -> dict[str, Any]:
-    space = _varied(study, table)
+    space = design_space(study, table)
     return {
         **table.model_dump(by_alias=True, include={"method", "seed", "include_default"}),
         "parameters": {parameter.name: _axis(parameter) for parameter in space},
         "defaults": {n: v for n, v in study.defaults.items() if table.include_default or n not in space},
+        **rules_record(space.rules),
     }
 
 
@@ -137,11 +157,18 @@ def _default(study: Study, name: str, why: str) -> Value:
 def _append(
     columns: Columns, study: Study, number: int, given: Columns, runs: int, table: DesignTable
 ) -> None:
+    rules = study.rules(study.tables.parameters.keys() - study.space.rules.derived.keys(), table.constraints)
+    drawn = [name for name in study.tables.parameters if name not in rules.derived]
+    parts = {}
+    if table.include_default:
+        parts["the default run"] = {name: [_default(study, name, "the default run")] for name in drawn}
+    where = f"design {number}"
+    held = {name: [_default(study, name, where)] * runs for name in drawn if name not in given}
+    parts[f"run {{}} of {table.table or where}"] = given | held
     columns["study"] += [number] * (runs + table.include_default)
-    for name in study.tables.parameters:
-        if table.include_default:
-            columns[name].append(_default(study, name, "the default run"))
-        columns[name] += given.get(name) or [_default(study, name, f"design {number}")] * runs
+    for called, part in parts.items():
+        for name, values in (part | derived_values(rules, part, called)).items():
+            columns[name] += values
 
 
 def _variants(study: Study) -> dict[str, dict[str, Value]]:
@@ -174,8 +201,15 @@ def _plan_ensemble(study: Study, ensemble: EnsembleTable) -> list[RunPlan]:
             raise study.error(f"variants.{variant}.members should be a whole number above 0")
         _check_size(study, members + sum(plan.runs for plan in plans))
         where = f"the variant {variant}" if variant else "the ensemble"
-        values = {name: changes[name] if name in changes else _default(study, name, where) for name in names}
+        derived = [name for name in study.space.rules.derived if name not in changes]
+        values = {
+            n: changes[n] if n in changes else _default(study, n, where) for n in names if n not in derived
+        }
         values |= {name: typed(table, values[name]) for name, table in declared.items() if name in values}
+        given = {name: [value] for name, value in values.items()}
+        values |= {
+            name: value for name, (value,) in derived_values(study.rules(values), given, where).items()
+        }
         columns: Columns = {name: [value] * members for name, value in {"study": 1, **values}.items()}
         identity = {"method": "ensemble", "seed": ensemble.seed, "parameters": values}
         plans.append(RunPlan(columns, [identity], Space(()), variant))

@@ -16,6 +16,7 @@ MAX_VALUES = 20_000_000  # runs times parameters
 MAX_VARIANTS = 200
 MAX_JOBS = 10_000
 
+_WHERE_CONSTRAINTS_GO = "Put the line under [design], or above the first table."
 _SECONDS = {"s": 1, "m": 60, "min": 60, "h": 3600, "d": 86400}
 _BYTES = {"K": 2**10, "M": 2**20, "G": 2**30, "T": 2**40}
 
@@ -37,7 +38,7 @@ def _bytes(value: Any) -> int:
     raise ValueError('should be a size with its unit, such as "500M" or "4G"')
 
 
-def _listed(value: Any) -> Any:
+def listed(value: Any) -> Any:
     return value if isinstance(value, list) else [value]
 
 
@@ -58,7 +59,7 @@ def _plain_value(value: Any) -> Any:
 
 
 TomlValue = Annotated[bool | int | float | str, BeforeValidator(_plain_value)]
-TomlNames = Annotated[list[Annotated[str, Field(min_length=1)]], BeforeValidator(_listed)]
+TomlNames = Annotated[list[Annotated[str, Field(min_length=1)]], BeforeValidator(listed)]
 Arguments = Annotated[list[str], BeforeValidator(_arguments)]
 Word = Annotated[str, BeforeValidator(_text)]
 Seconds = Annotated[float, BeforeValidator(_seconds), Field(gt=0, le=1e9)]
@@ -81,6 +82,8 @@ class TomlTable(BaseModel):
             if key not in known:
                 close = get_close_matches(key.lower(), known, 1)
                 hint = f"Did you mean {close[0]!r}?" if close else f"Choose from {listing(known, 30)}."
+                if key == "constraints":  # a line that is added at the end lands in the last table
+                    hint = _WHERE_CONSTRAINTS_GO
                 raise ValueError(f"has no key {key!r}. {hint}")
         return given
 
@@ -96,14 +99,21 @@ class ParameterTable(TomlTable):
     units: str = ""
     settings: TomlNames = []
     description: str = ""
+    expression: str | None = None
 
     @property
     def is_constant(self) -> bool:
+        """Or derived: either way, a design does not draw it."""
         return self.low is None and self.choices is None
 
     @model_validator(mode="after")
     def _check(self) -> Self:
-        if self.choices is not None:
+        if self.expression is not None:
+            if (self.low, self.high, self.scale, self.choices, self.default) != (None,) * 5:
+                raise ValueError(
+                    "is derived, so it takes no range, choices or default. Bound it in constraints."
+                )
+        elif self.choices is not None:
             if (self.low, self.high, self.scale) != (None,) * 3 or self.type not in (None, "categorical"):
                 raise ValueError("has choices, so it takes no low, high, scale or numeric type")
             if self.default is not None and self.default not in self.choices:
@@ -132,6 +142,7 @@ class DesignTable(TomlTable):
     vary: TomlNames | None = None
     include_default: bool = False
     table: str | None = None
+    constraints: TomlNames = []
 
     @model_validator(mode="after")
     def _check(self) -> Self:
@@ -207,7 +218,7 @@ class RunTable(TomlTable):
     launcher: Arguments | None = None
     retries: Annotated[int, Field(ge=0, le=100)] = 2
     stop_after: Annotated[int, Field(ge=0)] = 10
-    crash_on: Annotated[list[Literal["out_of_time", "out_of_memory"]], BeforeValidator(_listed)] = []
+    crash_on: Annotated[list[Literal["out_of_time", "out_of_memory"]], BeforeValidator(listed)] = []
 
     @model_validator(mode="after")
     def _check(self) -> Self:
@@ -218,10 +229,21 @@ class RunTable(TomlTable):
 
 class ParametersFile(TomlTable):
     parameters: Annotated[dict[str, ParameterTable], Field(max_length=MAX_PARAMETERS)] = {}
+    constraints: TomlNames = []
+
+    @model_validator(mode="before")
+    @classmethod
+    def _refuse_misplaced_constraints(cls, given: Any) -> Any:
+        """These tables take any name, so a line that was added to one would pass for something else."""
+        tables = {"parameters": given.get("parameters"), "metrics": given.get("metrics")}
+        for name, table in tables.items():
+            if isinstance(table, dict) and isinstance(table.get("constraints"), list | str):
+                raise ValueError(f"has constraints under [{name}]. {_WHERE_CONSTRAINTS_GO}")
+        return given
 
 
 class StudyFile(ParametersFile):
-    design: Annotated[list[DesignTable], BeforeValidator(_listed)] = []
+    design: Annotated[list[DesignTable], BeforeValidator(listed)] = []
     ensemble: EnsembleTable | None = None
     variants: Annotated[dict[str, dict[str, TomlValue]], Field(max_length=MAX_VARIANTS)] = {}
     sweep: SweepTable | None = None
