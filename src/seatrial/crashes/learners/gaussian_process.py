@@ -8,9 +8,10 @@ import numpy as np
 from scipy.linalg import cho_solve, lapack, solve_triangular
 from scipy.special import expit
 
-from seatrial.crashes.arrays import Flags, Floats, Indices, base_log_odds
+from seatrial.crashes.arrays import Flags, Floats, base_log_odds
 from seatrial.crashes.learners.kernel_matrices import gaussian_kernel
 from seatrial.crashes.learners.logistic import INTERCEPT_PRECISION, fit_logistic, with_intercept
+from seatrial.crashes.learners.sampling import balanced_sample
 
 # Learning the kernel takes the cube of its runs, so it gets a quarter of them, within these limits.
 _KERNEL_RUNS = (300, 600)
@@ -38,7 +39,7 @@ class GaussianProcess:
     @classmethod
     def fit(cls, x: Floats, failed: Flags, rng: np.random.Generator) -> GaussianProcess:
         """The kernel is learned on a few hundred runs; thousands then fit a Nyström basis on those."""
-        chosen = _balanced_sample(failed, int(np.clip(len(x) // 4, *_KERNEL_RUNS)), rng)
+        chosen = balanced_sample(failed, int(np.clip(len(x) // 4, *_KERNEL_RUNS)), rng)
         relevance, amplitude = _learn_kernel(x[chosen], failed[chosen])
         centres = x[chosen] * relevance
         # Pivoting keeps only the centres that add something, which for a smooth kernel are few.
@@ -47,7 +48,7 @@ class GaussianProcess:
         )
         centres = centres[order[:rank] - 1]
         whitening = solve_triangular(factor[:rank, :rank], np.eye(rank), lower=True).T
-        used = _balanced_sample(failed, _MOST_RUNS, rng)
+        used = balanced_sample(failed, _MOST_RUNS, rng)
         basis = with_intercept(gaussian_kernel(x[used] * relevance, centres) @ whitening)
         precision = np.append(np.full(rank, 1 / amplitude), INTERCEPT_PRECISION)
         weights = fit_logistic(basis, failed[used], precision, tolerance=_WEIGHT_TOLERANCE)
@@ -56,12 +57,6 @@ class GaussianProcess:
 
     def log_odds(self, x: Floats) -> Floats:
         return gaussian_kernel(x * self.relevance, self.centres) @ self.weights[:-1] + self.weights[-1]
-
-
-def _balanced_sample(failed: Flags, size: int, rng: np.random.Generator) -> Indices:
-    rare, common = sorted((np.flatnonzero(failed), np.flatnonzero(~failed)), key=len)
-    rare = rng.permutation(rare)[: size // 2]
-    return np.concatenate([rare, rng.permutation(common)[: size - len(rare)]])
 
 
 def _learn_kernel(x: Floats, failed: Flags) -> tuple[Floats, float]:

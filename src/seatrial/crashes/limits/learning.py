@@ -1,0 +1,55 @@
+"""From runs and their outcomes to printed rules: all that the cross-validation has to repeat."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.special import expit, logit
+
+from seatrial.crashes.arrays import Flags, Floats, bounded_logit
+from seatrial.crashes.learners.sampling import balanced_sample
+from seatrial.crashes.limits.bounds import place_bounds
+from seatrial.crashes.limits.rounding import round_weights
+from seatrial.crashes.limits.rules import Columns, Rule
+from seatrial.crashes.limits.search import Search
+from seatrial.crashes.limits.soft import soft_probability
+from seatrial.crashes.limits.terms import Terms
+from seatrial.crashes.skill.rules import ThresholdPolicy
+from seatrial.space.parameters import Space
+
+DEFAULT_COST_RATIO = 10.0  # twice the screen's: a limit is written down, and then trusted unseen
+_MOST_RUNS = 2000  # for the search, which more would hardly change; the bounds are placed on all
+
+
+@dataclass(frozen=True)
+class LearnedRules:
+    rules: list[Rule]
+    level: float  # they aim to exclude the runs with a higher probability of failure
+
+
+def learn_rules(
+    space: Space, columns: Columns, failed: Flags, policy: ThresholdPolicy, rng: np.random.Generator
+) -> LearnedRules:
+    terms = Terms.of(space, columns)
+    if not terms.terms or failed.all() or not failed.any():
+        return LearnedRules([], 1.0)
+    sample = balanced_sample(failed, _MOST_RUNS, rng)
+    search = Search(terms.take(sample), failed[sample])
+    fit, drafts = round_weights(search, search.best())
+    # A sample that favours one outcome multiplies all odds by one factor.
+    shift = logit(failed.mean()) - logit(failed[sample].mean())
+    p = expit(bounded_logit(soft_probability(fit, terms.x)) + shift)
+    level = _level(policy, failed, p, expit(fit.background + shift))
+    starts = [[edge.margin(terms.x) + shift > logit(level) for edge in each.edges] for each in fit.mechanisms]
+    # Outcomes alone would put a blurred edge wherever a few failures lie; the fit alone blurs a sharp one.
+    return LearnedRules(place_bounds(drafts, starts, columns, (p + failed) / 2 - level), level)
+
+
+def _level(policy: ThresholdPolicy, failed: Flags, p: Floats, background: float) -> float:
+    """The risk that is not worth taking, on top of that which strikes anywhere."""
+    if policy.catch is not None:
+        return policy.on_scores(failed, p)
+    level = background + (1 - background) / (1 + (policy.cost_ratio or DEFAULT_COST_RATIO))
+    # Unless the user has set the cost, a mechanism that seldom strikes is still worth naming.
+    return level if policy.cost_ratio else min(level, (background + p.max()) / 2)
