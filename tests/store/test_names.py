@@ -51,7 +51,8 @@ def renamed_python(tmp_path_factory):
 def model_content(path):
     with np.load(path) as file:
         arrays = {name: (array.dtype, array.shape, array.tobytes()) for name, array in file.items()}
-    return json.loads(arrays.pop("header")[2])["model"], arrays
+    header = arrays.pop("header")[2].replace(b'"Limits"', b'"SharpLimits"')  # two tags of one kind
+    return json.loads(header)["model"], arrays
 
 
 def test_a_model_is_read_and_written_alike_after_a_renaming(renamed_python, tmp_path):

@@ -21,7 +21,7 @@ from seatrial.crashes.committees.stacking import Blend
 from seatrial.crashes.data.features import FeatureMap
 from seatrial.crashes.data.history import History
 from seatrial.crashes.learners.gaussian_process import GaussianProcess
-from seatrial.crashes.learners.limits import Limits, SharpLimits
+from seatrial.crashes.learners.limits import SharpLimits
 from seatrial.crashes.learners.logistic import SparseLogistic
 from seatrial.crashes.learners.svm import SvmSettings
 from seatrial.crashes.learners.trees import BoostedTrees, ExtraTrees, Forest, Trees
@@ -74,7 +74,8 @@ _KINDS: dict[str, StoredNames[Any]] = {
     ),
     "SvmSettings": StoredNames(SvmSettings, kernel="kernel", penalty="penalty", gamma="gamma"),
     "SparseLogistic": StoredNames(SparseLogistic, weights="weights"),
-    "Limits": StoredNames(Limits, weights="weights"),
+    # No longer trained, but it predicts as the next does, and is written under that tag.
+    "Limits": StoredNames(SharpLimits, weights="weights"),
     "SharpLimits": StoredNames(SharpLimits, weights="weights"),
     "GaussianProcess": StoredNames(
         GaussianProcess, relevance="relevance", centres="centres", weights="weights"

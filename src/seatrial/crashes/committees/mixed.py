@@ -13,17 +13,16 @@ from seatrial.crashes.committees.predictor import Sample, Training, Votes
 from seatrial.crashes.committees.stacking import Blend
 from seatrial.crashes.data.folds import FOLDS, assign_folds
 from seatrial.crashes.learners.gaussian_process import GaussianProcess
-from seatrial.crashes.learners.limits import Limits, SharpLimits
+from seatrial.crashes.learners.limits import SharpLimits
 from seatrial.crashes.learners.logistic import SparseLogistic
 from seatrial.crashes.learners.trees import BoostedTrees, ExtraTrees, Forest
 from seatrial.crashes.skill.ranking import auc
 from seatrial.runtime.cores import thread_map
 
-Learner = SparseLogistic | Limits | GaussianProcess | Forest | BoostedTrees
+Learner = SparseLogistic | SharpLimits | GaussianProcess | Forest | BoostedTrees
 
 LEARNERS: dict[str, type[Learner]] = {
     "sparse logistic": SparseLogistic,
-    "limits": Limits,
     "sharp limits": SharpLimits,
     "Gaussian process": GaussianProcess,
     "random forest": Forest,

@@ -133,12 +133,11 @@ def train_paper(
     tuning = [
         {**asdict(settings), "pooled_auc": score} for settings, score in zip(options, scores, strict=True)
     ]
-    unseen, folds = whole.unseen, whole.folds
+    unseen = whole.unseen
     if nested:
         rows = np.empty((1 + MEMBERS, len(sample.x)))
-        held_out = _held_out(sample, 1, rng)
-        for tested in held_out:
+        for tested in whole.folds == np.arange(FOLDS)[:, None]:
             committee = train_paper(sample.take(~tested), options, rng, nested=False).committee
             rows[:, tested] = committee.mean_and_members(sample.x[tested])
-        unseen, folds = Votes.of(rows), held_out.argmax(axis=0)
-    return Training(whole.committee, unseen, {**whole.summary, "tuning": tuning}, folds)
+        unseen = Votes.of(rows)
+    return Training(whole.committee, unseen, {**whole.summary, "tuning": tuning}, whole.folds)

@@ -12,7 +12,7 @@ from seatrial.crashes.learners.logistic import with_intercept
 from seatrial.crashes.skill.ranking import auc
 
 # In standard errors of the AUC: a learner is seated if it beats chance clearly, or the leader by a little.
-_CLEARLY_BEATS_CHANCE = 3.5  # strict, since six learners try, on predictions that share their folds
+_CLEARLY_BEATS_CHANCE = 3.5  # strict, since five learners try, on predictions that share their folds
 _BEATS_LEADER = 0.5
 # Imaginary runs for each unit of prior weight: they decide only where failures are few.
 _MIXTURE_PRIOR_RUNS = 3

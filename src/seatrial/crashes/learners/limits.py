@@ -7,7 +7,7 @@ parameters. With z the conditions' margins, the odds of failure are sum_mechanis
 from __future__ import annotations
 
 from dataclasses import dataclass
-from typing import ClassVar, Self
+from typing import Self
 
 import numpy as np
 
@@ -18,6 +18,8 @@ _NETWORKS = 5  # fits from different starts, averaged, since any one may miss a 
 _MECHANISMS, _CONDITIONS = 5, 4  # more than most models need; the prior silences the spare ones
 _BATCH = 512
 _STEPS, _MOST_BATCHES = 300, 25  # the steps grow with the root of the number of batches, up to this many
+_RATE = 0.5
+_WARM_UP = 0.5  # the share of the steps over which the weights' noise is turned on
 _FIRST_MARGIN = 2  # the spread of the random first margins: wide, so that the conditions start apart
 _FIRST_CURVATURE = 0.01  # for each run, until the running mean has measured it
 _MEAN_RATE, _POWER_RATE = 0.1, 0.02  # of Adam's running means, and of the curvature's
@@ -29,13 +31,10 @@ _WIDEST_MARGIN = 18  # the odds' squares then stay within single precision
 
 
 @dataclass(frozen=True)
-class Limits:
-    """Weights are uncertain from the first step, so a mechanism needs good evidence to survive."""
+class SharpLimits:
+    """Fits first and doubts later, which finds mechanisms that only a few clean failures show."""
 
     weights: Floats  # (condition, mechanism, network, feature and intercept)
-
-    rate: ClassVar[float] = 0.3
-    warm_up: ClassVar[float] = 0.0  # the share of the steps over which the weights' noise is turned on
 
     @classmethod
     def fit(cls, x: Floats, failed: Flags, rng: np.random.Generator) -> Self:
@@ -54,7 +53,7 @@ class Limits:
             rows = rng.integers(runs, size=_BATCH) if runs > _BATCH else slice(None)
             batch = design[rows]
             variance = 1 / (curvature + precision)
-            noise = min(1, (step + 1) / (cls.warm_up * steps + 1)) * rng.standard_normal(shape, np.float32)
+            noise = min(1, (step + 1) / (_WARM_UP * steps + 1)) * rng.standard_normal(shape, np.float32)
             slopes = _loss_slopes(weights + np.sqrt(variance) * noise, batch, target[rows])
             scale = runs / len(batch)
             gradient = scale * (slopes @ batch).reshape(shape) + precision * weights
@@ -62,7 +61,7 @@ class Limits:
             # Adam, with a rate that falls to zero.
             momentum += _MEAN_RATE * (gradient - momentum)
             power += max(_POWER_RATE, 1 / (step + 1)) * (gradient**2 - power)
-            rate = cls.rate * min(1, _DECAY_PARTS * (1 - step / steps))
+            rate = _RATE * min(1, _DECAY_PARTS * (1 - step / steps))
             weights -= rate * momentum / (np.sqrt(power) + 1e-6)
             if step > steps // _SETTLING_PARTS and step % _PRIOR_EVERY == 0:
                 size = (weights**2 + variance)[..., :-1]
@@ -73,13 +72,6 @@ class Limits:
     def log_odds(self, x: Floats) -> Floats:
         odds = (1 / _shortfalls(self.weights, with_intercept(x)).sum(axis=0)).sum(axis=0)
         return bounded_logit((odds / (1 + odds)).mean(axis=0))
-
-
-class SharpLimits(Limits):
-    """Fits first and doubts later, which finds mechanisms that only a few clean failures show."""
-
-    rate = 0.5
-    warm_up = 0.5
 
 
 def _shortfalls(weights: np.ndarray, design: np.ndarray) -> np.ndarray:
