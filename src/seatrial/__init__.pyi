@@ -2,6 +2,7 @@ from .api.baseline import Baseline as Baseline
 from .api.baseline import baseline as baseline
 from .api.calibrate import FalseAlarms as FalseAlarms
 from .api.calibrate import calibrate as calibrate
+from .api.classifier import CrashClassifier as CrashClassifier
 from .api.compare import Comparison as Comparison
 from .api.compare import compare as compare
 from .api.crash_model import CrashModel as CrashModel
@@ -34,6 +35,7 @@ from .crashes.committees.model import FittedModel as FittedModel
 from .crashes.committees.training import MethodName as MethodName
 from .crashes.findings import CrashFindings as CrashFindings
 from .crashes.learners.svm import SvmKernel as SvmKernel
+from .crashes.limits.findings import Limit as Limit
 from .crashes.sensitivity.causes import Estimator as Estimator
 from .crashes.sensitivity.causes import Quantity as Quantity
 from .crashes.skill.assessment import Skill as Skill

@@ -10,11 +10,21 @@ from __future__ import annotations
 import re
 
 _SWITCHES = ("--allow-missing", "--keep-going", "--keep-results", "--reread", "--tune")
-_TAKE_NAMES = ("--ignore", "--label", "--member-dim", "--parameter", "--stream", "--var")
+_TAKE_NAMES = (
+    "--categorical",
+    "--ignore",
+    "--label",
+    "--member-dim",
+    "--modes",
+    "--on",
+    "--parameter",
+    "--stream",
+    "--var",
+)
 _OTHERS = """--aim --alpha --amplitude --catch --cell-test --changes --control-members --cost-ratio --failed
 --fdr --files-are --gamma --header-row --holdout --indices --jobs --kernel --levels --limit --members --mesh
---method --next --order --out --penalty --period --permutations --quantity --reference --region --risk --rule
---run --scheduler --seed --space --trials"""
+--method --next --order --out --outputs --penalty --period --permutations --quantity --reference
+--region --risk --rule --run --scheduler --seed --space --succeeded --trials"""
 _RENAMED = {
     "--label": "labels",
     "--next": "next_runs",

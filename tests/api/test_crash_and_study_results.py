@@ -82,7 +82,8 @@ def test_out_saves_and_a_numpy_seed_is_that_integer(command, home, model, tmp_pa
         ANALYSES[command](home, model, rng=rng, out=tmp_path / type(rng).__name__) for rng in (1, np.int64(1))
     )
     assert (tmp_path / "int/result.json").read_text() == plain.to_json()
-    pd.testing.assert_frame_equal(plain.to_dataframe(), numpy.to_dataframe())
+    tables = (each.to_dataframe().drop(columns="wall_time", errors="ignore") for each in (plain, numpy))
+    pd.testing.assert_frame_equal(*tables)
     if command != "status":  # whose two folders differ in name and timings
         assert (plain.to_json(), plain.document().inputs) == (numpy.to_json(), numpy.document().inputs)
 

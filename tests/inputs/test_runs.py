@@ -7,6 +7,7 @@ import pandas as pd
 import pytest
 
 from seatrial import InputError
+from seatrial.crashes.data.failures import EndingRules
 from seatrial.crashes.data.roles import Roles
 from seatrial.inputs.runs import open_source, prepare
 from seatrial.tables import reader
@@ -63,9 +64,24 @@ def test_the_condition_says_what_numbers_mean_and_may_ask_the_other_way_round():
     assert counts(prepared(table, "status < 0")) == (120, CRASHES)
 
 
-def test_an_unknown_word_is_a_success_only_with_a_note():
-    table = sweep(wobbly=True).assign(bad=lambda t: t["status"] == "crashed")
-    assert any("wobbly (10)" in note for note in prepared(table, "bad").notes)
+def test_an_unknown_word_is_a_question_whose_answers_work():
+    table = sweep(wobbly=True)
+    for failed in ("status == crashed", table["status"] == "crashed"):
+        with pytest.raises(InputError, match=r"wobbly \(10 runs\)") as question:
+            prepared(table, failed)
+    assert "--failed 'status == wobbly'" in question.value.remedy
+    assert "--succeeded 'status == wobbly'" in question.value.remedy
+    assert counts(prepared(table, ["status == crashed", "status == wobbly"])) == (130, CRASHES + 10)
+    vouched = EndingRules(succeeded=["status == wobbly"])
+    assert counts(prepare(open_source(table), "status == crashed", Roles(), None, vouched)) == (130, CRASHES)
+
+
+def test_an_unknown_word_is_a_success_where_the_table_shows_it():
+    assert counts(prepared(sweep().replace("ok", "gut"), "status == crashed")) == (120, CRASHES)
+    table = sweep(wobbly=True).assign(sst=lambda t: t["b"].where(t["status"] != "crashed"))
+    found = prepared(table, "status == crashed")
+    assert counts(found) == (130, CRASHES)
+    assert any("wobbly (10)" in note for note in found.notes)
 
 
 def test_a_table_with_the_columns_of_a_study_keeps_its_own_words():

@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
+import os
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass, replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -12,18 +13,19 @@ import numpy as np
 import pandas as pd
 from threadpoolctl import threadpool_limits
 
-from seatrial.api.crash_model import CrashModel, open_runs
+from seatrial.api.crash_model import CrashModel
 from seatrial.api.predict import PREDICTIONS_FILE
 from seatrial.api.result import Result
 from seatrial.crashes.advice.next_runs import Aim, require_design
 from seatrial.crashes.advice.safe_box import SafeBox
+from seatrial.crashes.advice.survivors import ScreenedOutput, screen_outputs
 from seatrial.crashes.committees.training import Method, MethodName
-from seatrial.crashes.data.failures import Failure, conditions_in
+from seatrial.crashes.data.failures import EndingRules, Failure, conditions_in
 from seatrial.crashes.data.roles import Roles
 from seatrial.crashes.findings import AnalysisPlan, CrashFindings, investigate
 from seatrial.crashes.learners.svm import SvmKernel
 from seatrial.crashes.plain_data import findings_data, parameter_rows
-from seatrial.crashes.predictions import unseen_predictions
+from seatrial.crashes.predictions import fold_table, unseen_predictions
 from seatrial.crashes.sensitivity.causes import Decomposition, Estimator, Quantity
 from seatrial.crashes.skill.assessment import Skill
 from seatrial.crashes.skill.rules import ThresholdPolicy
@@ -32,19 +34,25 @@ from seatrial.inputs.runs import (
     Prepared,
     TableLike,
     as_names,
+    key_names,
+    open_runs,
     open_space,
     prepare,
+    with_outputs,
 )
 from seatrial.report.crashes.analysis import crash_document
 from seatrial.report.crashes.inputs import AnalysisContext
+from seatrial.report.crashes.modes import survivor_section
 from seatrial.report.render.document import Document
 from seatrial.runtime.output import StrPath
 from seatrial.space.designs import Rng
 from seatrial.space.parameters import Space
 from seatrial.store.model import MODEL_FILE, write_model
+from seatrial.tables.reader import find_column
 from seatrial.tables.writer import write_csv
 
 NEXT_RUNS_FILE = "next_runs.csv"
+FOLDS_FILE = "folds.csv"
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -100,6 +108,18 @@ class CrashAnalysis(Result):
         """The table with ``p_fail`` and ``p_fail_std``, each from a model that did not train on that row."""
         return unseen_predictions(self.findings, self._prepared.source.table, self._prepared.held_out)
 
+    @property
+    def folds(self) -> pd.Series:
+        """The fold of each row in the cross-validation, from 1; 0 for a row that did not train."""
+        return pd.Series(self.findings.folds, self._prepared.source.table.index, name="fold")
+
+    @cached_property
+    def _screened_outputs(self) -> dict[str, ScreenedOutput]:
+        runs = self.findings.runs
+        survivors = runs.counted & ~runs.failed
+        results = self._prepared.results(survivors) if self.has_skill else {}
+        return screen_outputs(results, self.findings.screened_out[survivors])
+
     def to_dataframe(self) -> pd.DataFrame:
         """Give a row for each parameter, the strongest cause first. `predictions` has a row for each run.
 
@@ -124,10 +144,15 @@ class CrashAnalysis(Result):
         prepared = self._prepared
         data = findings_data(self.findings)
         data |= {
+            "condition": prepared.condition,
             "studies": prepared.studies,
             "left_out": dict(prepared.left_out),
             "notes": list(prepared.notes),
         }
+        if screening := data["advice"]["screening"]:
+            screening["outputs"] = {name: asdict(one) for name, one in self._screened_outputs.items()}
+        for name, rows in self.findings.runs.modes.items():
+            data["modes"][name]["rows"] = (np.flatnonzero(rows & self.findings.runs.counted) + 1).tolist()
         if self.next_runs is not None:
             data["next_runs"] = self.next_runs.to_dict("records")
         return data
@@ -135,7 +160,13 @@ class CrashAnalysis(Result):
     def document(self) -> Document:
         prepared = self._prepared
         context = AnalysisContext(
-            prepared.studies, prepared.notes, prepared.declared, self.next_runs, self._inputs
+            prepared.studies,
+            prepared.notes,
+            prepared.declared,
+            self.next_runs,
+            self._inputs,
+            prepared.condition,
+            [survivor_section(self._screened_outputs)],
         )
         return crash_document(self.findings, context)
 
@@ -145,6 +176,7 @@ class CrashAnalysis(Result):
     def _write_extras(self, folder: Path) -> None:
         write_model(self.model.fitted, folder / MODEL_FILE)
         write_csv(self.predictions, folder / PREDICTIONS_FILE)
+        write_csv(fold_table(self.findings), folder / FOLDS_FILE)
         if self.next_runs is not None:
             write_csv(self.next_runs, folder / NEXT_RUNS_FILE)
 
@@ -153,9 +185,14 @@ def analyze_crashes(
     table: TableLike,
     failed: Failure | None = None,
     *,
+    outputs: TableLike | None = None,
+    on: str | Sequence[str] = (),
+    succeeded: str | Sequence[str] = (),
+    modes: str | None = None,
     header_row: int | None = None,
     ignore: str | Sequence[str] = (),
     parameters: str | Sequence[str] = (),
+    categorical: str | Sequence[str] = (),
     space: Space | StrPath | None = None,
     holdout: str | None = None,
     method: MethodName = "auto",
@@ -178,17 +215,28 @@ def analyze_crashes(
 
     Parameters
     ----------
-    table : pandas.DataFrame or path
-        A row for each run: a table, its file, a study folder, or the result of `run` or `sweep`.
+    table : pandas.DataFrame, dict, array_like or path
+        A row for each run: a table, its file, a study folder, or the result of `run` or `sweep`. An array's
+        columns are those of ``space``, or else ``x0``, ``x1`` and so on.
     failed : str, list of str or array_like of bool, optional
         A condition such as ``"status == crashed"``, one for each failure mode, or a flag for each run.
-        A study needs none.
+        A study needs none, nor does a table with ``outputs``.
+    outputs : pandas.DataFrame, dict or path, optional
+        What the runs gave. A run that is absent from it has failed, and its columns are never parameters.
+    on : str or list of str
+        The column that names the runs in both tables, or ``"DESIGN=OUTPUTS"`` for two names.
+    succeeded : str or list of str
+        Conditions for runs that succeeded although their status word is not known, or their cell is empty.
+    modes : str, optional
+        A column of messages or statuses that tells the kinds of failure apart. By default it is found.
     header_row : int, optional
         The row of the file that holds the column names, counted from 1. By default it is found.
     ignore : str or list of str
-        Columns that are no parameters.
+        Columns that are no parameters, or patterns such as ``"hk*"``.
     parameters : str or list of str
-        Columns that are parameters, whatever they look like.
+        Columns that are parameters, whatever they look like; or patterns.
+    categorical : str or list of str
+        Parameters whose numbers are codes of choices; or patterns.
     space : Space or path, optional
         The parameters with their ranges, scales and groups, or a study file that gives them.
     holdout : str, optional
@@ -242,20 +290,35 @@ def analyze_crashes(
         risk,
     )
     require_design(next_runs or 1, aim)
-    roles = Roles(as_names(ignore), as_names(parameters), open_space(space))
-    source, generator = open_runs(table, header_row), np.random.default_rng(rng)
+    roles = Roles(
+        as_names(ignore), as_names(parameters), open_space(space), categorical=as_names(categorical)
+    )
+    keys, generator = as_names(on), np.random.default_rng(rng)
+    source = open_runs(
+        table, header_row, names=roles.space.names if roles.space else (), keys=key_names(keys)
+    )
+    if outputs is not None:
+        source = with_outputs(source, outputs, keys)
+    else:
+        source = replace(source, keys=[name for key in keys if (name := find_column(source.table, key))])
     with blaming(source.path), threadpool_limits(1):
-        prepared = prepare(source, failed, roles, holdout)
+        prepared = prepare(source, failed, roles, holdout, EndingRules(as_names(succeeded), modes))
         findings = investigate(prepared.runs, plan, generator)
         model = CrashModel(findings.fitted)
         design = model.next_runs(next_runs, aim=aim, rng=generator) if next_runs else None
     space_file = None if isinstance(space, Space) else space
+    outputs_file = outputs if isinstance(outputs, str | os.PathLike) else None
     given = {
         "table": source.path or "a DataFrame",
+        "outputs": outputs is not None and (outputs_file or "a DataFrame"),
+        "on": ", ".join(keys),
         "header-row": header_row,
         "failed": "; ".join(conditions_in(failed)),
+        "succeeded": "; ".join(as_names(succeeded)),
+        "modes": modes,
         "ignore": ", ".join(roles.ignore),
         "parameter": ", ".join(roles.parameters),
+        "categorical": ", ".join(roles.categorical),
         "space": space_file,
         "holdout": holdout,
         "method": method,
@@ -274,7 +337,7 @@ def analyze_crashes(
         "seed": str(rng),
     }
     inputs = {name: str(value) for name, value in given.items() if value}
-    paths = [Path(path).absolute() for path in (source.path, space_file) if path]
+    paths = [Path(path).absolute() for path in (source.path, outputs_file, space_file) if path]
     analysis = CrashAnalysis(findings, model, design, prepared, inputs, paths)
     if out is not None:
         analysis.save(out)

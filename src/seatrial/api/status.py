@@ -79,7 +79,8 @@ class StudyStatus(Result):
         Returns
         -------
         pandas.DataFrame
-            A copy of `table`: the run's number, parameters, ``status``, ``reason`` and metrics.
+            A copy of `table`: the run's number, parameters, ``status``, ``reason``, metrics,
+            ``failure_mode`` and ``wall_time``.
 
         Examples
         --------
@@ -90,7 +91,7 @@ class StudyStatus(Result):
         ... model.command = ["echo", "{{ dt }}"]
         ... ''')
         >>> seatrial.run("study.toml", "runs").to_dataframe().columns.tolist()
-        ['run', 'dt', 'status', 'reason']
+        ['run', 'dt', 'status', 'reason', 'failure_mode', 'wall_time']
         """
         return self.table.copy()
 
@@ -112,6 +113,7 @@ class StudyStatus(Result):
                 {
                     "variant": name,
                     "status": alike[0].status,
+                    "mode": folder.modes[alike[0].run - 1],
                     "cause": alike[0].cause,
                     "runs": [outcome.run for outcome in alike],
                     "reason": alike[0].reason,
@@ -124,7 +126,12 @@ class StudyStatus(Result):
         if self.run is not None:
             content["run"] = [
                 {"variant": name, "run": o.run, "status": o.status, "reason": o.reason, "log_tail": o.tail}
-                | {"seconds": o.seconds, "values": folder.values(o.run), "metrics": o.metrics}
+                | {
+                    "mode": folder.modes[o.run - 1],
+                    "seconds": o.seconds,
+                    "values": folder.values(o.run),
+                    "metrics": o.metrics,
+                }
                 for name, folder in self.variants.items()
                 for o in folder.outcomes[self.run - 1 : self.run]
             ]

@@ -27,13 +27,34 @@ def crashes(
             "CONDITION", 'Such as "status == crashed" or "sst is missing". Repeat for several failure modes.'
         ),
     ] = None,
+    outputs: Annotated[
+        Path | None, _option("FILE", "What the runs gave. A run that is absent from it has failed.")
+    ] = None,
+    on: Annotated[
+        list[str] | None,
+        _option("COLUMN", "The column that names the runs in both files, or DESIGN=OUTPUTS."),
+    ] = None,
+    succeeded: Annotated[
+        list[str] | None, _option("CONDITION", "Runs that succeeded, though their status word is not known.")
+    ] = None,
+    modes: Annotated[
+        str | None, _option("COLUMN", "Messages that tell the kinds of failure apart; found by default.")
+    ] = None,
     header_row: HeaderRow = None,
     ignore: Annotated[
-        list[str] | None, _option("COLUMN", "A column that is no parameter. Repeatable.")
+        list[str] | None,
+        _option("COLUMN", "A column that is no parameter, or a pattern such as 'hk*'. Repeatable."),
     ] = None,
     parameter: Annotated[
         list[str] | None,
-        _option("COLUMN", "A column that is a parameter, whatever it looks like. Repeatable.", "--parameter"),
+        _option(
+            "COLUMN",
+            "A column that is a parameter, whatever it looks like, or a pattern. Repeatable.",
+            "--parameter",
+        ),
+    ] = None,
+    categorical: Annotated[
+        list[str] | None, _option("COLUMN", "A parameter whose numbers are codes, or a pattern. Repeatable.")
     ] = None,
     space: Annotated[
         Path | None, _option("FILE", "A study file that lists the parameters, ranges and scales.")
@@ -84,6 +105,11 @@ def crashes(
     analysis = analyze_crashes(
         table,
         failed or None,
+        outputs=outputs,
+        on=on or (),
+        succeeded=succeeded or (),
+        modes=modes,
+        categorical=categorical or (),
         header_row=header_row,
         ignore=ignore or (),
         parameters=parameter or (),

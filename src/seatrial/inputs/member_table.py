@@ -18,7 +18,7 @@ from seatrial.fields.selection import Selection
 from seatrial.fields.stocktaking import container_inventory
 from seatrial.fields.variables.catalog import named
 from seatrial.fields.variables.kinds import Kind
-from seatrial.inputs.study_table import study_inputs
+from seatrial.inputs.study_table import study_inputs, study_outputs
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -62,7 +62,7 @@ class TableInventory(Inventory):
 def table_inventory(
     table: pd.DataFrame, name: str, selection: Selection, path: Path | None = None
 ) -> Inventory:
-    from seatrial.tables.members import read_members
+    from seatrial.tables.members import Spare, read_members
 
     try:
         members = read_members(
@@ -70,6 +70,9 @@ def table_inventory(
         )
     except InputError as error:
         raise InputError(error.cause, error.remedy, name) from None
+    if study_outputs(table):  # which end with its own wall time, and that is no result of the model's
+        timing = Spare("it times the runs")
+        members = replace(members, spare={**members.spare, study_outputs(table)[-1]: timing})
     inventory = TableInventory(
         name, (), {}, members.settings, [path] if path else [], table=members, selection=selection
     )

@@ -102,13 +102,13 @@ def status_document(
         rows = [[name, *(str(folder.counts[s]) for s in shown)] for name, folder in variants.items()]
         blocks.append(Table(["variant", *shown], rows, brief_rows=len(rows)))
     failures = [
-        [str(len(alike)), alike[0].status, f"{name} {alike[0].run}".strip(), alike[0].reason]
+        [str(len(alike)), alike[0].status, f"{name} {alike[0].run}".strip(), folder.modes[alike[0].run - 1]]
         for name, folder in variants.items()
         for alike in folder.failures()
     ]
     if failures:
         caption = f"seatrial status {shlex.quote(str(path))} --run N shows a run's values and its log's tail."
-        blocks.append(Table(["runs", "status", "first", "its reason"], failures, caption * is_kept))
+        blocks.append(Table(["runs", "status", "first", "failure mode"], failures, caption * is_kept))
     blocks += _advice(variants, counts, controller)
     sections = [Section("", blocks)]
     if run is not None:

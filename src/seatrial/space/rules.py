@@ -73,7 +73,7 @@ class Rules:
 
     def allows(self, columns: Any) -> NDArray[np.bool_]:
         """The runs that meet every constraint."""
-        return self.met(columns).all(axis=0)
+        return np.asarray(self.met(columns).all(axis=0))
 
     def within(self, names: Collection[str], fixed: Mapping[str, Value]) -> Rules:
         """The rules that can be kept where only ``names`` vary, and other parameters have these values."""

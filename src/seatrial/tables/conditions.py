@@ -42,7 +42,6 @@ class Condition:
     more_columns: tuple[str, ...] = ()
     # By column, the rows whose word it spells out, as "status == lost" and "status != ok" do for theirs.
     spelled_out: Mapping[str, NDArray[np.bool_]] = field(default_factory=dict)
-    names_value: bool = False
 
     @property
     def columns(self) -> list[str]:
@@ -59,8 +58,7 @@ def select(table: pd.DataFrame, condition: str, option: str) -> Condition:
     rows = _OnTable(expression, {name: table[column] for name, column in columns.items()})
     truth = rows.truth(expression.tree)
     first, *more = dict.fromkeys(columns.values())
-    names_value = first in rows.spelled_out and bool((rows.spelled_out[first] & (truth == 1)).any())
-    return Condition(text, first, truth == 1, np.isnan(truth), tuple(more), rows.spelled_out, names_value)
+    return Condition(text, first, truth == 1, np.isnan(truth), tuple(more), rows.spelled_out)
 
 
 def _strictly(table: pd.DataFrame, text: str) -> Iterator[str]:

@@ -1,4 +1,4 @@
-"""A table's columns as parameters: their kinds, ranges and scales, and their places in the unit cube."""
+"""A table's columns as parameters: numbers or words, and their places in the unit cube."""
 
 from __future__ import annotations
 
@@ -10,9 +10,10 @@ from numpy.typing import NDArray
 
 from seatrial.errors import InputError, listing
 from seatrial.space.parameters import Parameter, Space, Value
-from seatrial.tables.cells import is_missing, parse_number
+from seatrial.tables.bookkeeping import bookkeeping, has_label_name, is_unnamed
+from seatrial.tables.cells import is_missing, parse_number, whole_numbers
 from seatrial.tables.reader import find_column
-from seatrial.tables.words import fold
+from seatrial.tables.words import fold, spaced_words
 
 MAX_CHOICES = 100
 
@@ -45,6 +46,8 @@ def typed(cells: pd.Series) -> pd.Series:
     numeric = np.array(
         [bool(re.fullmatch(r"[-+−(]?[.,]?\d[-+\d.,eEdD ]*\)?", str(word))) for word in counts.index]
     )
+    if not numeric.all() and _is_identifier(cells, counts.index[numeric]):
+        return cells
     # A few levels such as 1, 2 and "auto" are choices; many numbers and a word are a slip.
     if len(counts) and (numeric.all() or (numeric.sum() > 10 and numeric.mean() > 0.5)):
         return pd.Series(as_numbers(cells), cells.index, name=cells.name)
@@ -52,6 +55,15 @@ def typed(cells: pd.Series) -> pd.Series:
     for word in counts.index:
         usual.setdefault(_spelling(word), word if isinstance(word, bool) else str(word))
     return cells.astype(object).map({word: usual[_spelling(word)] for word in counts.index})
+
+
+def _is_identifier(cells: pd.Series, numbers: pd.Index) -> bool:
+    """Runs that are numbered, but for one or two that are called ``base`` or ``control``."""
+    counted = pd.to_numeric(cells[cells.isin(numbers)].astype(object), errors="coerce")
+    if len(numbers) <= 10 or whole_numbers(counted) is None or not cells.dropna().is_unique:
+        return False
+    is_named = has_label_name(spaced_words(cells.name).rpartition(" ")[2]) or is_unnamed(cells.name)
+    return is_named or (counted.is_monotonic_increasing and bookkeeping(counted) is not None)
 
 
 def _spelling(word: object) -> str:

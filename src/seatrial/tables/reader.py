@@ -1,4 +1,4 @@
-"""A table of runs, from a text, Excel or Parquet file."""
+"""A table of runs, from a text, Excel, Parquet or NetCDF file, which may be compressed."""
 
 from __future__ import annotations
 
@@ -7,6 +7,7 @@ import logging
 import zipfile
 from collections import Counter
 from collections.abc import Iterator, Sequence
+from fnmatch import fnmatchcase
 from itertools import chain, dropwhile, islice
 from pathlib import Path
 from typing import NamedTuple
@@ -14,11 +15,20 @@ from typing import NamedTuple
 import pandas as pd
 import pyarrow as pa
 
-from seatrial.errors import InputError, listing
+from seatrial.errors import InputError, blaming, listing
 from seatrial.runtime.output import StrPath
 from seatrial.tables.cells import clean_text, is_word, typed_columns
-from seatrial.tables.header import Header, find_header, flat_names
-from seatrial.tables.layout import SAMPLE_ROWS, Row, find_separator, has_numbers, split_rows, usual_width
+from seatrial.tables.files.compressed import COMPRESSED, unpacked
+from seatrial.tables.files.header import Header, find_header, flat_names
+from seatrial.tables.files.layout import (
+    SAMPLE_ROWS,
+    Row,
+    find_separator,
+    has_numbers,
+    split_rows,
+    usual_width,
+)
+from seatrial.tables.files.netcdf import is_netcdf, read_netcdf
 from seatrial.tables.words import fold
 
 MAX_ROWS = 1_000_000
@@ -40,29 +50,38 @@ def read_table(path: StrPath, header_row: int | None = None) -> pd.DataFrame:
     return frame
 
 
-def read_noted_table(path: StrPath, header_row: int | None = None) -> NotedTable:
+def read_noted_table(path: StrPath, header_row: int | None = None, keys: Sequence[str] = ()) -> NotedTable:
     """Columns of numbers become numbers, and the rest flags or text. Empty cells are missing values.
 
     ``header_row`` is the line of the column names, from 1, as an editor or a spreadsheet shows it.
+    ``keys`` name the runs, and so tell along which of a NetCDF file's dimensions they lie.
     """
     if header_row is not None and header_row < 1:
         raise InputError(f"--header-row cannot be {header_row}", "The first line is 1.")
     file = Path(path)
     if not file.is_file():
         cause = "this is a folder, not a table" if file.is_dir() else "no such file"
-        raise InputError(cause, "Give a text, Excel or Parquet table with a row for each run.", path)
-    try:
-        match file.suffix.lower():
-            case ".parquet" | ".pq":
-                return NotedTable(_read_parquet(file))
-            case ".xlsx" | ".xlsm":
-                return _read_excel(file, header_row)
-            case ".xls" | ".ods":
-                raise InputError("this spreadsheet format is not read", "Save it as .xlsx or CSV.")
-            case _:
-                return _read_text(file, header_row)
-    except InputError as error:
-        raise InputError(error.cause, error.remedy, path) from None
+        raise InputError(cause, "Give a text, Excel, Parquet or NetCDF table with a row for each run.", path)
+    with blaming(path):
+        if file.suffix.lower() not in COMPRESSED:
+            return _read_file(file, header_row, keys)
+        with unpacked(file) as content:
+            return _read_file(content, header_row, keys)
+
+
+def _read_file(file: Path, header_row: int | None, keys: Sequence[str]) -> NotedTable:
+    match file.suffix.lower():
+        case ".parquet" | ".pq":
+            return NotedTable(_read_parquet(file))
+        case ".xlsx" | ".xlsm":
+            return _read_excel(file, header_row)
+        case ".xls" | ".ods":
+            raise InputError("this spreadsheet format is not read", "Save it as .xlsx or CSV.")
+    if not is_netcdf(file):
+        return _read_text(file, header_row)
+    frame, notes = read_netcdf(file, keys)
+    check_size(*frame.shape)
+    return NotedTable(frame, notes)
 
 
 def check_size(rows: int, columns: int) -> None:
@@ -108,6 +127,19 @@ def require_column(frame: pd.DataFrame, name: str, asked_by: str) -> str:
         hint = f"Did you mean {close[0]!r}?" if close else f"The columns are {listing(frame.columns, 30)}."
         raise InputError(f"{asked_by} names the column {name!r}, which the table does not have", hint)
     return column
+
+
+def matching_names(frame: pd.DataFrame, pattern: str, asked_by: str) -> list[str]:
+    """The column of this name, or else all that match it as a pattern with ``*``, ``?`` and ``[0-9]``."""
+    if find_column(frame, pattern) is not None or not set(pattern) & set("*?["):
+        return [require_column(frame, pattern, asked_by)]
+    as_typed = fold(pattern).replace("[", "[[]")  # brackets may also hold units
+    for form in (as_typed, fold(pattern)):
+        if matches := [column for column in frame.columns if fnmatchcase(fold(column), form)]:
+            return matches
+    raise InputError(
+        f"{asked_by} {pattern!r} matches no column", f"The columns are {listing(frame.columns, 30)}."
+    )
 
 
 def index_as_columns(frame: pd.DataFrame) -> pd.DataFrame:

@@ -27,7 +27,7 @@ def test_every_kind_of_crash_has_its_reason(bench, cli):
     bench.define(script, runs=7, more='outputs = ["out.txt"]\nerror_patterns = ["ERROR"]')
     outcome = cli("run", bench.study, "--out", bench.out, "--json")
     assert outcome.status == 0
-    assert list(bench.rows()[0]) == ["run", "x", "status", "reason"]
+    assert list(bench.rows()[0]) == ["run", "x", "status", "reason", "failure_mode", "wall_time"]
     assert bench.column("status") == ["succeeded"] + ["crashed"] * 6
     assert bench.column("reason") == [
         "",

@@ -44,7 +44,7 @@ def test_the_table_does_not_depend_on_the_number_of_workers():
 
     space = {"n": range(1, 4), "x": {"low": np.float64(1), "high": 100}, "scale": 3}
     one, two = (seatrial.sweep(model, space, runs=30, jobs=jobs, rng=3).table for jobs in (1, 2))
-    assert one.equals(two)
+    assert one.drop(columns="wall_time").equals(two.drop(columns="wall_time"))
     assert (one.value - 3 * one.x).between(0, one.n).all()
 
 

@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 
 from seatrial.crashes.arrays import Flags, Floats
 from seatrial.crashes.committees.training import require_enough, require_within_limits
-from seatrial.crashes.data.failures import Failure, read_outcomes
+from seatrial.crashes.data.failures import EndingRules, Failure, Outcomes, read_outcomes
 from seatrial.crashes.data.folds import setting_ids
 from seatrial.crashes.data.replicates import find_replicates, replicates_by_design
 from seatrial.crashes.data.roles import Roles, choose_parameters
@@ -30,6 +30,7 @@ class Split:
     held_out: Flags
     left_out: Mapping[str, str]  # column: why
     notes: Sequence[str]
+    outcomes: Outcomes
 
 
 def counts_by_study(table: pd.DataFrame, runs: Runs) -> dict[str, dict[str, int]]:
@@ -51,17 +52,25 @@ def _holdout(table: pd.DataFrame, condition: str, known: Flags) -> Condition:
 
 
 def split_runs(
-    table: pd.DataFrame, failed: Failure | None, roles: Roles, holdout: str | None, *, is_study: bool
+    table: pd.DataFrame,
+    failed: Failure | None,
+    roles: Roles,
+    holdout: str | None,
+    *,
+    is_study: bool,
+    endings: EndingRules | None = None,
 ) -> Split:
     """Only the training runs decide the columns, their ranges and their scales."""
     require_within_limits(runs=len(table))
-    outcomes = read_outcomes(table, failed, roles.stated_parameters(table), is_study=is_study)
+    outcomes = read_outcomes(
+        table, failed, roles.stated_parameters(table), endings or EndingRules(), is_study=is_study
+    )
     named = {*outcomes.named, *(("status", "reason") if is_study else ())}
     held_out = np.zeros(len(table), bool)
     if holdout is not None:
         condition = _holdout(table, holdout, outcomes.known)
         held_out = condition.met
-        named.add(condition.column)
+        named.update(condition.columns)
     trains = outcomes.known & ~held_out
     require_enough(outcomes.failed[trains], np.flatnonzero(trains))
 
@@ -89,10 +98,10 @@ def split_runs(
         trains,
         tests,
         replicates.groups,
-        outcomes.modes,
+        outcomes.message_modes or outcomes.modes,
         chosen.constants,
     )
-    return Split(runs, held_out, chosen.left_out, notes)
+    return Split(runs, held_out, chosen.left_out, notes, outcomes)
 
 
 def _own_values(parameter: Parameter, table: pd.DataFrame, positions: Floats) -> NDArray[Any]:

@@ -12,7 +12,18 @@ from typing import TYPE_CHECKING, Any
 from seatrial.errors import InputError, listing
 from seatrial.runtime.output import StrPath, replacing
 from seatrial.study.ledger.journal import FORMAT, MANIFEST, TABLE, Ledger, Manifest
-from seatrial.study.ledger.records import ANSWERS, CRASHED, MISHAPS, PENDING, RUNNING, SUCCEEDED, Outcome
+from seatrial.study.ledger.modes import failure_modes
+from seatrial.study.ledger.records import (
+    ANSWERS,
+    CRASHED,
+    FAILURE_MODE,
+    MISHAPS,
+    PENDING,
+    RUNNING,
+    SUCCEEDED,
+    WALL_TIME,
+    Outcome,
+)
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -64,12 +75,17 @@ class StudyFolder:
             name for name in self.manifest.metrics for o in succeeded if o.metrics.get(name) is None
         )
 
+    @cached_property
+    def modes(self) -> list[str]:
+        """Each run's failure mode; "" unless it has ended badly."""
+        return failure_modes(self.outcomes)
+
     def failures(self) -> list[list[Outcome]]:
-        """The runs that ended badly, in groups whose reasons differ only in numbers; the largest first."""
+        """The runs that ended badly, by status and mode; the largest group first."""
         groups: dict[tuple[str, str], list[Outcome]] = {}
-        for outcome in self.outcomes:
+        for outcome, mode in zip(self.outcomes, self.modes, strict=True):
             if outcome.status not in (SUCCEEDED, RUNNING, PENDING):
-                groups.setdefault((outcome.status, outcome.kind), []).append(outcome)
+                groups.setdefault((outcome.status, mode), []).append(outcome)
         return sorted(groups.values(), key=len, reverse=True)
 
     def values(self, run: int) -> dict[str, Any]:
@@ -90,7 +106,9 @@ class StudyFolder:
 
     @cached_property
     def table(self) -> pd.DataFrame:
-        """``run``, ``study`` where there are several, the parameters, ``status``, ``reason``, the metrics."""
+        """``run``, ``study`` where there are several, the parameters, ``status``, ``reason``, the metrics,
+        ``failure_mode`` and ``wall_time``.
+        """
         import pandas as pd
 
         columns: dict[str, Any] = {"run": range(1, len(self.outcomes) + 1)}
@@ -102,6 +120,11 @@ class StudyFolder:
         found = dict.fromkeys(name for outcome in self.outcomes for name in outcome.metrics)
         for name in {**self.manifest.metrics, **found}:
             columns[name] = pd.Series([outcome.metrics.get(name) for outcome in self.outcomes], dtype=float)
+        seconds = pd.Series([outcome.seconds or None for outcome in self.outcomes], dtype=float)
+        for name, values in ((FAILURE_MODE, self.modes), (WALL_TIME, seconds)):
+            while name in columns:
+                name += "_"
+            columns[name] = values
         return pd.DataFrame(columns)
 
 
@@ -177,7 +200,9 @@ def joint_table(folders: Mapping[str, StudyFolder]) -> pd.DataFrame:
     if "" in folders:
         return folders[""].table
     tables = {name: folder.table for name, folder in folders.items()}
-    return pd.concat(tables, names=["variant"]).reset_index("variant").reset_index(drop=True)
+    last = list(next(iter(tables.values())))[-2:]
+    joint = pd.concat(tables, names=["variant"]).reset_index("variant").reset_index(drop=True)
+    return joint[[*joint.columns.drop(last), *last]]
 
 
 def write_tables(path: Path, folders: Mapping[str, StudyFolder]) -> None:

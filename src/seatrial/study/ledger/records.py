@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import json
-import re
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -29,8 +28,9 @@ HEARTBEAT_SECONDS = 10
 DONE = b"\0"  # what a local worker says after each order
 STDOUT = "stdout.log"
 STDERR = "stderr.log"
-
-_NUMBER = re.compile(r"[-\d][-+.\deE]*")
+# The last two columns of runs.csv. If a parameter or metric has such a name, ours gets a "_" more.
+FAILURE_MODE = "failure_mode"
+WALL_TIME = "wall_time"
 
 
 @dataclass(frozen=True)
@@ -75,12 +75,6 @@ class Outcome:
     @property
     def cause(self) -> str:
         return self.reason.partition(": ")[0]
-
-    @property
-    def kind(self) -> str:
-        """The reason without the numbers in its detail."""
-        cause, _, detail = self.reason.partition(": ")
-        return f"{cause}: {_NUMBER.sub('', detail[:80])[:40]}"
 
 
 # The strings are format 1 of the study folder.

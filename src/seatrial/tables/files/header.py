@@ -11,7 +11,7 @@ from statistics import median_low
 
 from seatrial.errors import InputError
 from seatrial.tables.cells import NUMBER, clean_text, is_missing, is_word
-from seatrial.tables.layout import Row, has_numbers, usual_width
+from seatrial.tables.files.layout import Row, has_numbers, usual_width
 from seatrial.tables.status import Ending, word_ending
 from seatrial.tables.words import fold
 

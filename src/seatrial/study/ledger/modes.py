@@ -1,0 +1,43 @@
+"""The failure modes of a study: the line of each run's log that says what went wrong, and which are alike."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Sequence
+
+from seatrial.study.ledger.records import PENDING, RUNNING, SUCCEEDED, Outcome
+from seatrial.tables.messages import group_messages, says_something
+
+_LINES_BACK = 4
+_LINE_LENGTH = 200
+# What run-time libraries, MPI and schedulers add after the model's last word, whatever its cause.
+_AFTERWORD = re.compile(
+    r"#\d+ |\S+ +[\dA-F]{16} |Image +PC |\[[^\]]+\] *(\[ *\d+\]|\*\*\*|\d+ more)|srun:|slurmstepd"
+    r"|Backtrace|Error termination|Could not print backtrace|Note: The following floating|=+ "
+    r"|(Abort\(\d+\)|application).* MPI_Abort|MPI_ABORT was|with errorcode|NOTE: invoking MPI"
+    r"|You may or may not|exactly when Open MPI"
+    r"|(mpirun|mpiexec|prterun) (detected|noticed|has)|Primary job|a non-zero exit code|the job to be termin"
+    r"|Process name:|Exit code:|Proc: |Errorcode:|.*\(core dumped\)"
+)
+_MARKED = re.compile(r"\b(ERROR|FATAL|ABORT)|(?i:(error|fatal|exception)\w*\s*[:!])|Program received signal")
+
+
+def failure_message(outcome: Outcome) -> str:
+    """The model's own words for a failure, or else ours."""
+    cause, _, last = outcome.reason.partition(": ")
+    if cause in ("error line", "exception") and last:
+        return last
+    if not cause.startswith(("exit status", "killed by signal")):
+        return cause if cause.startswith("blow-up") else outcome.reason
+    lines = [line.strip()[:_LINE_LENGTH] for line in (*outcome.tail.splitlines(), last)]
+    said = [line for line in lines if not _AFTERWORD.match(line) and says_something(line)][::-1]
+    # The exit status is left out only beside an error message: a line of progress does not say why.
+    marked = next(filter(_MARKED.search, said[: _LINES_BACK + 1]), None)
+    return marked or ": ".join([cause, *said[:1]])
+
+
+def failure_modes(outcomes: Sequence[Outcome]) -> list[str]:
+    """Each run's mode; "" unless it has ended badly."""
+    messages = ["" if o.status in (SUCCEEDED, RUNNING, PENDING) else failure_message(o) for o in outcomes]
+    names = group_messages(filter(None, messages))
+    return [names.get(message, "") for message in messages]
