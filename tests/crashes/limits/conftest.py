@@ -42,7 +42,7 @@ class Lab:
             np.asarray(failed),
             ThresholdPolicy(**policy),
             np.random.default_rng(0),
-        ).rules
+        )
 
     def limits(self, runs, failed, committee, folds=None, **options):
         known = LimitRuns(self.columns(runs), np.asarray(failed), np.asarray(committee, float))

@@ -43,7 +43,7 @@ def test_no_fold_is_scored_by_a_search_that_saw_it(lab, monkeypatch):
     monkeypatch.setattr(findings, "learn_rules", watched)
     skill = lab.limits(runs, failed, failed, folds).together.cross_validated
     assert [set(folds[~seen]) for seen, _ in searches] == [set(), {0}, {1}, {2}, {3}, {4}]
-    kept = [~runs[~seen].eval(learned.rules[0].text()) for seen, learned in searches[1:]]
+    kept = [~runs[~seen].eval(rules[0].text()) for seen, rules in searches[1:]]
     assert skill.runs_kept == np.sum(kept)
 
 

@@ -59,6 +59,19 @@ def test_odd_exponents_survive_linear_sampling_and_wrong_labels(lab, seed):
     assert ratios == pytest.approx({"dt": 1.3, "wind": 0.8, "levels": -1.9}, rel=0.15)
 
 
+def test_a_law_that_holds_for_several_choices_is_given_for_each(lab):
+    runs = lab.runs(500).assign(grid=np.resize(list("ABCDEFGH"), 500))
+    found = lab.rules(runs, runs.eval("dt * wind > 600 and grid in ['A', 'C', 'F']"))
+    assert sorted(rule.conditions[1].text() for rule in found) == [f"grid == '{one}'" for one in "ACF"]
+
+
+def test_a_broad_faint_mechanism_does_not_hide_a_strong_one_within_it(lab):
+    runs = lab.runs(20_000)[["scheme", "tides", "a"]]
+    risk = 0.02 * runs["tides"] + 0.12 * runs.eval("tides and scheme == 'ppm'")
+    (rule,) = lab.rules(runs, np.random.default_rng(1).random(20_000) < risk)
+    assert rule.text() == "scheme == 'ppm' and tides == true"
+
+
 def test_ties_on_a_grid_fall_on_the_right_side(lab):
     grid = pd.MultiIndex.from_product([np.arange(-3, 4) / 2] * 3, names=["snow", "rain", "idle"]).to_frame()
     for text in ("snow >= rain", "snow > rain"):

@@ -8,6 +8,7 @@ from __future__ import annotations
 import math
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from itertools import product
 
 import numpy as np
 
@@ -18,7 +19,7 @@ from seatrial.crashes.limits.rules import Columns, Condition, Inequality, Rule
 _TOLERANCE, _TOLERANCE_SHARE = 0.25, 0.002
 _NO_BOUND_FACTOR = 2  # `a > b` reads so much better than `a - b > 0.01` that it may lose more
 _LEAST_GAIN = 1.5  # of a rule: more than any one run gives
-_SWEEPS = 2
+_SWEEPS = 3
 _MOST_DIGITS = 15
 
 
@@ -36,7 +37,7 @@ def place_bounds(
         parts = [flags for at, flags in holds[index].items() if at != but]
         return np.all([np.full(len(gains), bool(holds[index])), *parts], axis=0)
 
-    for index in list(range(len(rules))) * _SWEEPS:
+    for sweep, index in product(range(_SWEEPS), range(len(rules))):
         open_gains = gains.copy()
         for other in set(range(len(rules))) - {index}:
             open_gains[excluded(other)] = 0
@@ -45,9 +46,10 @@ def place_bounds(
             if isinstance(condition, Inequality):
                 condition = _placed(condition, columns, at_stake)
             rules[index][at], holds[index][at] = condition, condition.holds(columns)
-            if len(rules[index]) > 1 and at_stake @ ~holds[index][at] > -_TOLERANCE:
+            if sweep and len(rules[index]) > 1 and at_stake @ ~holds[index][at] > -_TOLERANCE:
                 del rules[index][at], holds[index][at]
-        if open_gains @ excluded(index) < _LEAST_GAIN:
+        # At first, the rule that makes this one look needless may itself be about to go.
+        if (open_gains if sweep else gains) @ excluded(index) < _LEAST_GAIN:
             rules[index], holds[index] = {}, {}
     order = sorted(range(len(rules)), key=lambda index: -gains @ excluded(index))
     return [Rule(tuple(sorted(rules[index].values(), key=_reading_order))) for index in order if rules[index]]

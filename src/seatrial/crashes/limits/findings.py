@@ -11,7 +11,7 @@ import numpy as np
 from seatrial.crashes.arrays import Flags, Floats, Indices
 from seatrial.crashes.limits.learning import learn_rules
 from seatrial.crashes.limits.rules import Columns, Rule, breaks_any, take, worst_margin
-from seatrial.crashes.limits.skill import Calls, LimitSkill, comes_near
+from seatrial.crashes.limits.skill import Calls, LimitSkill
 from seatrial.crashes.limits.spelling import Fortran, Python
 from seatrial.crashes.skill.rules import ThresholdPolicy
 from seatrial.space.designs import latin_hypercube
@@ -196,20 +196,22 @@ def _explain(
 ) -> _Explanation | None:
     # A run that died of something else might have died of this too, so it is no evidence either way.
     known = outcome.failed | ~runs.failed
-    whole = learn_rules(space, take(runs.values, known), outcome.failed[known], policy, rng)
-    if not whole.rules:
+    values, failed, committee = take(runs.values, known), outcome.failed[known], outcome.committee[known]
+    whole = learn_rules(space, values, failed, policy, rng)
+    # The folds vouch for the search. This catches the one search that went astray, and saves time.
+    if not LimitSkill.of(_calls(whole, values), failed, committee).comes_near_committee:
         return None
     by_fold, excluded, margin = [], np.zeros(len(folds), bool), np.zeros(len(folds))
     for tested in folds == np.unique(folds)[:, None]:
         trains = known & ~tested
-        rules = learn_rules(space, take(runs.values, trains), outcome.failed[trains], policy, rng).rules
+        rules = learn_rules(space, take(runs.values, trains), outcome.failed[trains], policy, rng)
         calls = _calls(rules, take(runs.values, tested))
         excluded[tested], margin[tested] = calls.excluded, calls.margin
         by_fold.append(rules)
-    judged = Calls(excluded[known], margin[known]), outcome.failed[known], outcome.committee[known]
-    if not comes_near(*judged, whole.level):
+    skill = LimitSkill.of(Calls(excluded[known], margin[known]), failed, committee)
+    if not skill.comes_near_committee:
         return None
-    return _Explanation(mode, whole.rules, by_fold, Calls(excluded, margin), LimitSkill.of(*judged))
+    return _Explanation(mode, whole, by_fold, Calls(excluded, margin), skill)
 
 
 def _limit(

@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
-
 import numpy as np
 from scipy.special import expit, logit
 
@@ -22,18 +20,12 @@ DEFAULT_COST_RATIO = 10.0  # twice the screen's: a limit is written down, and th
 _MOST_RUNS = 2000  # for the search, which more would hardly change; the bounds are placed on all
 
 
-@dataclass(frozen=True)
-class LearnedRules:
-    rules: list[Rule]
-    level: float  # they aim to exclude the runs with a higher probability of failure
-
-
 def learn_rules(
     space: Space, columns: Columns, failed: Flags, policy: ThresholdPolicy, rng: np.random.Generator
-) -> LearnedRules:
+) -> list[Rule]:
     terms = Terms.of(space, columns)
     if not terms.terms or failed.all() or not failed.any():
-        return LearnedRules([], 1.0)
+        return []
     sample = balanced_sample(failed, _MOST_RUNS, rng)
     search = Search(terms.take(sample), failed[sample])
     fit, drafts = round_weights(search, search.best())
@@ -43,7 +35,7 @@ def learn_rules(
     level = _level(policy, failed, p, expit(fit.background + shift))
     starts = [[edge.margin(terms.x) + shift > logit(level) for edge in each.edges] for each in fit.mechanisms]
     # Outcomes alone would put a blurred edge wherever a few failures lie; the fit alone blurs a sharp one.
-    return LearnedRules(place_bounds(drafts, starts, columns, (p + failed) / 2 - level), level)
+    return place_bounds(drafts, starts, columns, (p + failed) / 2 - level)
 
 
 def _level(policy: ThresholdPolicy, failed: Flags, p: Floats, background: float) -> float:

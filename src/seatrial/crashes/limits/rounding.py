@@ -20,6 +20,7 @@ _USUAL_EXPONENTS = {1.0: 0.0, 2.0: 0.5, 0.5: 0.5, 3.0: 0.8, 1.5: 0.8, 4.0: 1.0, 
 _OTHER_EXPONENT_PRICE, _FACTOR_PRICE = 0.5, 1.0  # on top of their digits
 _LARGEST_EXPONENT = 8  # beyond it, another term gets the exponent 1
 _FARTHEST_ROUNDING = 0.25  # of a weight
+_SHARPNESS = 400.0  # now that the terms are settled, every run near an edge may have its say
 _TRIES = 4  # roundings that are fitted, of those that a quadratic approximation likes best
 
 
@@ -52,11 +53,13 @@ def _round_edge(search: Search, fit: SoftFit, index: int, at: int) -> tuple[Soft
         mechanisms, edges = list(source.mechanisms), list(source.mechanisms[index].edges)
         edges[at] = edge
         mechanisms[index] = replace(mechanisms[index], edges=tuple(edges))
-        return fit_soft(tuple(mechanisms), source.background, search.terms.x, search.failed)
+        return fit_soft(tuple(mechanisms), source.background, search.terms.x, search.failed, _SHARPNESS)
 
     edge = fit.mechanisms[index].edges[at]
-    others = [form for form in search.terms.forms(edge.terms) if form != edge.terms]
-    sources = [fit, *(refitted(fit, replace(edge, terms=form).blurred()) for form in others)]
+    forms = dict.fromkeys([edge.terms, *search.terms.forms(edge.terms)])
+    sources = [
+        refitted(fit, edge if form == edge.terms else replace(edge, terms=form).blurred()) for form in forms
+    ]
     roundings = [rounding for source in sources for rounding in _roundings(search, source, index, at)]
     roundings.sort(key=lambda rounding: rounding.likely_loss + rounding.price)
     tried = [(refitted(rounding.source, rounding.edge), rounding) for rounding in roundings[:_TRIES]]
@@ -95,7 +98,7 @@ def _roundings(search: Search, fit: SoftFit, index: int, at: int) -> Iterator[_R
 
 def _round_sizes(size: float, is_exponent: bool) -> dict[float, float]:
     """Round numbers near the size of a weight, with their prices."""
-    extra = _OTHER_EXPONENT_PRICE if is_exponent else _FACTOR_PRICE
+    extra = _OTHER_EXPONENT_PRICE + _DIGIT_PRICE * (size < 0.1) if is_exponent else _FACTOR_PRICE
     prices = {float(f"{size:.{digits}g}"): digits * _DIGIT_PRICE + extra for digits in (3, 2, 1)}
     prices |= _USUAL_EXPONENTS if is_exponent else {1.0: 0.0}
     return {near: price for near, price in prices.items() if abs(near - size) <= _FARTHEST_ROUNDING * size}

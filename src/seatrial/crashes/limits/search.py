@@ -65,7 +65,7 @@ class Search:
         return MIXED_PRICE if any(term.logged for term in chosen) else SUM_PRICE
 
     def _price(self, draft: Draft) -> float:
-        price = 0.0
+        price = 0.0 if len(draft) <= MOST_MECHANISMS else np.inf
         for mechanism in draft:
             terms = [term for edge in mechanism.edges for term in edge.terms]
             parameters = len(set(self.terms.owner[terms].tolist()))
@@ -91,23 +91,34 @@ class Search:
     def _changes(self, fit: SoftFit, first: int) -> Iterator[Draft]:
         for index, mechanism in list(enumerate(fit.mechanisms))[first:]:
             before, after = fit.mechanisms[:index], fit.mechanisms[index + 1 :]
-            yield from ((*before, changed, *after) for changed in self._with_new_cut(fit, index))
+            yield from ((*before, *changed, *after) for changed in self._with_new_cut(fit, index))
             for edges in self._other_edges(fit, index):
                 yield (*before, Mechanism(edges, min(mechanism.rate, Mechanism.rate)), *after)
             if not first and len(fit.mechanisms) > 1:
                 yield (*before, *after)
 
-    def _with_new_cut(self, fit: SoftFit, index: int) -> Iterator[Mechanism]:
+    def _with_new_cut(self, fit: SoftFit, index: int) -> Iterator[Draft]:
         """A threshold beside the edges, or in place of one that has gone astray."""
         edges = fit.mechanisms[index].edges
         unexplained = np.delete(1 - fit.strikes, index, axis=0).prod(axis=0)
         holds = np.array([expit(edge.margin(self.terms.x)) for edge in edges])
-        for cut in self._thresholds(unexplained * holds.prod(axis=0)):
-            yield replace(cut, edges=edges + cut.edges)
+        inside = unexplained * holds.prod(axis=0)
+        for cut in self._thresholds(inside):
+            yield (replace(cut, edges=edges + cut.edges),)
+            # One of several risky choices would pay too little, since it leaves the others' failures behind.
+            if len(risky := self._risky_choices(cut.edges[0], inside)) > 1:
+                yield tuple(Mechanism((*edges, choice)) for choice in risky)
         for at, edge in enumerate(edges):
             if len(edges) > 1 and len(edge.terms) > 1:
                 cut = next(self._thresholds(unexplained * np.delete(holds, at, axis=0).prod(axis=0)))
-                yield replace(cut, edges=edges[:at] + edges[at + 1 :] + cut.edges)
+                yield (replace(cut, edges=edges[:at] + edges[at + 1 :] + cut.edges),)
+
+    def _risky_choices(self, edge: Edge, weights: Floats) -> list[Edge]:
+        """Those of the edge's parameter with more than their share of the failures, among runs so weighted."""
+        terms = self.terms
+        choices = np.flatnonzero(terms.is_choice & (terms.owner == terms.owner[edge.terms[0]]))
+        excess = weights * (self.failed * weights.sum() - weights @ self.failed)
+        return [Edge.of_choice(int(term), True) for term in choices[terms.x[choices] @ excess > 0]]
 
     def _other_edges(self, fit: SoftFit, index: int) -> Iterator[tuple[Edge, ...]]:
         edges = fit.mechanisms[index].edges

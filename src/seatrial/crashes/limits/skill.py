@@ -10,8 +10,8 @@ from seatrial.crashes.arrays import Flags, Floats
 from seatrial.crashes.skill.ranking import auc
 
 # How much of the committee's lead over chance the limits must reach: in ranking runs, and in excluding them.
-NEAR_IN_AUC, NEAR_IN_GAIN = 0.9, 2 / 3
-_BEYOND_CHANCE = 4.0  # standard errors, for the failures among the excluded runs
+NEAR_IN_AUC, NEAR_IN_FAILURES = 0.9, 2 / 3
+_BEYOND_CHANCE = 4.0  # standard errors, for the failures among the runs kept
 
 
 @dataclass(frozen=True)
@@ -46,18 +46,13 @@ class LimitSkill:
             auc(failed, committee),
         )
 
-
-def comes_near(calls: Calls, failed: Flags, committee: Floats, level: float) -> bool:
-    """Excluding a run gains ``failed - level``, so it pays where the risk is above the level."""
-    gains, excluded = failed.astype(np.float64) - level, calls.excluded
-    by_chance = np.sqrt(len(failed) * failed.var() * excluded.var())
-    return bool(
-        (failed - failed.mean()) @ excluded > _BEYOND_CHANCE * by_chance
-        and auc(failed, calls.margin) - 0.5 >= NEAR_IN_AUC * (auc(failed, committee) - 0.5)
-        and _lead(gains, excluded) >= NEAR_IN_GAIN * max(_lead(gains, committee > level), 0)
-    )
-
-
-def _lead(gains: Floats, excluded: Flags) -> float:
-    """Over excluding all runs or none, whichever is better."""
-    return float(gains @ excluded - max(gains.sum(), 0))
+    @property
+    def comes_near_committee(self) -> bool:
+        rate, kept = self.failures / self.runs, self.runs_kept / self.runs
+        by_chance, error = kept * self.failures, np.sqrt(self.runs * rate * (1 - rate) * kept * (1 - kept))
+        lead = by_chance - self.failures_kept
+        return bool(
+            lead > _BEYOND_CHANCE * error
+            and lead >= NEAR_IN_FAILURES * (by_chance - self.committee_failures_kept)
+            and self.auc - 0.5 >= NEAR_IN_AUC * (self.committee_auc - 0.5)
+        )

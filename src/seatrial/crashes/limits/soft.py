@@ -15,8 +15,10 @@ from scipy.special import expit
 
 from seatrial.crashes.arrays import Flags, Floats
 
-# Normal priors. The weights' is wide, since an edge may be sharp; the rates' are in log-odds.
-_WEIGHT_PRECISION, _INTERCEPT_PRECISION, _RATE_PRECISION = 1 / 60**2, 1 / 200**2, 1 / 2.5**2
+# Normal priors, in log-odds. That of the weights is wide, since an edge may be sharp.
+SHARPNESS = 60.0  # their standard deviation; with a larger one, idle terms would pay by parting the last runs
+_INTERCEPT_FACTOR = 3
+_RATE_PRECISION = 1 / 2.5**2
 _USUAL_RATE, _USUAL_BACKGROUND = 4.0, -5.0
 _PINNED = 1e6  # a precision that holds a weight where it is
 _SUREST = 20.0  # log-odds, which keep every probability off 0 and 1
@@ -74,7 +76,7 @@ class _Problem:
     """All the weights in one vector. A rate is a condition without terms; the background is one alone."""
 
     def __init__(
-        self, mechanisms: tuple[Mechanism, ...], background: float, x: Floats, failed: Flags
+        self, mechanisms: tuple[Mechanism, ...], background: float, x: Floats, failed: Flags, sharpness: float
     ) -> None:
         rows: list[Floats] = []
         weights: list[float] = []
@@ -90,7 +92,8 @@ class _Problem:
                 if edge.pinned:
                     priors += [(weight, _PINNED) for weight in edge.weights]
                 else:
-                    priors += [(0, _WEIGHT_PRECISION)] * (len(edge.weights) - 1) + [(0, _INTERCEPT_PRECISION)]
+                    priors += [(0, sharpness**-2)] * (len(edge.weights) - 1)
+                    priors.append((0, (_INTERCEPT_FACTOR * sharpness) ** -2))
                 condition_of += [len(mechanism_of)] * len(edge.weights)
                 mechanism_of.append(index)
             rows.append(x[_CONSTANT:])
@@ -125,9 +128,15 @@ class _Problem:
         return step, float(step @ downhill / 2)
 
 
-def fit_soft(mechanisms: tuple[Mechanism, ...], background: float, x: Floats, failed: Flags) -> SoftFit:
+def fit_soft(
+    mechanisms: tuple[Mechanism, ...],
+    background: float,
+    x: Floats,
+    failed: Flags,
+    sharpness: float = SHARPNESS,
+) -> SoftFit:
     """The nearest mode of the posterior, from the numbers given."""
-    problem = _Problem(mechanisms, background, x, failed)
+    problem = _Problem(mechanisms, background, x, failed, sharpness)
     weights = problem.start
     loss = problem.evaluate(weights)
     for _ in range(_MOST_STEPS):
@@ -155,7 +164,7 @@ def fit_soft(mechanisms: tuple[Mechanism, ...], background: float, x: Floats, fa
 
 def soft_probability(fit: SoftFit, x: Floats) -> Floats:
     """Of failure, for any runs."""
-    problem = _Problem(fit.mechanisms, fit.background, x, np.zeros(x.shape[1], bool))
+    problem = _Problem(fit.mechanisms, fit.background, x, np.zeros(x.shape[1], bool), SHARPNESS)
     problem.evaluate(problem.start)
     return 1 - problem.survives
 
@@ -169,7 +178,7 @@ def _pull(fit: SoftFit, mechanism: int, edge: Edge, x: Floats) -> tuple[Floats, 
 def information(fit: SoftFit, mechanism: int, edge: Edge, x: Floats) -> Floats:
     """Fisher's, on the weights of one edge."""
     (by_margin, odds), own = _pull(fit, mechanism, edge, x), edge.design(x)
-    return (own * by_margin**2 * odds) @ own.T + _WEIGHT_PRECISION * np.eye(len(own))
+    return (own * by_margin**2 * odds) @ own.T + SHARPNESS**-2 * np.eye(len(own))
 
 
 def promise_of_terms(
@@ -181,5 +190,5 @@ def promise_of_terms(
     # Only the part of a term counts that the edge's own terms cannot mimic.
     rest = x - np.linalg.solve(information(fit, mechanism, edge, x), (own * weight) @ x.T).T @ own
     downhill = rest @ (by_margin * np.where(failed, odds, -1))
-    weights = downhill / (rest**2 @ weight + _WEIGHT_PRECISION)
+    weights = downhill / (rest**2 @ weight + SHARPNESS**-2)
     return weights[:-1], (weights * downhill / 2)[:-1]
