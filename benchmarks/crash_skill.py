@@ -5,7 +5,6 @@ from __future__ import annotations
 import argparse
 import logging
 import warnings
-from functools import partial
 
 import numpy as np
 import pandas as pd
@@ -20,14 +19,9 @@ from sklearn.preprocessing import StandardScaler
 from sklearn.svm import SVC
 
 import seatrial
-from benchmarks.harness import DATA
+from benchmarks.crash_tables import OCEAN, POP2, REAL, crashed
 from seatrial import ocean
-from seatrial.api.demo import ocean_space
-from seatrial.runtime.cores import thread_map
-from seatrial.tables.reader import read_table
 
-OCEAN = ocean_space()
-POP2 = DATA / "pop2" / "pop_failures.dat"
 TABLES = ("pop2", "jules", "jules-crashes", "ocean")
 REPEATS = 5
 STOCK: dict[str, BaseEstimator] = {
@@ -40,25 +34,10 @@ STOCK: dict[str, BaseEstimator] = {
     "gradient boosting": ensemble.GradientBoostingClassifier(random_state=0),
     "histogram boosting": ensemble.HistGradientBoostingClassifier(random_state=0),
 }
-crashed = partial(ocean.crashed, mapper=thread_map)
-
-
-def load(name: str) -> tuple[pd.DataFrame, np.ndarray]:
-    """The ocean comes in unit coordinates, so that the stock classifiers get its log scales too."""
-    if name == "pop2":
-        table = read_table(POP2)
-        return table.iloc[:, 2:-1], table["outcome"].to_numpy() == 0
-    if name == "ocean":
-        runs = ocean.design(400, rng=0)
-        return pd.DataFrame(OCEAN.to_unit(runs), columns=OCEAN.names), crashed(runs)
-    table = read_table(DATA / "jules" / "jules.csv")
-    return table.iloc[:, :-2], table["status"].isin(
-        ["CRASHED"] + ["LOWCARBON"] * (name == "jules")
-    ).to_numpy()
 
 
 def against_stock(name: str) -> None:
-    x, failed = load(name)
+    x, failed = REAL[name]()
     areas, briers = [], []
     for train, test in RepeatedStratifiedKFold(n_splits=5, n_repeats=REPEATS, random_state=0).split(
         x, failed
@@ -98,7 +77,7 @@ def advice(seeds: int = 10) -> None:
 
 
 def claims_skill(seed: int) -> bool:
-    x, failed = load("pop2")
+    x, failed = REAL["pop2"]()
     return seatrial.analyze_crashes(x, np.random.default_rng(seed).permutation(failed)).has_skill
 
 

@@ -114,7 +114,7 @@ class Search:
                 yield (replace(cut, edges=edges[:at] + edges[at + 1 :] + cut.edges),)
 
     def _risky_choices(self, edge: Edge, weights: Floats) -> list[Edge]:
-        """Those of the edge's parameter with more than their share of the failures, among runs so weighted."""
+        """Those of the edge's parameter with more than their share of the weighted failures."""
         terms = self.terms
         choices = np.flatnonzero(terms.is_choice & (terms.owner == terms.owner[edge.terms[0]]))
         excess = weights * (self.failed * weights.sum() - weights @ self.failed)
