@@ -186,3 +186,18 @@ def test_the_published_groundwater_ensemble(data):
     found = joined(data / "modflow/parameters.csv", data / "modflow/observations.csv", ["real_name"])
     assert (found.runs.counted.sum(), found.runs.failed.sum(), len(found.outputs)) == (200, 22, 181)
     assert not {"real_name", *found.outputs} & set(found.runs.space.names)
+
+
+def test_a_word_or_one_number_in_place_of_the_outputs_is_no_silent_success():
+    outputs = DESIGN[["name"]].assign(head=RNG.random(80), flow=RNG.random(80)).astype(object)
+    outputs.loc[FAILED, ["head", "flow"]] = "ERROR"
+    assert_right(joined(outputs=outputs))
+    outputs.loc[FAILED, ["head", "flow"]] = -999.0
+    found = joined(outputs=outputs.infer_objects()[::2])
+    (remedy,) = (note for note in found.notes if "one number" in note)
+    assert_right(joined(outputs=outputs.infer_objects(), failed=shlex.split(remedy[:-1])[-1]))
+
+
+def test_a_row_of_totals_is_no_failed_run():
+    with pytest.raises(InputError, match="total, sums up"):
+        joined(pd.concat([DESIGN, DESIGN.sum().to_frame().T.assign(name="Total")]))

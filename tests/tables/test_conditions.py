@@ -11,6 +11,7 @@ RUNS = pd.DataFrame(
     {
         "max speed (m/s)": [10, -80, 60, np.nan],
         "ocn.dt": np.array([0.1, 0.2, 0.3, 0.4], np.float32),
+        "missing": [0, 0, 1, 1],
         "max": [1, 2, 3, 4],
         "2100": [5.0, 2100, 0, np.nan],
         "status": ["ok", "not converged", "out of memory or disk", "crashed"],
@@ -30,6 +31,7 @@ RUNS = pd.DataFrame(
         ("ocn.dt == 0.1 or ocn.dt>3,5e-1", [0, 3], []),
         ("max(max, 2) * ocn.dt > 2100", [], []),
         ("2100 is missing", [3], []),
+        ("missing and 2100 is not missing", [2], []),
         ("2100 > 4", [0, 1], [3]),
         ("max > ocn.dt * 10 - 0.5 and max >= -1", [0, 1, 2, 3], []),
         ("status == not converged", [1], []),

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 from collections.abc import Iterable, Sequence
-from dataclasses import asdict, dataclass, replace
+from dataclasses import asdict, dataclass
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -48,7 +48,6 @@ from seatrial.runtime.output import StrPath
 from seatrial.space.designs import Rng
 from seatrial.space.parameters import Space
 from seatrial.store.model import MODEL_FILE, write_model
-from seatrial.tables.reader import find_column
 from seatrial.tables.writer import write_csv
 
 NEXT_RUNS_FILE = "next_runs.csv"
@@ -297,10 +296,7 @@ def analyze_crashes(
     source = open_runs(
         table, header_row, names=roles.space.names if roles.space else (), keys=key_names(keys)
     )
-    if outputs is not None:
-        source = with_outputs(source, outputs, keys)
-    else:
-        source = replace(source, keys=[name for key in keys if (name := find_column(source.table, key))])
+    source = with_outputs(source, outputs, keys)
     with blaming(source.path), threadpool_limits(1):
         prepared = prepare(source, failed, roles, holdout, EndingRules(as_names(succeeded), modes))
         findings = investigate(prepared.runs, plan, generator)

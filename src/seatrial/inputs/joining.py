@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+import shlex
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from decimal import Decimal
@@ -13,14 +14,16 @@ import pandas as pd
 from seatrial.crashes.arrays import Flags
 from seatrial.errors import InputError, listing
 from seatrial.tables.bookkeeping import bookkeeping, is_unnamed
+from seatrial.tables.cells import is_word, parse_number
 from seatrial.tables.reader import find_column, index_as_columns
 from seatrial.tables.status import read_statuses
-from seatrial.tables.words import fold
+from seatrial.tables.words import fold, spaced_words
 
 Key = tuple[str, ...]
 
 _REPRINTED = 1e-3  # a parameter that is printed again among the outputs may have lost digits
 _LEAST_UNFINISHED = 5
+_FEW_WORDS = 4
 _NUMBER = re.compile(r"[-+]?\d{1,20}(\.\d*)?(e[-+]\d\d?)?")  # a hash such as 12e345 is none
 
 
@@ -40,6 +43,7 @@ def join(design: pd.DataFrame, outputs: pd.DataFrame, on: Sequence[str]) -> Join
     ours, theirs, notes = _keys(design, outputs, pairs)
     key_columns = [name for name, _ in pairs if name]
     outputs = outputs.drop(columns=[name for _, name in pairs if name])
+    outputs = _as_numbers(outputs, notes)
     if repeated := _repeated(ours):
         remedy = "Give each run one row, or repeat --on for all the columns that tell runs apart."
         raise InputError(f"the design has several rows for the run {repeated}", remedy)
@@ -50,7 +54,11 @@ def join(design: pd.DataFrame, outputs: pd.DataFrame, on: Sequence[str]) -> Join
     found = np.array([rows.get(key, -1) for key in ours])
     outputs = outputs.reset_index(drop=True).reindex(found).set_axis(design.index)
     outputs = _own_columns(design, outputs, notes)
-    absent = (found < 0) | _are_empty(outputs)
+    results = _results(outputs)
+    absent = (found < 0) | (~np.isfinite(results).any(axis="columns").to_numpy() & (results.shape[1] > 0))
+    notes += _stand_ins(results)
+    if absent[-1] and _is_summary(design.drop(columns=key_columns)):
+        raise InputError(f"the design's last row, {_shown(ours[-1:])}, sums up the others", "Remove it.")
     if absent.sum() >= _LEAST_UNFINISHED and absent[-absent.sum() :].all():
         notes.append(
             f"Just the last {absent.sum()} runs of the design have no outputs. If they have not been made "
@@ -71,7 +79,8 @@ def _key_columns(design: pd.DataFrame, outputs: pd.DataFrame, text: str) -> tupl
     names = text.split("=", 1) if "=" in text and find_column(design, text) is None else [text, text]
     found = []
     for table, name, which in zip((design, outputs), names, ("design", "outputs"), strict=True):
-        column = find_column(table, name.strip())
+        alike = [column for column in table if spaced_words(column) == spaced_words(name)]
+        column = find_column(table, name.strip()) or (alike[0] if len(alike) == 1 else None)
         if column is None and fold(table.columns.name) != fold(name):
             raise InputError(
                 f"--on names {name!r}, which is no column of the {which}",
@@ -142,6 +151,32 @@ def _shown(keys: Sequence[Key]) -> str:
 def _repeated(keys: Sequence[Key]) -> str:
     again = pd.Series(keys).duplicated().to_numpy()
     return _shown([keys[again.argmax()]]) if again.any() else ""
+
+
+def _as_numbers(outputs: pd.DataFrame, notes: list[str]) -> pd.DataFrame:
+    """Some scripts write a word, such as "failed", in place of each number that a run did not give."""
+    numbers, said = {}, set()
+    for name, cells in outputs.items():
+        if pd.api.types.is_numeric_dtype(cells):
+            continue
+        words = [cell for cell in cells.dropna().unique() if is_word(str(cell))]
+        if len(words) <= _FEW_WORDS and cells.nunique() > 2 * _FEW_WORDS + len(words):
+            numbers[name] = cells.map(lambda cell: parse_number(str(cell))).astype(float)
+            said |= set(map(str, words))
+    if said:
+        notes.append(
+            f"Among the numbers of {listing(numbers)}, {listing(sorted(said))} was taken as no value."
+        )
+    return outputs.assign(**numbers)
+
+
+def _is_summary(design: pd.DataFrame) -> bool:
+    """Whether the last row holds the totals or the means of the others, as a spreadsheet may."""
+    numbers = design.select_dtypes("number").astype(float).dropna(axis="columns")
+    others, last = numbers[:-1], numbers.iloc[-1]
+    return last.size > 1 and any(
+        np.allclose(last, of, rtol=1e-5, atol=0) for of in (others.sum(), others.mean())
+    )
 
 
 def _one_row_a_run(
@@ -218,16 +253,20 @@ def _agree(ours: pd.Series, theirs: pd.Series) -> bool:
     return list(map(fold, ours)) == list(map(fold, theirs))
 
 
-def _are_empty(outputs: pd.DataFrame) -> Flags:
-    """Rows without one result, as a NetCDF file has for a run that wrote nothing."""
-    statuses = read_statuses(outputs).columns
-    numbers = outputs.select_dtypes("number")
-    results = [
-        name
-        for name, cells in numbers.items()
-        if name not in (*statuses, "output_rows") and cells.nunique() > 1 and not bookkeeping(cells)
-    ]
-    filled = np.isfinite(numbers[results].to_numpy(np.float64, na_value=np.nan))
-    # A column that most rows leave empty, such as the time of a blow-up, is no result of ordinary runs.
-    is_result = 2 * filled.sum(axis=0) > outputs.notna().any(axis="columns").sum()
-    return ~filled.any(axis=1) if is_result.any() else np.zeros(len(outputs), bool)
+def _results(outputs: pd.DataFrame) -> pd.DataFrame:
+    """The numbers that runs give, without exit codes and timings; none unless most runs give one."""
+    statuses, rows = read_statuses(outputs).columns, outputs.notna().any(axis="columns").sum()
+    numbers = outputs.select_dtypes("number").drop(columns=[*statuses, "output_rows"], errors="ignore")
+    results = [name for name, cells in numbers.items() if cells.nunique() > 1 and not bookkeeping(cells)]
+    usual = [name for name in results if 2 * numbers[name].count() > rows]
+    return numbers[results if usual else []].astype(float)
+
+
+def _stand_ins(results: pd.DataFrame) -> Iterator[str]:
+    """Other scripts write one number, such as -999, for all that a run did not give."""
+    if results.shape[1] < 2:
+        return
+    first = results.iloc[:, 0]
+    if (alike := results.eq(first, axis="index").all(axis="columns") & (first != 0)).any():
+        condition = shlex.quote(f"{first.name} == {first[alike].iloc[0]}")
+        yield f"{alike.sum()} runs have one number for all outputs. If they failed, add --failed {condition}."

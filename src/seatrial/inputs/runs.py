@@ -31,7 +31,14 @@ from seatrial.tables.bookkeeping import bookkeeping, whole_numbers
 from seatrial.tables.conditions import Condition, select
 from seatrial.tables.files.arrays import frame_of
 from seatrial.tables.files.netcdf import dataset_table
-from seatrial.tables.reader import check_size, find_column, matching_names, read_noted_table, with_clean_names
+from seatrial.tables.reader import (
+    check_size,
+    find_column,
+    matching_names,
+    read_noted_table,
+    require_column,
+    with_clean_names,
+)
 from seatrial.tables.status import read_statuses
 
 TableLike: TypeAlias = StrPath | pd.DataFrame | Mapping[str, Any] | Sequence[Mapping[str, Any]] | ArrayLike
@@ -125,10 +132,12 @@ def key_names(on: Sequence[str]) -> list[str]:
     return [name.strip() for text in on for name in (text, *text.split("="))]
 
 
-def with_outputs(design: TableOfRuns, outputs: TableLike, on: Sequence[str]) -> TableOfRuns:
+def with_outputs(design: TableOfRuns, outputs: TableLike | None, on: Sequence[str]) -> TableOfRuns:
+    if outputs is None:  # then the key only names the runs, or their dimension
+        table = design.table
+        return replace(design, keys=[require_column(table, n, "--on") for n in on if n != table.columns.name])
     source = open_source(outputs, keys=key_names(on)[::-1])
-    with blaming(source.path):
-        joined = join(design.table, source.table, on)
+    joined = join(design.table, source.table, on)
     _tell(joined.notes)
     where = source.path.name if source.path else "the outputs"
     absent = Condition(f"the run is absent from {where}", "", joined.absent, np.zeros_like(joined.absent))

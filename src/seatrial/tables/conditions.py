@@ -28,6 +28,7 @@ from seatrial.tables.reader import find_column, require_column
 from seatrial.tables.words import fold
 
 _SIGN = re.compile(r"\s*(?:[=!<>]=|[=<>]|(?:not\s+)?contains\b)\s*", re.IGNORECASE)
+_AFTER_OPERAND = r"\s+(?:is\s+(?:not\s+)?missing|and|or)\b"  # even if a column is called "missing"
 _VALUE_END = re.compile(r"(?=\s+(?:and|or)\b|\s*\)|\s*$)", re.IGNORECASE)
 
 
@@ -66,7 +67,9 @@ def _strictly(table: pd.DataFrame, text: str) -> Iterator[str]:
     # Longest first: "max speed" is one column, even if "max" is another.
     names = sorted(map(str, table.columns), key=len, reverse=True)
     spellings = "|".join(re.escape(name) + r"(?!\w)" for name in names if name)
-    piece = re.compile(rf"{QUOTED}|{spellings}|[\d.]+[ed][-+]?\d+|[\w.]+|.", re.IGNORECASE | re.DOTALL)
+    piece = re.compile(
+        rf"({_AFTER_OPERAND})|{QUOTED}|{spellings}|[\d.]+[ed][-+]?\d+|[\w.]+|.", re.IGNORECASE | re.DOTALL
+    )
     at = 0
     while match := piece.match(text, at):
         token, at = match[0], match.end()
@@ -74,7 +77,7 @@ def _strictly(table: pd.DataFrame, text: str) -> Iterator[str]:
         sign = _SIGN.match(text, at)
         is_number = parse_number(token) is not None and not _opens_clause(text, match)
         is_function = re.match(r"\s*\(", text[at:])
-        if column is None or is_function or is_number:
+        if column is None or match[1] or is_function or is_number:
             yield token
             continue
         yield quoted_name(column)
