@@ -113,7 +113,7 @@ def test_a_column_that_separates_perfectly_needs_a_decision(cli, courant, tmp_pa
         (["--failed", "step > 470"], "more runs"),
         (["--failed", "step > 1e9"], "nothing to learn"),
         (["--failed", "stat == crashed"], "Did you mean 'status'"),
-        (["--failed", "status == dead"], "no row holds"),
+        (["--failed", "status == dead"], "no row that holds"),
         (["--failed", "__import__('os').getcwd()"], "not a condition"),
         (["--failed", "status == crashed", "--holdout", "speed > 9"], "no row"),
         (["--failed", "status == crashed", "--method", "magic"], "auto, paper"),
@@ -150,7 +150,7 @@ def test_a_saved_model_finds_columns_by_name_and_marks_guesses(cli, analysis, co
 
 def test_every_figure_has_labelled_axes(analysis):
     assert {"projections", "pairs", "roc", "confusion", "decisions", "terms", "network", "calibration",
-            "effects", "risk_map", "safe_ranges"} == set(analysis.figure_names)  # fmt: skip
+            "effects", "interactions", "risk_map", "safe_ranges"} == set(analysis.figure_names)  # fmt: skip
     for name in set(analysis.figure_names) - {"network", "confusion", "safe_ranges"}:
         assert any(axes.get_xlabel() for axes in analysis.figure(name).axes), name
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import logging
 from dataclasses import dataclass, replace
+from functools import cached_property
 from pathlib import Path
 
 import numpy as np
@@ -14,6 +15,7 @@ from seatrial.api.status import StudyStatus
 from seatrial.crashes.advice.next_runs import Aim, next_design, require_design
 from seatrial.crashes.advice.repair import Repair, find_repairs
 from seatrial.crashes.advice.safe_box import SafeBox, find_safe_box
+from seatrial.crashes.advice.screen import possible_runs
 from seatrial.crashes.committees.model import FittedModel
 from seatrial.crashes.committees.training import Method, MethodName
 from seatrial.crashes.data.failures import Failure
@@ -22,6 +24,7 @@ from seatrial.crashes.findings import fit_model, require_risk
 from seatrial.crashes.learners.svm import SvmKernel
 from seatrial.crashes.predictions import PROBABILITIES, predict_table
 from seatrial.crashes.skill.rules import ThresholdPolicy
+from seatrial.crashes.ties.possible import PossibleRuns
 from seatrial.inputs.runs import TableLike, TableOfRuns, open_source, open_space, prepare
 from seatrial.runtime.output import StrPath, staged
 from seatrial.space.designs import Rng
@@ -63,6 +66,10 @@ class CrashModel:
     def has_skill(self) -> bool:
         """Whether the model predicts better than chance. If not, it gives no advice."""
         return self.fitted.has_skill
+
+    @cached_property
+    def _possible(self) -> PossibleRuns:
+        return possible_runs(self.fitted)
 
     def __repr__(self) -> str:
         runs = f"{self.fitted.runs} runs with {self.fitted.failures} failures"
@@ -110,7 +117,8 @@ class CrashModel:
         runs : pandas.DataFrame
             A row for each run, and a column for each parameter.
         risk : float, optional
-            The probability of failure to get under; `threshold` by default.
+            The probability of failure to get under. By default a risky run is brought to about 1%, or as near
+            to that as it can be.
         rng : int or numpy.random.Generator
             The seed of the random numbers.
 
@@ -133,7 +141,7 @@ class CrashModel:
         self.fitted.require_skill()
         table = open_source(runs).table
         with threadpool_limits(1):
-            return find_repairs(self.fitted, table, risk or self.threshold, np.random.default_rng(rng))
+            return find_repairs(self.fitted, self._possible, table, risk, np.random.default_rng(rng))
 
     def safe_ranges(self, risk: float | None = None, *, rng: Rng = 0) -> SafeBox | None:
         """Find the largest box of ranges whose runs seldom fail.
@@ -161,10 +169,12 @@ class CrashModel:
         """
         require_risk(risk)
         self.fitted.require_skill()
-        return find_safe_box(self.fitted.predictor, self.fitted.totals, risk, np.random.default_rng(rng))
+        return find_safe_box(
+            self.fitted, self._possible, self.fitted.totals, risk, np.random.default_rng(rng)
+        )
 
     def next_runs(self, runs: int, *, aim: Aim = "safe", rng: Rng = 0) -> pd.DataFrame:
-        """Design new runs.
+        """Design new runs that are possible.
 
         Parameters
         ----------
@@ -178,7 +188,8 @@ class CrashModel:
         Returns
         -------
         pandas.DataFrame
-            A row for each run, with its parameters and ``p_fail``.
+            A row for each run, with its parameters and ``p_fail``. No run repeats one of the table, and all
+            keep its ties, so there are fewer than ``runs`` if no more are left to make.
 
         Examples
         --------
@@ -192,7 +203,10 @@ class CrashModel:
         require_design(runs, aim)
         if not self.has_skill:
             _log.warning("The model has no skill, so the next design simply fills the space.")
-        return next_design(self.fitted, runs, aim, np.random.default_rng(rng))
+        design = next_design(self.fitted, self._possible, runs, aim, np.random.default_rng(rng))
+        if len(design) < runs:
+            _log.warning(f"The next design has {len(design)} runs, not {runs}: no more are left to make.")
+        return design
 
     def save(self, path: StrPath) -> Path:
         """Write the model as plain arrays, which every later release opens.

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
 from dataclasses import asdict, dataclass, replace
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -14,8 +15,9 @@ from seatrial.api.crash_model import CrashModel, load_model, open_runs
 from seatrial.api.result import Result
 from seatrial.crashes.advice.repair import Repair
 from seatrial.crashes.findings import require_risk
-from seatrial.crashes.predictions import MARKS, PROBABILITIES, rows_to_repair, with_columns
-from seatrial.inputs.runs import TableLike, blaming
+from seatrial.crashes.predictions import MARKS, PROBABILITIES, repaired_table, rows_to_repair, with_columns
+from seatrial.errors import blaming
+from seatrial.inputs.runs import TableLike
 from seatrial.report.render.document import Document
 from seatrial.runtime.output import StrPath
 from seatrial.space.designs import Rng
@@ -23,6 +25,7 @@ from seatrial.store.model import model_file
 from seatrial.tables.writer import write_csv
 
 PREDICTIONS_FILE = "predictions.csv"
+REPAIRED_FILE = "repaired_runs.csv"
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -54,6 +57,11 @@ class Prediction(Result):
     changes: dict[int, Repair | None]
     _inputs: dict[str, str]
     _paths: Sequence[Path]
+
+    @cached_property
+    def repaired(self) -> pd.DataFrame:
+        """The runs for which a change was found, with it made: a design that a study takes."""
+        return repaired_table(self.model.fitted, self.table, self.changes)
 
     def to_dataframe(self) -> pd.DataFrame:
         """Give a row for each run, as in ``predictions.csv``.
@@ -98,6 +106,7 @@ class Prediction(Result):
 
     def _write_extras(self, folder: Path) -> None:
         write_csv(self.table, folder / PREDICTIONS_FILE)
+        write_csv(self.repaired, folder / REPAIRED_FILE)
 
 
 def predict(
@@ -127,7 +136,7 @@ def predict(
     rng : int or numpy.random.Generator
         The seed of the random numbers.
     out : path, optional
-        A folder for ``result.json``, ``report.html`` and ``predictions.csv``.
+        A folder for ``result.json``, ``report.html``, ``predictions.csv`` and ``repaired_runs.csv``.
 
     Returns
     -------

@@ -10,7 +10,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from seatrial.crashes.advice.safe_box import SafeBox, find_safe_box
+from seatrial.crashes.advice.safe_box import SafeBox, checked_on, find_safe_box
+from seatrial.crashes.advice.screen import possible_runs
 from seatrial.crashes.arrays import Flags, Floats, Indices
 from seatrial.crashes.committees.model import FittedModel
 from seatrial.crashes.committees.predictor import Votes
@@ -19,6 +20,7 @@ from seatrial.crashes.data.dependence import Dependence, find_dependence
 from seatrial.crashes.data.features import FARTHEST
 from seatrial.crashes.data.history import History
 from seatrial.crashes.data.replicates import find_replicates
+from seatrial.crashes.limits.findings import LimitFindings, LimitRuns, Outcome, find_limits
 from seatrial.crashes.sensitivity.causes import Causes, Decomposition, find_causes
 from seatrial.crashes.sensitivity.effects import ObservedRates, RiskMap
 from seatrial.crashes.skill.assessment import Skill, measure_skill, rank_sum_p
@@ -30,8 +32,11 @@ from seatrial.crashes.skill.rules import (
     decision_variables,
     score_rules,
 )
+from seatrial.crashes.ties.possible import PossibleRuns
 from seatrial.errors import InputError
 from seatrial.space.parameters import Space, Value
+
+_POSSIBLE_POINTS = 20_000  # over which a limit's share of the space is taken
 
 
 @dataclass(frozen=True)
@@ -83,6 +88,7 @@ class Evaluation:
 
     rows: Indices
     failed: Flags
+    groups: Indices
     votes: Votes
     skill: Skill
     rules: Mapping[str, RuleScore]
@@ -102,6 +108,7 @@ class FailureMode:
     skill: Skill | None = None
     causes: Causes | None = None
     refusal: str = ""
+    unseen: Floats | None = None  # each training run's probability of this mode, out of fold
 
 
 @dataclass(frozen=True)
@@ -109,13 +116,15 @@ class CrashFindings:
     runs: Runs
     plan: AnalysisPlan
     fitted: FittedModel
+    possible: PossibleRuns
     committee_summary: Mapping[str, Any]
     cross_validated: Evaluation
     holdout: Evaluation | None
     causes: Causes | None
     dependence: Dependence | None
-    box: SafeBox | None
     modes: Mapping[str, FailureMode]
+    box: SafeBox | None = None
+    limits: LimitFindings = field(default_factory=LimitFindings)
 
     @property
     def sternest(self) -> Evaluation:
@@ -143,7 +152,7 @@ class CrashFindings:
     @property
     def screened_out(self) -> Flags:
         """For each row of the table, whether screening would have skipped it."""
-        return self.votes.mean >= self.fitted.threshold
+        return (self.votes.mean >= self.fitted.threshold) | self.limits.fails(self.runs.values)
 
     @property
     def ranked_names(self) -> list[str]:
@@ -151,7 +160,9 @@ class CrashFindings:
         return list(self.causes.parameters) if self.causes else self.runs.space.names
 
     def ranked_axes(self, most: int) -> list[int]:
-        return [self.runs.space.names.index(name) for name in self.ranked_names[:most]]
+        """Twins come last, since they show nothing new."""
+        axes = [self.runs.space.names.index(name) for name in self.ranked_names]
+        return sorted(axes, key=self.possible.twins().__contains__)[:most]
 
     def kept_by_screen(self, evaluation: Evaluation) -> KeptRuns:
         return evaluation.kept(evaluation.votes.mean < self.fitted.threshold)
@@ -171,78 +182,136 @@ class CrashFindings:
         """Over the two leading parameters."""
         return RiskMap.of(self.fitted.predictor, self.ranked_axes(2))
 
+    def interaction_maps(self, most: int) -> dict[tuple[str, ...], RiskMap]:
+        """Over the pairs that interact most."""
+        names, pairs = self.runs.space.names, self.causes.interacting_pairs if self.causes else []
+        return {
+            pair: RiskMap.of(self.fitted.predictor, [names.index(name) for name in pair])
+            for pair in pairs[:most]
+        }
 
-def _learn(runs: Runs, failed: Flags, plan: AnalysisPlan, rng: np.random.Generator) -> Learned:
+
+@dataclass(frozen=True)
+class _Trained:
+    learned: Learned
+    history: History
+
+
+def _train(
+    runs: Runs, failed: Flags, method: Method, rng: np.random.Generator, *, nested: bool = True
+) -> _Trained:
     unit, outcome = runs.unit[runs.trains], failed[runs.trains]
     groups = runs.groups if failed is runs.failed else find_replicates(runs.space, unit, outcome).groups
-    return learn(runs.space, unit, outcome, plan.method, rng, nested=True, groups=groups)
+    learned = learn(runs.space, unit, outcome, method, rng, nested=nested, groups=groups)
+    return _Trained(learned, History(unit, outcome, learned.folds, groups, runs.unit[~runs.trains]))
 
 
-def _fitted(runs: Runs, learned: Learned, policy: ThresholdPolicy) -> FittedModel:
-    unit, failed = runs.unit[runs.trains], runs.failed[runs.trains]
-    history = History(
-        unit,
-        failed,
-        learned.folds,
-        runs.groups,
-        runs.unit[~runs.trains],
-    )
+def _fitted(runs: Runs, learned: Learned, history: History, policy: ThresholdPolicy) -> FittedModel:
     # An odd value, such as -999, vouches for nothing between itself and the range.
-    usual = np.where(np.abs(unit - 0.5) > 0.5 + FARTHEST, 0.5, unit)
-    return replace(FittedModel.of(learned, usual, failed, policy, runs.constants), history=history)
-
-
-def _mode(runs: Runs, failed: Flags, plan: AnalysisPlan, rng: np.random.Generator) -> FailureMode:
-    failures = int(failed[runs.counted].sum())
-    try:
-        learned = _learn(runs, failed, plan, rng)
-    except TooFewRuns as refusal:
-        return FailureMode(failures, refusal=str(refusal))
-    causes = find_causes(learned, plan.decomposition, rng) if learned.skill.has_skill else None
-    return FailureMode(failures, learned.skill, causes)
+    usual = np.where(np.abs(history.unit - 0.5) > 0.5 + FARTHEST, 0.5, history.unit)
+    return replace(FittedModel.of(learned, usual, history.failed, policy, runs.constants), history=history)
 
 
 def fit_model(runs: Runs, method: Method, policy: ThresholdPolicy, rng: np.random.Generator) -> FittedModel:
     """The model alone, without the nested folds that an honest measure of its skill takes."""
-    unit, failed = runs.unit[runs.trains], runs.failed[runs.trains]
-    learned = learn(runs.space, unit, failed, method, rng, nested=False, groups=runs.groups)
-    return _fitted(runs, learned, policy)
+    trained = _train(runs, runs.failed, method, rng, nested=False)
+    return _fitted(runs, trained.learned, trained.history, policy)
 
 
-def investigate(runs: Runs, plan: AnalysisPlan, rng: np.random.Generator) -> CrashFindings:
-    learned = _learn(runs, runs.failed, plan, rng)
-    predictor, unit, failed = learned.predictor, runs.unit[runs.trains], runs.failed[runs.trains]
-    fitted = _fitted(runs, learned, plan.policy)
+def _causes(
+    trained: _Trained, possible: PossibleRuns, plan: AnalysisPlan, rng: np.random.Generator
+) -> Causes | None:
+    if not trained.learned.skill.has_skill:
+        return None
+    return find_causes(trained.learned, trained.history, possible, plan.decomposition, rng)
+
+
+def _mode(
+    runs: Runs, failed: Flags, possible: PossibleRuns, plan: AnalysisPlan, rng: np.random.Generator
+) -> FailureMode:
+    failures = int(failed[runs.counted].sum())
+    try:
+        trained = _train(runs, failed, plan.method, rng)
+    except TooFewRuns as refusal:
+        return FailureMode(failures, refusal=str(refusal))
+    learned = trained.learned
+    return FailureMode(
+        failures, learned.skill, _causes(trained, possible, plan, rng), unseen=learned.unseen.mean
+    )
+
+
+def _evaluations(runs: Runs, learned: Learned, plan: AnalysisPlan) -> tuple[Evaluation, Evaluation | None]:
+    """In cross-validation, and on the held-out runs."""
+    failed = runs.failed[runs.trains]
     published = plan.method.name == "paper" and plan.policy == ThresholdPolicy()
     thresholds = choose_thresholds(failed, learned.unseen, plan.policy, published=published)
     rules = score_rules(failed, learned.unseen, thresholds)
-    cross_validated = Evaluation(np.flatnonzero(runs.trains), failed, learned.unseen, learned.skill, rules)
-    holdout = None
-    if runs.tests.any():
-        tested, outcome = runs.unit[runs.tests], runs.failed[runs.tests]
-        votes = predictor.votes(tested)
-        settings = find_replicates(runs.space, tested, outcome).groups
-        skill = measure_skill(outcome, votes.mean, settings, rank_sum_p(outcome, votes.mean, settings))
-        holdout = Evaluation(
-            np.flatnonzero(runs.tests), outcome, votes, skill, score_rules(outcome, votes, thresholds)
-        )
-    causes = box = None
-    if learned.skill.has_skill:
-        causes = find_causes(learned, plan.decomposition, rng)
-        totals = np.array(
-            [causes.parameters[name].total * (name in causes.effects) for name in runs.space.names]
-        )
-        box = find_safe_box(predictor, totals, plan.risk, rng)
-    modes = {name: _mode(runs, mode, plan, rng) for name, mode in runs.modes.items()}
-    return CrashFindings(
+    cross_validated = Evaluation(
+        np.flatnonzero(runs.trains), failed, runs.groups, learned.unseen, learned.skill, rules
+    )
+    if not runs.tests.any():
+        return cross_validated, None
+    tested, outcome = runs.unit[runs.tests], runs.failed[runs.tests]
+    votes, groups = learned.predictor.votes(tested), find_replicates(runs.space, tested, outcome).groups
+    skill = measure_skill(outcome, votes.mean, groups, rank_sum_p(outcome, votes.mean, groups))
+    rules = score_rules(outcome, votes, thresholds)
+    return cross_validated, Evaluation(np.flatnonzero(runs.tests), outcome, groups, votes, skill, rules)
+
+
+def _limits(findings: CrashFindings, rng: np.random.Generator) -> LimitFindings:
+    runs, possible = findings.runs, findings.possible
+
+    def as_limit_runs(evaluation: Evaluation) -> LimitRuns:
+        values = {name: column[evaluation.rows] for name, column in runs.values.items()}
+        return LimitRuns(values, evaluation.failed, evaluation.votes.mean)
+
+    modes = {
+        name: Outcome(runs.modes[name][runs.trains], mode.unseen)
+        for name, mode in findings.modes.items()
+        if mode.causes is not None and mode.unseen is not None
+    }
+    if findings.causes is None and not modes:
+        return LimitFindings()
+    anywhere = np.empty(0) if possible.is_whole_space else possible.sample(_POSSIBLE_POINTS, rng)
+    return find_limits(
+        runs.space,
+        as_limit_runs(findings.cross_validated),
+        findings.folds[runs.trains],
+        findings.plan.policy,
+        rng,
+        modes=modes,
+        holdout=as_limit_runs(findings.holdout) if findings.holdout else None,
+        anywhere=runs.space.columns_from_unit(anywhere) if len(anywhere) else None,
+    )
+
+
+def _safe_box(findings: CrashFindings, rng: np.random.Generator) -> SafeBox | None:
+    causes, runs, holdout = findings.causes, findings.runs, findings.holdout
+    if causes is None or not causes.drivers:
+        return None
+    totals = np.array([causes.parameters[name].total * (name in causes.effects) for name in runs.space.names])
+    totals[list(findings.possible.twins())] = 0
+    box = find_safe_box(findings.fitted, findings.possible, totals, findings.plan.risk, rng)
+    return (
+        checked_on(box, runs.unit[holdout.rows], holdout.failed, holdout.groups) if box and holdout else box
+    )
+
+
+def investigate(runs: Runs, plan: AnalysisPlan, rng: np.random.Generator) -> CrashFindings:
+    trained = _train(runs, runs.failed, plan.method, rng)
+    fitted = _fitted(runs, trained.learned, trained.history, plan.policy)
+    possible = possible_runs(fitted)
+    findings = CrashFindings(
         runs,
         plan,
         fitted,
-        learned.summary,
-        cross_validated,
-        holdout,
-        causes,
-        find_dependence(unit),
-        box,
-        modes,
+        possible,
+        trained.learned.summary,
+        *_evaluations(runs, trained.learned, plan),
+        _causes(trained, possible, plan, rng),
+        find_dependence(trained.history.unit),
+        {name: _mode(runs, mode, possible, plan, rng) for name, mode in runs.modes.items()},
     )
+    box, limits = _safe_box(findings, rng), _limits(findings, rng)
+    history = replace(trained.history, limits=tuple(limit.expression for limit in limits.limits))
+    return replace(findings, fitted=replace(fitted, history=history), box=box, limits=limits)

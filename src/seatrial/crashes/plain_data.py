@@ -79,6 +79,7 @@ def _sensitivity_data(causes: Causes | None, findings: CrashFindings) -> dict[st
         **_shares_data(causes.parameters),
         "drivers": causes.drivers,
         "direction": {name: effect.direction for name, effect in causes.effects.items()},
+        "evidence": dict(causes.evidence),
         "interactions": [
             {"parameters": list(names), "share": share} for names, share in causes.interactions.items()
         ],
@@ -86,7 +87,7 @@ def _sensitivity_data(causes: Causes | None, findings: CrashFindings) -> dict[st
         "independent": findings.dependence is None,
         "network": _network_data(causes, {parameter.name: parameter.group for parameter in space}),
         "effects": {
-            name: {"values": list(e.values), "p_fail": e.p_fail.tolist()}
+            name: {"values": list(e.values), "p_fail": e.p_fail.tolist(), "risky": list(map(list, e.risky))}
             for name, e in causes.effects.items()
         },
         "expansion": forms,
@@ -109,6 +110,7 @@ def _advice_data(findings: CrashFindings) -> dict[str, Any]:
         advice["safe_ranges"] = {
             "risk_limit": box.risk_limit,
             "risk": box.risk,
+            "risk_bound": box.risk_bound,
             "share": box.share,
             "ranges": box.ranges,
             **inside,
@@ -131,6 +133,7 @@ def findings_data(findings: CrashFindings) -> dict[str, Any]:
     data = {
         "runs": int(runs.counted.sum()),
         "failures": int(runs.failed[runs.counted].sum()),
+        **findings.limits.plain_data(),
         "method": findings.plan.method.name,
         "skill": _evaluation_data(findings.cross_validated),
         **({"holdout": _evaluation_data(findings.holdout)} if findings.holdout else {}),
@@ -138,6 +141,7 @@ def findings_data(findings: CrashFindings) -> dict[str, Any]:
         "advice": _advice_data(findings),
         "committee": dict(findings.committee_summary),
         "parameters": {parameter.name: _parameter_data(parameter) for parameter in runs.space},
+        "ties": findings.possible.describe(),
     }
     if findings.modes:
         data["modes"] = {name: _mode_data(mode, findings) for name, mode in findings.modes.items()}

@@ -2,9 +2,12 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping
+
 import numpy as np
 import pandas as pd
 
+from seatrial.crashes.advice.repair import Repair
 from seatrial.crashes.arrays import Flags, Floats
 from seatrial.crashes.committees.model import FittedModel
 from seatrial.crashes.findings import CrashFindings
@@ -44,6 +47,23 @@ def rows_to_repair(fitted: FittedModel, predicted: pd.DataFrame, most: int) -> l
     """The positions of the risky runs, the riskiest first. A model without skill has no advice."""
     risky = predicted["risky"].sum() if fitted.has_skill else 0
     return np.argsort(-predicted["p_fail"].to_numpy(), kind="stable")[: min(max(most, 0), risky)].tolist()
+
+
+def repaired_table(
+    fitted: FittedModel, table: pd.DataFrame, changes: Mapping[int, Repair | None]
+) -> pd.DataFrame:
+    """``changes`` are by row, from 1. Each run found keeps its number as ``from_row``."""
+    space, found = fitted.predictor.space, {row: change for row, change in sorted(changes.items()) if change}
+    runs = table.iloc[[row - 1 for row in found]]
+    columns = {}
+    for name, column in zip(space.names, matching_columns(table, space.names), strict=True):
+        cells = zip(found.values(), runs[column], strict=True)
+        columns[name] = pd.Series([change.new.get(name, old) for change, old in cells]).to_numpy()
+    for name, value in fitted.constants.items():
+        given = find_column(table, name)
+        columns[name] = np.full(len(runs), value) if given is None else runs[given].to_numpy()
+    risks = [change.p_fail for change in found.values()]
+    return pd.DataFrame({"from_row": list(found), **columns, **space.rules.derive(columns), "p_fail": risks})
 
 
 def unseen_predictions(findings: CrashFindings, table: pd.DataFrame, held_out: Flags) -> pd.DataFrame:

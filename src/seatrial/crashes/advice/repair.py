@@ -2,23 +2,29 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
 
-from seatrial.crashes.arrays import Floats, Indices
+from seatrial.crashes.advice.screen import breaks_a_limit
+from seatrial.crashes.arrays import Flags, Floats
 from seatrial.crashes.committees.model import FittedModel
-from seatrial.crashes.committees.predictor import Predictor
-from seatrial.crashes.data.features import snapped
 from seatrial.crashes.sensitivity.sobol import leading_axes
+from seatrial.crashes.ties.possible import PossibleRuns
 from seatrial.space.designs import latin_hypercube
-from seatrial.space.parameters import Space, Value
-from seatrial.tables.parameters import matching_columns, unit_positions
+from seatrial.space.expressions import Expression
+from seatrial.space.parameters import Parameter, Space, Value
+from seatrial.tables.parameters import as_numbers, matching_columns, unit_positions
 
+_LOW_RISK = 0.01  # what a repair aims at: at the threshold itself, one run in six would fail
+_SAFEST_PART, _ABOVE_THE_SAFEST = 0.25, 1.5  # where failures strike anywhere, it aims near the safest quarter
+_BACKGROUND_POINTS = 1024
+_RELAXED = 2.5  # times the last aim, for a run that cannot reach it
+_RESOLUTION = 1e-3  # of a range: new values are round to this
 CHOICE_COST = 0.5  # another choice counts as moving half a range
-_LEAST_MOVE = 1e-3  # of a range: less is not worth the user's edit
+_LEAST_MOVE = 2 * _RESOLUTION  # of a range: less is not worth the user's edit
 # The first scan: a grid along each axis alone, then points that move all axes, half of them to an end.
 _GRID_POINTS, _SCATTERED_POINTS, _TO_AN_END = 33, 256, 0.5
 # The walk: proposals reach half of the move at first, and a fortieth of it in the last round.
@@ -61,35 +67,81 @@ class Repair:
 
     def __str__(self) -> str:
         return "; ".join(
-            f"{name}: {_short(self.old[name])} -> {_short(value)}" for name, value in self.new.items()
+            f"{name}: {_beside(self.old[name], new)} -> {_exact(new)}" for name, new in self.new.items()
         )
 
 
-def _short(value: Value) -> str:
-    return f"{value:.5g}" if isinstance(value, float) else str(value)
+def _exact(value: Value) -> str:
+    return f"{value:.12g}" if isinstance(value, float) else str(value)
+
+
+def _beside(old: Value, new: Value) -> str:
+    """The old value, to as many digits as the new one has, and as it takes to show the move."""
+    if not isinstance(old, float) or not isinstance(new, float | int):
+        return str(old)
+    texts = (f"{old:.{digits}g}" for digits in range(5, 18))
+    return next((text for text in texts if abs(float(text) - old) <= abs(new - old) / 20), str(old))
+
+
+def repair_aims(fitted: FittedModel, possible: PossibleRuns) -> list[float]:
+    """The risks to try in turn: a low one, and then higher ones up to the threshold."""
+    risks = fitted.predictor.risk(possible.sample(_BACKGROUND_POINTS, np.random.default_rng(0)))
+    aim = max(_LOW_RISK, _ABOVE_THE_SAFEST * float(np.quantile(risks, _SAFEST_PART))) if len(risks) else 1
+    aims = []
+    while aim < fitted.threshold:
+        aims.append(aim)
+        aim *= _RELAXED
+    return [*aims, fitted.threshold]
 
 
 def find_repairs(
-    fitted: FittedModel, table: pd.DataFrame, limit: float, rng: np.random.Generator
+    fitted: FittedModel,
+    possible: PossibleRuns,
+    table: pd.DataFrame,
+    risk: float | None,
+    rng: np.random.Generator,
 ) -> list[Repair | None]:
-    """For each run the least change found that brings its risk under ``limit``, or None."""
-    predictor, space = fitted.predictor, fitted.predictor.space
+    """For each risky run the least change found that brings it under ``risk`` (by default a low one)."""
+    space = possible.space
     unit = unit_positions(space, table)
-    moved, risky = unit.copy(), predictor.risk(unit) >= limit
-    moved[risky] = smallest_changes(predictor, unit[risky], leading_axes(fitted.totals), limit, rng)
-    return _describe_changes(predictor, table[matching_columns(table, space.names)], unit, moved)
+    aims = [risk] if risk else repair_aims(fitted, possible)
+    moved = unit.copy()
+    moved[fitted.predictor.risk(unit) >= aims[-1]] = np.nan
+    limited = [
+        name for text in (fitted.history.limits if fitted.history else ()) for name in Expression(text).names
+    ]
+    axes = possible.movers([*leading_axes(fitted.totals).tolist(), *map(space.names.index, limited)])
+    for aim in aims:
+
+        def is_safe(points: Floats, aim: float = aim) -> Flags:
+            safe = possible.allows(points) & ~breaks_a_limit(fitted, points)
+            safe[safe] = fitted.predictor.risk(points[safe]) < aim
+            return safe
+
+        waiting = np.flatnonzero(np.isnan(moved).all(axis=1))
+        for start in range(0, len(waiting), _RUNS_AT_ONCE):
+            rows = waiting[start : start + _RUNS_AT_ONCE]
+            moved[rows] = _search(possible, is_safe, unit[rows], axes, rng)
+    return _describe_changes(fitted, possible, table[matching_columns(table, space.names)], unit, moved)
 
 
 def _describe_changes(
-    predictor: Predictor, values: pd.DataFrame, before: Floats, after: Floats
+    fitted: FittedModel, possible: PossibleRuns, given: pd.DataFrame, before: Floats, after: Floats
 ) -> list[Repair | None]:
-    """``values`` has the runs as the user gave them, in the order of the axes."""
-    space, names = predictor.space, predictor.space.names
-    new = space.columns_from_unit(np.nan_to_num(after))
-    sizes, risks = change_size(space, before, after).tolist(), predictor.risk(after).tolist()
+    """``given`` has the runs as the user wrote them, in the order of the axes."""
+    space, names = possible.space, possible.space.names
+    moves = np.abs(after - before) > 1e-9
+    new = possible.columns(np.nan_to_num(after))
+    for formula in possible.formulas:
+        sources = {
+            name: np.where(moves[:, axis], new[name], as_numbers(given.iloc[:, axis]))
+            for name, axis in ((name, names.index(name)) for name in formula.sources)
+        }
+        new[formula.target] = possible.derived_values(formula, sources)
+    sizes, risks = change_size(space, before, after).tolist(), fitted.predictor.risk(after).tolist()
     changes: list[Repair | None] = []
-    for run, old in enumerate(values.to_numpy(object)):
-        axes = np.flatnonzero(np.abs(after[run] - before[run]) > 1e-9)
+    for run, old in enumerate(given.to_numpy(object)):
+        axes = np.flatnonzero(moves[run])
         moved = {names[axis]: new[names[axis]].item(run) for axis in axes}
         change = Repair({names[axis]: old[axis] for axis in axes}, moved, sizes[run], risks[run])
         changes.append(None if np.isnan(after[run]).all() else change)
@@ -103,32 +155,52 @@ def change_size(space: Space, before: Floats, after: Floats) -> Floats:
     return np.where(is_choice, CHOICE_COST * (moves > 0), moves).sum(axis=-1)
 
 
-def smallest_changes(
-    predictor: Predictor, unit: Floats, axes: Indices, limit: float, rng: np.random.Generator
-) -> Floats:
-    """For each run the nearest point found with a risk under ``limit``, moving only ``axes``; or all NaN."""
-    if not len(unit):
-        return unit
-    batches = np.array_split(unit, 1 + len(unit) // _RUNS_AT_ONCE)
-    return np.concatenate([_search(predictor, batch, axes, limit, rng) for batch in batches])
+def _rounded(parameter: Parameter, positions: Floats) -> Floats:
+    """The nearest values in the range that have few digits, so that what is printed is what was judged."""
+    if parameter.kind != "real" or parameter.low == parameter.high:
+        return positions
+    values = parameter.from_unit(positions)
+    width = (
+        values * min(np.log(parameter.high / parameter.low), 10)
+        if parameter.scale == "log"
+        else parameter.high - parameter.low
+    )
+    step = 10 ** np.floor(np.log10(_RESOLUTION * width))
+    steps = np.clip(np.rint(values / step), np.ceil(parameter.low / step), np.floor(parameter.high / step))
+    return parameter.to_unit(steps * step)
 
 
 def _search(
-    predictor: Predictor, unit: Floats, axes: Indices, limit: float, rng: np.random.Generator
+    possible: PossibleRuns,
+    is_safe: Callable[[Floats], Flags],
+    unit: Floats,
+    axes: list[int],
+    rng: np.random.Generator,
 ) -> Floats:
-    """Trees give no gradient, so start from a coarse scan and let random proposals walk the boundary."""
-    space, runs = predictor.space, np.arange(len(unit))
+    """For each run the nearest safe point found, moving only ``axes`` and what is tied to them; or all NaN.
+
+    Trees give no gradient, so start from a coarse scan and let random proposals walk the boundary.
+    """
+    space, runs = possible.space, np.arange(len(unit))
     start = unit[:, None, axes]
     best, best_size = np.full(unit.shape, np.nan), np.full(len(unit), np.inf)
 
     def consider(moves: Floats) -> None:
-        points = np.repeat(unit[:, None], moves.shape[1], axis=1)
-        points[..., axes] = np.where(np.abs(moves) > _LEAST_MOVE, np.clip(start + moves, 0, 1), start)
-        points = snapped(space, points.reshape(-1, len(space))).reshape(points.shape)
-        sizes = change_size(space, unit[:, None], points)
-        closer = sizes < best_size[:, None]
+        before = np.repeat(unit[:, None], moves.shape[1], axis=1)
+        points = before.copy()
+        for axis, move in zip(axes, np.moveaxis(moves, 2, 0), strict=True):
+            goes = np.abs(move) > _LEAST_MOVE
+            points[goes, axis] = _rounded(
+                space.parameters[axis], np.clip((before[..., axis] + move)[goes], 0, 1)
+            )
+        points = possible.following(*(each.reshape(-1, len(space)) for each in (before, points))).reshape(
+            points.shape
+        )
+        sizes = change_size(space, before, points)
+        leaves = (np.abs(points - before) > 1e-9) & (np.abs(points - 0.5) > 0.5 + 1e-9)
+        closer = (sizes < best_size[:, None]) & ~leaves.any(axis=2)
         sizes[~closer] = np.inf
-        sizes[closer] = np.where(predictor.risk(points[closer]) < limit, sizes[closer], np.inf)
+        sizes[closer] = np.where(is_safe(points[closer]), sizes[closer], np.inf)
         pick = sizes.argmin(axis=1)
         better = np.isfinite(sizes[runs, pick])
         best[better], best_size[better] = points[runs, pick][better], sizes[runs, pick][better]

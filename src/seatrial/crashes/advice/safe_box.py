@@ -4,17 +4,19 @@ from __future__ import annotations
 
 import math
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cache
 from typing import Any
 
 import numpy as np
 
+from seatrial.crashes.advice.box_search import HIGHEST_PRICE, BoxSearch, Kept, in_box, slice_edges
+from seatrial.crashes.advice.risk_bound import Evidence, Tally, borne_out
 from seatrial.crashes.arrays import Flags, Floats, Indices
-from seatrial.crashes.committees.predictor import Predictor
+from seatrial.crashes.committees.model import FittedModel
 from seatrial.crashes.sensitivity.sobol import leading_axes
-from seatrial.space.designs import latin_hypercube
-from seatrial.space.parameters import Parameter, Space
+from seatrial.crashes.ties.possible import PossibleRuns
+from seatrial.space.parameters import Space
 
 # (risk, least share of the space): half of the space if that is nearly as safe, else a fifth.
 _DEFAULT_GOALS = [
@@ -25,30 +27,10 @@ _WORTHWHILE = 0.8  # of the whole space's risk: where failures are rare anyway, 
 _RAREST_GOAL = (0.001, 0.0)  # where they are so rare that no other goal does
 _POINTS = 20_000  # 400 in a slice
 _FEWEST_POINTS = 100  # in a box: fewer cannot vouch for its risk
-_SLICES = 50  # so a limit is placed to 2% of its range
 _FRESH_POINTS = 4096  # for the last word on a box's risk
 _MOST_CHECKED = 8  # boxes: each further try is another chance for a lucky sample
-_PRICES, _MOST_SWEEPS = 25, 6  # of the search: prices an eighth apart, and passes over the axes for each
-_HIGHEST_PRICE = 0.5  # no box grows into runs that more likely fail than not
+_PRICES = 25  # an eighth apart
 _STEEPEST_EDGE = 16  # no face of the box is riskier than this many times the risk asked for
-
-Kept = dict[int, Flags]  # for each searched axis, which of its slices are in the box
-
-
-def _edges(parameter: Parameter) -> Floats:
-    """Where the unit axis may be cut: anywhere for a real number, else between integers or choices."""
-    if parameter.kind == "categorical":
-        return np.linspace(0, 1, len(parameter.choices) + 1)
-    edges = np.linspace(0, 1, _SLICES + 1)
-    if parameter.kind == "integer":
-        return np.unique(
-            np.append(np.clip(parameter.to_unit(parameter.from_unit(edges) - 0.5), 0, 1), 1).round(12)
-        )
-    return edges
-
-
-def _slice_of(parameter: Parameter, column: Floats) -> Indices:
-    return np.searchsorted(_edges(parameter)[1:-1], column)
 
 
 @dataclass(frozen=True)
@@ -60,9 +42,12 @@ class SafeBox:
     ranges : dict
         ``low`` and ``high``, or ``choices``, of each parameter that is narrowed.
     risk : float
-        The mean predicted probability of failure inside.
+        The mean predicted probability of failure inside; or, if the runs inside contradict that, their rate.
+    risk_bound : float
+        A 95% upper bound on the failure rate inside, from runs that the ranges were not fitted to. It is a
+        mean over the box, whose corners are riskier. It is 1 if a saved model does not remember its runs.
     risk_limit : float
-        The most that ``risk`` was allowed to be.
+        The ``risk`` that the search aimed at.
     share : float
         The share of the parameter space that the ranges keep.
 
@@ -82,6 +67,7 @@ class SafeBox:
     risk_limit: float
     risk: float
     share: float
+    risk_bound: float
 
     @property
     def ranges(self) -> dict[str, dict[str, Any]]:
@@ -123,7 +109,7 @@ class SafeBox:
         if axis not in self.kept:
             return np.array([[0.0, 1.0]])
         changes = np.flatnonzero(np.diff(self.kept[axis], prepend=False, append=False))
-        return _edges(self.space.parameters[axis])[changes].reshape(-1, 2)
+        return slice_edges(self.space.parameters[axis])[changes].reshape(-1, 2)
 
     def contains(self, unit: Floats) -> Flags:
         """Say which runs lie inside. One beyond an end of the whole range does, if the box keeps that end.
@@ -148,105 +134,70 @@ class SafeBox:
         >>> box.contains(box.space.to_unit({"dt": [0.1, 0.9], "wind": [0.1, 0.9]})).tolist()
         [True, False]
         """
-        inside = np.ones(len(unit), bool)
-        for axis, kept in self.kept.items():
-            inside &= kept[_slice_of(self.space.parameters[axis], unit[:, axis])] & ~np.isnan(unit[:, axis])
-        return inside
+        return in_box(self.space, self.kept, unit)
 
 
-def _best_slices(gains: Floats, *, contiguous: bool) -> Flags:
-    if not contiguous:
-        return (gains > 0) | (gains == gains.max())
-    running = np.append(0, gains.cumsum())
-    end = int(np.argmax(running[1:] - np.minimum.accumulate(running[:-1]))) + 1
-    slices = np.arange(len(gains))
-    return (slices >= np.argmin(running[:end])) & (slices < end)
-
-
-class _Search:
-    """Maximises the box's sum of (price - risk), one axis at a time. A higher price buys a larger box."""
-
-    def __init__(self, predictor: Predictor, axes: Indices, rng: np.random.Generator) -> None:
-        self.predictor, self.space, self.rng = predictor, predictor.space, rng
-        unit = latin_hypercube(_POINTS, len(self.space), rng=rng)
-        self.risk = predictor.risk(unit)
-        self.widths = {int(axis): np.diff(_edges(self.space.parameters[axis])) for axis in axes}
-        self.slices = {axis: _slice_of(self.space.parameters[axis], unit[:, axis]) for axis in self.widths}
-
-    def whole(self) -> Kept:
-        return {axis: np.ones(len(widths), bool) for axis, widths in self.widths.items()}
-
-    def inside(self, kept: Kept) -> Flags:
-        return np.all([slices[self.slices[axis]] for axis, slices in kept.items()], axis=0)
-
-    def share(self, kept: Kept) -> float:
-        return math.prod(float(self.widths[axis][slices].sum()) for axis, slices in kept.items())
-
-    def ascend(self, start: Kept, price: float) -> Kept:
-        kept = dict(start)
-        outside = {axis: ~kept[axis][slices] for axis, slices in self.slices.items()}
-        violations = np.sum(list(outside.values()), axis=0, dtype=np.int8)
-        gain = price - self.risk
-        for _ in range(_MOST_SWEEPS):
-            changed = False
-            for axis, slices in self.slices.items():
-                violations -= outside[axis]
-                # The small bonus keeps a slice that holds no sample point.
-                gains: Any = np.bincount(slices, gain * (violations == 0), len(kept[axis])) + 1e-12
-                best = _best_slices(gains, contiguous=self.space.parameters[axis].kind != "categorical")
-                if (best != kept[axis]).any():
-                    changed, kept[axis], outside[axis] = True, best, ~best[slices]
-                violations += outside[axis]
-            if not changed:
-                break
-        return kept
-
-    def candidates(self, limit: float) -> list[Kept]:
-        """Boxes from the dearest price down, each starting from the last; then up, to escape poor starts."""
-        prices = np.minimum(limit * np.geomspace(_STEEPEST_EDGE, 1, _PRICES), _HIGHEST_PRICE)
-        boxes, kept = [], self.whole()
-        for price in (*prices, *prices[::-1]):
-            kept = self.ascend(kept, price)
-            inside = self.inside(kept)
-            if inside.sum() >= _FEWEST_POINTS and self.risk[inside].mean() <= limit:
-                boxes.append(kept)
-        distinct = {self.share(kept): kept for kept in boxes}
-        return [distinct[share] for share in sorted(distinct, reverse=True)]
-
-    def fresh_risk(self, kept: Kept) -> float:
-        """The search favours boxes whose sample was lucky, so new points have the last word."""
-        unit = latin_hypercube(_FRESH_POINTS, len(self.space), rng=self.rng)
-        for axis, slices in kept.items():
-            edges = _edges(self.space.parameters[axis])
-            ends = (self.widths[axis] * slices).cumsum()
-            along = unit[:, axis] * ends[-1]
-            chosen = np.searchsorted(ends, along)
-            unit[:, axis] = edges[chosen + 1] - (ends[chosen] - along)
-        return float(self.predictor.risk(unit).mean())
+class _Finder:
+    def __init__(
+        self, fitted: FittedModel, possible: PossibleRuns, axes: Indices, rng: np.random.Generator
+    ) -> None:
+        self.fitted, self.possible, self.space = fitted, possible, possible.space
+        unit, self.fresh = (possible.sample(_POINTS, rng) for _ in range(2))
+        self.search = BoxSearch(self.space, axes, unit, fitted.predictor.risk(unit))
+        history = fitted.history
+        self.evidence = Evidence(fitted.predictor, history, axes, self.fresh) if history else None
 
     def largest(self, limit: float) -> SafeBox | None:
-        for kept in self.candidates(limit)[:_MOST_CHECKED]:
-            if (risk := self.fresh_risk(kept)) <= limit:
-                narrowed = {axis: slices for axis, slices in kept.items() if not slices.all()}
-                return SafeBox(self.space, narrowed, limit, risk, self.share(kept))
+        prices = np.minimum(limit * np.geomspace(_STEEPEST_EDGE, 1, _PRICES), HIGHEST_PRICE)
+        boxes = {
+            int(inside.sum()): kept
+            for kept, inside in self.search.boxes(prices)
+            if inside.sum() >= _FEWEST_POINTS and self.search.risk[inside].mean() <= limit
+        }
+        checked = 0
+        for size in sorted(boxes, reverse=True):
+            kept = {axis: slices for axis, slices in boxes[size].items() if not slices.all()}
+            tallies = self.evidence.tallies(kept) if self.evidence else []
+            if borne_out(limit, tallies) > limit:
+                continue
+            # The search favours boxes whose sample was lucky, so new points have the last word.
+            fresh = self.fresh[in_box(self.space, kept, self.fresh)]
+            predicted = float(self.fitted.predictor.risk(fresh[:_FRESH_POINTS]).mean())
+            if (risk := borne_out(predicted, tallies)) <= limit:
+                bound = max(self.evidence.bound(kept, predicted), risk) if self.evidence else 1.0
+                return SafeBox(self.space, kept, limit, risk, self.share(kept, len(fresh)), bound)
+            if (checked := checked + 1) == _MOST_CHECKED:
+                break
         return None
+
+    def share(self, kept: Kept, fresh_points: int) -> float:
+        if not self.possible.is_whole_space:
+            return fresh_points / len(self.fresh)
+        widths = {axis: np.diff(slice_edges(self.space.parameters[axis])) for axis in kept}
+        return math.prod(float(widths[axis][slices].sum()) for axis, slices in kept.items())
+
+    def default(self) -> SafeBox | None:
+        """The first of the default goals whose box is large enough."""
+        worthwhile, largest = _WORTHWHILE * float(self.search.risk.mean()), cache(self.largest)
+        box = None
+        for limit, share in [goal for goal in _DEFAULT_GOALS if goal[0] < worthwhile] or [_RAREST_GOAL]:
+            box = largest(limit) or box
+            if box is not None and box.share >= share:
+                break
+        return box
 
 
 def find_safe_box(
-    predictor: Predictor, totals: Floats, risk: float | None, rng: np.random.Generator
+    fitted: FittedModel, possible: PossibleRuns, totals: Floats, risk: float | None, rng: np.random.Generator
 ) -> SafeBox | None:
-    """Narrows the axes with the largest ``totals``.
+    """Narrows the axes with the largest ``totals``."""
+    finder = _Finder(fitted, possible, leading_axes(totals), rng)
+    return finder.default() if risk is None else finder.largest(risk)
 
-    Without a ``risk``, the first of the default ones whose box is large enough.
-    """
-    search = _Search(predictor, leading_axes(totals), rng)
-    largest = cache(search.largest)
-    if risk is not None:
-        return largest(risk)
-    worthwhile = _WORTHWHILE * float(search.risk.mean())
-    box = None
-    for limit, share in [goal for goal in _DEFAULT_GOALS if goal[0] < worthwhile] or [_RAREST_GOAL]:
-        box = largest(limit) or box
-        if box is not None and box.share >= share:
-            break
-    return box
+
+def checked_on(box: SafeBox, unit: Floats, failed: Flags, groups: Indices) -> SafeBox:
+    """The same ranges, with the risk of these held-out runs where they contradict the stated one."""
+    runs = Tally.of(box.contains(unit), failed, groups)
+    if not runs.contradict(box.risk):
+        return box
+    return replace(box, risk=runs.rate, risk_bound=max(box.risk_bound, runs.bound))

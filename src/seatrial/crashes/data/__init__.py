@@ -2,6 +2,6 @@
 
 ``preparation`` leads the way: ``failures`` says which runs failed, and ``roles``, from ``columns/``, which
 columns are parameters. ``replicates`` finds the runs that ``folds`` must keep together, ``features`` readies
-them for the learners, and ``dependence`` and ``ties`` find how they were sampled. ``history`` is what a model
+them for the learners, and ``dependence`` checks how they were sampled. ``history`` is what a model
 remembers of all this.
 """

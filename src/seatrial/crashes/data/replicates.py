@@ -125,14 +125,14 @@ def _crossed_with_a_grid(space: Space, levels: Indices, failed: Flags) -> Iterat
     shared, groups = np.ones(len(space), bool), _groups(levels)
     for _ in range(_MOST_CROSSED):
         options = []
-        for axis in np.flatnonzero(shared):
+        for axis in np.flatnonzero(shared).tolist():
             fewer = shared & coarse & ~_same_partition(levels, counts, axis)
             if not (fewer & is_number).any() or fewer.sum() < max(1, (~fewer).sum() - 1):
                 continue
             merged = _groups(levels[:, fewer])
             if _is_usable(merged, failed) and merged.max() < groups.max() / 1.5:
                 options.append(
-                    (_disagreement(merged, groups, failed), -int(fewer.sum()), int(axis), fewer, merged)
+                    (_disagreement(merged, groups, failed), -int(fewer.sum()), axis, fewer, merged)
                 )
         if not options or (best := min(options, key=lambda option: option[:3]))[0] >= _ALIKE:
             break

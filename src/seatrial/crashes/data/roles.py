@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import shlex
 from collections.abc import Collection, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
@@ -98,7 +98,10 @@ def choose_parameters(
             " ".join([*notes[-3:], "Give a table whose parameters vary, or name them with --parameter."]),
         )
     require_within_limits(features=len(parameters))
-    return Chosen(Space(tuple(parameters.values())), left_out, constants, notes)
+    space = Space(tuple(parameters.values()))
+    if roles.space is not None:
+        space = replace(space, rules=roles.space.rules.within(space.names, constants))
+    return Chosen(space, left_out, constants, notes)
 
 
 def _no_parameters(

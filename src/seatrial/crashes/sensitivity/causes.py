@@ -4,17 +4,22 @@ from __future__ import annotations
 
 import math
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal
 
 import numpy as np
+from scipy.special import ndtri
 
 from seatrial.crashes.arrays import Floats
 from seatrial.crashes.committees.predictor import LEAST_SPREAD, Predictor, Votes
 from seatrial.crashes.committees.training import Learned
+from seatrial.crashes.data.features import FeatureMap
+from seatrial.crashes.data.history import History
 from seatrial.crashes.sensitivity.effects import Effect, effect_of
+from seatrial.crashes.sensitivity.evidence import evidence_for, judged_runs
 from seatrial.crashes.sensitivity.expansion import MOST_INTERACTING, POINTS, Expansion, fit_expansion
 from seatrial.crashes.sensitivity.sobol import SobolIndices, rough_totals, sample_indices
+from seatrial.crashes.ties.possible import PossibleRuns
 from seatrial.errors import InputError, require_choice
 from seatrial.intervals import Z_95
 from seatrial.space.designs import latin_hypercube, sobol
@@ -34,13 +39,9 @@ _SAMPLED_INTERACTING = 6  # each pair costs as much as a parameter, so only the 
 _MEMBER_THINNING, _FEWEST_MEMBER_POINTS = 8, 256  # the members' indices give only a spread
 _LEAST_INTERACTION = 0.001  # a smaller share would print as 0.0%
 
-# Drivers. The weaker the predictions, the more of their variance is noise that lands on innocent parameters.
-_LEAST_SHARE = 0.02  # of the variance: less is not worth acting on, however sure
-_NOISE_PER_MISRANKING = 0.7  # the share of the leading total that noise may reach, for each unit of 1 - AUC
-_LEAST_MISRANKING = 0.1  # even a perfect ranking leaves noise in the probabilities
-# A share that chance gave to one fit is missing from the members that saw other runs.
-_STEADY_QUANTILE = 0.2  # four members in five must show it ...
-_STEADY_PART = 0.5  # ... at this part of the bar or more, since each has seen fewer runs
+_FALSE_DRIVERS = 0.05  # the share of analyses that may name an idle parameter
+_LEAST_SHARE = 0.01  # of the variance: less is not worth acting on, however sure
+_MOST_TESTED = 16
 _LEAST_MAIN_PART = 0.05  # of its total: with a smaller main effect, a driver has no direction of its own
 
 
@@ -78,6 +79,7 @@ class Causes:
     groups: Mapping[str, VarianceShare]
     interactions: Mapping[tuple[str, ...], float]
     effects: Mapping[str, Effect]  # of the drivers
+    evidence: Mapping[str, float]  # in standard errors, for the parameters whose share was large enough
 
     @property
     def drivers(self) -> list[str]:
@@ -92,8 +94,31 @@ class Causes:
         return self.r2 < GOOD_FIT
 
     @property
+    def is_expansion_unused(self) -> bool:
+        return self.sampled and self.fits_badly
+
+    @property
     def visible_interactions(self) -> dict[tuple[str, ...], float]:
         return {names: share for names, share in self.interactions.items() if share >= _LEAST_INTERACTION}
+
+    @property
+    def interacting_pairs(self) -> list[tuple[str, ...]]:
+        """Of drivers, the strongest first."""
+        return [
+            names
+            for names in self.visible_interactions
+            if len(names) == 2 and set(names) <= set(self.effects)
+        ]
+
+
+@dataclass(frozen=True)
+class _TwinnedFeatures(FeatureMap):
+    """Columns that always moved together keep doing so, where Sobol's method would pull them apart."""
+
+    possible: PossibleRuns
+
+    def features(self, unit: Floats) -> Floats:
+        return super().features(self.possible.with_twins(unit))
 
 
 def _quantity(predictor: Predictor, quantity: Quantity, unit: Floats, *, members: bool) -> Floats:
@@ -130,17 +155,17 @@ def _ranked(names: list[str], shares: list[VarianceShare]) -> dict[str, Variance
     return dict(sorted(zip(names, shares, strict=True), key=lambda item: -item[1].total))
 
 
-def _drivers(parameters: Mapping[str, VarianceShare], steady: Mapping[str, float], auc: float) -> list[str]:
-    """Those whose total stands above the noise, in the committee and in its members; at least the leader."""
-    leading = max(share.total for share in parameters.values())
-    bar = max(_LEAST_SHARE, _NOISE_PER_MISRANKING * max(1 - auc, _LEAST_MISRANKING) * leading)
-    clear = [name for name, share in parameters.items() if share.total >= bar]
-    return [name for name in clear if steady[name] >= _STEADY_PART * bar] or list(parameters)[:1]
+def _drivers(evidence: Mapping[str, float], parameters: int) -> list[str]:
+    """Every parameter had its chance to fit the noise, so they share the level."""
+    return [name for name, z in evidence.items() if z > -ndtri(_FALSE_DRIVERS / parameters)]
 
 
-def find_causes(learned: Learned, how: Decomposition, rng: np.random.Generator) -> Causes:
-    predictor = learned.predictor
-    space, names = predictor.space, predictor.space.names
+def find_causes(
+    learned: Learned, history: History, possible: PossibleRuns, how: Decomposition, rng: np.random.Generator
+) -> Causes:
+    space, names, leaders = possible.space, possible.space.names, possible.twins()
+    twinned = _TwinnedFeatures(space, learned.predictor.feature_map.means, possible)
+    predictor = replace(learned.predictor, feature_map=twinned) if leaders else learned.predictor
     group_names = sorted({parameter.group for parameter in space} - {""})
     groups = [
         [axis for axis, parameter in enumerate(space) if parameter.group == name] for name in group_names
@@ -169,12 +194,21 @@ def find_causes(learned: Learned, how: Decomposition, rng: np.random.Generator) 
         best = expansion.indices(groups)
         members = fit_expansion(unit, with_members(unit), order=how.order, ranking=ranking).indices(groups)
     shares = _shares(best, members)
-    parameters = _ranked(names, shares[: len(names)])
-    steady = dict(zip(names, np.quantile(members.total[1:], _STEADY_QUANTILE, axis=0), strict=False))
-    acts_alone = {name: share.main > _LEAST_MAIN_PART * share.total for name, share in parameters.items()}
+    lead = {name: leaders.get(axis, axis) for axis, name in enumerate(names)}
+    parameters = _ranked(names, [shares[lead[name]] for name in names])
+    large = [name for name, share in parameters.items() if share.total >= _LEAST_SHARE]
+    rows, axes = judged_runs(history, rng), list(dict.fromkeys(lead[name] for name in large))[:_MOST_TESTED]
+    tested = {axis: evidence_for(predictor, history, rows, axis) for axis in axes}
+    evidence = {name: tested[lead[name]] for name in large if lead[name] in tested}
     effects = {
-        name: effect_of(predictor, names.index(name), acts_alone=acts_alone[name])
-        for name in _drivers(parameters, steady, learned.skill.auc)
+        name: effect_of(
+            predictor,
+            history,
+            possible,
+            names.index(name),
+            acts_alone=parameters[name].main > _LEAST_MAIN_PART * parameters[name].total,
+        )
+        for name in _drivers(evidence, len(names) - len(leaders))
     }
     interactions = {
         tuple(names[axis] for axis in axes): float(share[0]) for axes, share in best.interactions.items()
@@ -187,4 +221,5 @@ def find_causes(learned: Learned, how: Decomposition, rng: np.random.Generator) 
         _ranked(group_names, shares[len(names) :]),
         dict(sorted(interactions.items(), key=lambda item: -item[1])),
         effects,
+        evidence,
     )

@@ -4,11 +4,15 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from seatrial.crashes.arrays import Flags, Floats
 from seatrial.crashes.committees.predictor import Predictor
+from seatrial.crashes.data.history import History
+from seatrial.crashes.ties.possible import PossibleRuns
 from seatrial.space.designs import latin_hypercube
 from seatrial.space.parameters import Parameter, Value
 
@@ -16,7 +20,8 @@ from seatrial.space.parameters import Parameter, Value
 _CURVE_POINTS, _CURVE_BACKGROUND = 21, 256
 _MAP_POINTS, _MAP_BACKGROUND = 25, 64
 _LEAST_REVERSAL = 0.3  # of the main swing: a smaller one the other way is taken as the learners' wiggle
-_END_POINTS = 2  # a tenth of the curve at either end
+_NEAR_THE_PEAK = 0.7  # of the swing
+_SURE_PEAK = 2.5  # standard errors by which the runs must show a peak that the smooth curve has missed
 # Observed rates: bins of about this many runs, so that a rate is known to a few percent.
 _RUNS_IN_A_BIN, _FEWEST_BINS, _MOST_BINS = 60, 4, 12
 
@@ -26,15 +31,7 @@ class Effect:
     values: tuple[Value, ...]  # in the user's units
     p_fail: Floats
     direction: str
-
-    @property
-    def riskiest(self) -> Value:
-        return self.values[int(self.p_fail.argmax())]
-
-    @property
-    def is_safest_in_the_middle(self) -> bool:
-        inner = range(_END_POINTS, len(self.values) - _END_POINTS)
-        return int(self.p_fail.argmin()) in inner and int(self.p_fail.argmax()) not in inner
+    risky: Sequence[tuple[Value, Value]]  # the stretches of values, or the choices, where the risk is highest
 
 
 @dataclass(frozen=True)
@@ -70,6 +67,15 @@ class ObservedRates:
         runs = np.bincount(level).astype(float)
         return cls(np.bincount(level, positions) / runs, runs, np.bincount(level, failed) / runs)
 
+    def peaks_inside(self, end: int) -> bool:
+        """Whether runs clearly fail more often in an inner bin than in the one at this ``end``."""
+        both = [int(self.rates.argmax()), end]
+        if not 0 < both[0] < len(self.rates) - 1:
+            return False
+        pooled = np.average(self.rates[both], weights=self.runs[both])
+        error = np.sqrt(pooled * (1 - pooled) * (1 / self.runs[both]).sum())
+        return bool(self.rates[both[0]] - self.rates[end] > _SURE_PEAK * error)
+
 
 def _axis_grid(parameter: Parameter, points: int) -> Floats:
     """Unit positions that span a parameter: every choice, or distinct values from end to end."""
@@ -86,18 +92,46 @@ def _mean_risk(predictor: Predictor, axes: Sequence[int], grids: Sequence[Floats
     return predictor.risk(points.reshape(-1, points.shape[-1])).reshape(points.shape[:-1]).mean(axis=-1)
 
 
-def effect_of(predictor: Predictor, axis: int, *, acts_alone: bool) -> Effect:
-    parameter = predictor.space.parameters[axis]
-    grid = _axis_grid(parameter, _CURVE_POINTS)
-    risk = _mean_risk(predictor, [axis], [grid], _CURVE_BACKGROUND)
-    rise = (risk - np.minimum.accumulate(risk)).max()
-    fall = (np.maximum.accumulate(risk) - risk).max()
+def effect_of(
+    predictor: Predictor, history: History, possible: PossibleRuns, axis: int, *, acts_alone: bool
+) -> Effect:
+    parameter, lead = predictor.space.parameters[axis], possible.twins().get(axis, axis)
+    grid = _axis_grid(predictor.space.parameters[lead], _CURVE_POINTS)
+    risk = _mean_risk(predictor, [lead], [grid], _CURVE_BACKGROUND)
+    if lead != axis:
+        grid = possible.with_twins(np.repeat(grid[:, None], len(predictor.space), axis=1))[:, axis]
+        grid, risk = np.sort(grid), risk[np.argsort(grid)]
+    values = parameter.from_unit(grid)
     if not acts_alone:
         direction = "interacts"
     elif parameter.kind == "categorical":
         direction = "choice"
-    elif min(rise, fall) > _LEAST_REVERSAL * max(rise, fall):
-        direction = "mixed"
     else:
-        direction = "raises" if rise > fall else "lowers"
-    return Effect(tuple(parameter.from_unit(grid).tolist()), risk, direction)
+        direction = _direction(risk)
+    observed = ObservedRates.of(parameter, history.unit[:, axis], history.failed)
+    if direction in ("raises", "lowers") and observed.peaks_inside(-1 if direction == "raises" else 0):
+        seen = _stretches(parameter.from_unit(observed.positions), observed.rates, _NEAR_THE_PEAK)
+        return Effect(tuple(values.tolist()), risk, "mixed", seen)
+    if direction == "choice":
+        risky = [(choice, choice) for choice in values[risk >= risk.min() + np.ptp(risk) / 2]]
+    else:
+        risky = _stretches(values, risk, _LEAST_REVERSAL if _is_a_valley(risk) else _NEAR_THE_PEAK)
+    return Effect(tuple(values.tolist()), risk, direction, risky)
+
+
+def _direction(risk: Floats) -> str:
+    rise = (risk - np.minimum.accumulate(risk)).max()
+    fall = (np.maximum.accumulate(risk) - risk).max()
+    if min(rise, fall) > _LEAST_REVERSAL * max(rise, fall):
+        return "mixed"
+    return "raises" if rise > fall else "lowers"
+
+
+def _is_a_valley(risk: Floats) -> bool:
+    return bool(min(risk[0], risk[-1]) >= risk.min() + _LEAST_REVERSAL * np.ptp(risk))
+
+
+def _stretches(values: NDArray[Any], risk: Floats, height: float) -> list[tuple[Value, Value]]:
+    """The first and last value of each stretch in which the risk is above this part of its swing."""
+    ends = np.flatnonzero(np.diff(risk >= risk.min() + height * np.ptp(risk), prepend=False, append=False))
+    return [(values.item(start), values.item(stop - 1)) for start, stop in ends.reshape(-1, 2)]

@@ -5,28 +5,35 @@ from __future__ import annotations
 import math
 from collections.abc import Iterator, Mapping
 from functools import partial
-from typing import TYPE_CHECKING
 
-from seatrial.crashes.findings import CrashFindings, Evaluation, FailureMode, KeptRuns
+from seatrial.crashes.findings import CrashFindings, FailureMode
 from seatrial.crashes.sensitivity.causes import QUANTITIES, Causes, VarianceShare
 from seatrial.crashes.sensitivity.expansion import Term
 from seatrial.errors import listing
 from seatrial.report.crashes import cause_figures, run_figures
-from seatrial.report.crashes.inputs import AnalysisContext, inferred_blocks, parameter_blocks, runs_blocks
-from seatrial.report.crashes.labels import number, percent, range_text, risky_side, term_name
-from seatrial.report.crashes.skill import auc_text, skill_blocks
+from seatrial.report.crashes.advice import next_runs_blocks, safe_ranges_blocks
+from seatrial.report.crashes.inputs import (
+    AnalysisContext,
+    inferred_blocks,
+    parameter_blocks,
+    runs_blocks,
+    thinned,
+)
+from seatrial.report.crashes.labels import percent, risky_side, term_name
+from seatrial.report.crashes.limits import limit_section, limit_sentence
+from seatrial.report.crashes.methods import methods_paragraph
+from seatrial.report.crashes.skill import auc_text, published_rules, skill_blocks
 from seatrial.report.render.document import Document, Element, Picture, Section, Table, Text
-
-if TYPE_CHECKING:
-    import pandas as pd
 
 _QUALITIES = ((0.9, "well"), (0.75, "fairly well"))  # words for an AUC of at least so much
 
 
-def _answer(findings: CrashFindings) -> str:
+def _answer(findings: CrashFindings, condition: str) -> str:
     runs, skill, causes = findings.runs, findings.cross_validated.skill, findings.causes
     failed = runs.failed[runs.counted]
     count = f"{failed.sum()} of {len(failed)} runs failed ({percent(failed.mean())})."
+    meaning = f"A run counts as failed if {condition}." if condition else ""
+    count = " ".join(filter(None, [limit_sentence(findings.limits), count, meaning]))
     if causes is None:
         return (
             f"{count} No link to the parameters was found: predictions are not clearly better than chance "
@@ -37,8 +44,12 @@ def _answer(findings: CrashFindings) -> str:
     scores = f"AUC {skill.auc:.2f}" + (
         "" if math.isnan(held_out) else f"; {held_out:.2f} on the held-out runs"
     )
-    drivers = f"driver{'s' * (len(causes.drivers) > 1)}: {listing(causes.drivers)}"
-    return f"{count} The parameters predict the failures {quality} ({scores}). Main {drivers}."
+    drivers = (
+        f"Main driver{'s' * (len(causes.drivers) > 1)}: {listing(causes.drivers)}."
+        if causes.drivers
+        else "No single parameter stands out from chance; more runs would tell."
+    )
+    return f"{count} The parameters predict the failures {quality} ({scores}). {drivers}"
 
 
 def _without_skill(findings: CrashFindings) -> Iterator[Element]:
@@ -83,12 +94,21 @@ def _causes(findings: CrashFindings, causes: Causes) -> Iterator[Element]:
     yield _shares_table("Parameter", causes.parameters, causes)
     if causes.groups:
         yield _shares_table("Group", causes.groups)
-    yield Picture(
-        "effects",
-        partial(cause_figures.effects, findings, causes),
-        "Each driver's effect on the probability of failure, averaged over the other parameters. Points "
-        "are the failure rates of the training runs, with 95% intervals.",
-    )
+    if causes.drivers:
+        yield Picture(
+            "effects",
+            partial(cause_figures.effects, findings, causes),
+            "Each driver's effect on the probability of failure, averaged over the other parameters. Points "
+            "are the failure rates of the training runs, with 95% intervals.",
+        )
+    if causes.interacting_pairs:
+        yield Picture(
+            "interactions",
+            partial(run_figures.interactions, findings, causes),
+            "The probability of failure over the pairs of drivers that interact most, averaged over the "
+            "other parameters. Above each is the share of the variance that only the pair explains."
+            + thinned(findings),
+        )
     yield Picture(
         "network",
         partial(cause_figures.network, findings, causes),
@@ -99,50 +119,9 @@ def _causes(findings: CrashFindings, causes: Causes) -> Iterator[Element]:
         yield Picture(
             "risk_map",
             partial(run_figures.risk_map, findings),
-            "The probability of failure over the two leading parameters, averaged over the others.",
+            "The probability of failure over the two leading parameters, averaged over the others."
+            + thinned(findings),
         )
-
-
-def _keeps(kept: KeptRuns, evaluation: Evaluation, which: str) -> str:
-    failures = f"{kept.failures} of their {evaluation.failed.sum()} failures"
-    return f"{kept.runs} of the {len(evaluation.failed)} {which} runs, with {failures}"
-
-
-def _advice(findings: CrashFindings) -> Iterator[Element]:
-    box, evaluation = findings.box, findings.sternest
-    which = "held-out" if findings.holdout else "training"
-    if box is None:
-        asked = percent(findings.plan.risk) if findings.plan.risk else "a useful level"
-        yield Text(f"No box of ranges brings the risk down to {asked}. Try a higher --risk.", warning=True)
-    elif not box.ranges:
-        yield Text(
-            f"The whole space has a risk of {percent(box.risk)}; {percent(box.risk_limit)} is allowed."
-        )
-    else:
-        yield Text(
-            f"These ranges keep {percent(box.share)} of the space at a mean risk of {percent(box.risk)} "
-            f"(at most {percent(box.risk_limit)}). "
-            f"They hold {_keeps(findings.kept_by_box(evaluation), evaluation, which)}."
-        )
-        rows = [
-            [name, range_text(kept), range_text(vars(box.space[name]))] for name, kept in box.ranges.items()
-        ]
-        yield Table(["Parameter", "Safe", "Whole range"], rows, "Other parameters keep their whole range.")
-        yield Picture(
-            "safe_ranges",
-            partial(run_figures.safe_ranges, findings, box),
-            "The safe ranges, and the failed runs. A run is excluded if any one range cuts it off.",
-        )
-    policy = findings.plan.policy
-    aim = (
-        f"a crash costs {policy.cost:g} false alarms"
-        if policy.catch is None
-        else f"to catch {percent(policy.catch)} of crashes"
-    )
-    yield Text(
-        f"Screening out runs with a risk of {percent(findings.fitted.threshold)} or more ({aim}) keeps "
-        f"{_keeps(findings.kept_by_screen(evaluation), evaluation, which)}."
-    )
 
 
 def _mode_row(name: str, mode: FailureMode) -> list[str]:
@@ -150,7 +129,7 @@ def _mode_row(name: str, mode: FailureMode) -> list[str]:
         return [name, str(mode.failures), "-", "too few to learn from"]
     causes = mode.causes
     drivers = (
-        listing(f"{driver} ({risky_side(causes, driver)})" for driver in causes.drivers)
+        listing(f"{driver} ({risky_side(causes, driver)})" for driver in causes.drivers) or "none stands out"
         if causes
         else "no link found"
     )
@@ -171,11 +150,7 @@ def _expansion(findings: CrashFindings, causes: Causes) -> Iterator[Element]:
     def cells(term: Term, coefficient: float, plain: bool) -> list[str]:
         return [term_name(term, names, plain=plain), f"{coefficient:+.3f}"]
 
-    use = (
-        "That is too poor for Sobol indices, so they were sampled. "
-        if causes.sampled and causes.fits_badly
-        else ""
-    )
+    use = "That is too poor for Sobol indices, so they were sampled. " * causes.is_expansion_unused
     yield Text(
         f"A polynomial of order {findings.plan.decomposition.order} fits the predicted "
         f"{QUANTITIES[causes.quantity]} with an adjusted R² of {causes.r2:.3f}. "
@@ -186,13 +161,17 @@ def _expansion(findings: CrashFindings, causes: Causes) -> Iterator[Element]:
         partial(cause_figures.terms, findings, causes),
         "The expansion's leading terms. Pₙ is the shifted Legendre polynomial of degree n.",
     )
+    if causes.is_expansion_unused and findings.plan.method.name != "paper":
+        return
     legendre, plain = (causes.expansion.leading_terms(plain=form)[:12] for form in (False, True))
     rows = [cells(*left, False) + cells(*right, True) for left, right in zip(legendre, plain, strict=True)]
     yield Table(["Legendre term", "Coefficient", "Plain term", "Coefficient"], rows)
-    if leading := [[" × ".join(pair), percent(share)] for pair, share in causes.visible_interactions.items()][
-        :10
-    ]:
-        yield Table(["Interaction", "Share of variance"], leading)
+
+
+def _interactions(causes: Causes) -> Iterator[Element]:
+    rows = [[" × ".join(names), percent(share)] for names, share in causes.visible_interactions.items()]
+    if rows:
+        yield Table(["Interaction", "Share of variance"], rows[:10])
 
 
 def _committee(findings: CrashFindings) -> Iterator[Element]:
@@ -212,36 +191,39 @@ def _committee(findings: CrashFindings) -> Iterator[Element]:
     )
 
 
-def _next_runs(design: pd.DataFrame, findings: CrashFindings) -> Iterator[Element]:
-    leading = findings.causes.drivers if findings.causes else findings.runs.space.names
-    shown = design[[*leading[:4], "p_fail"]].head(5)
-    yield Text(
-        f"{len(design)} runs, of which about {design['p_fail'].sum():.0f} should fail. "
-        "--out writes them all to next_runs.csv."
-    )
-    yield Table(
-        list(shown.columns),
-        [list(map(number, row)) for row in shown.to_numpy(object)],
-        "The first runs, in their leading parameters.",
-    )
+def _as_published(findings: CrashFindings) -> Iterator[Element]:
+    """What the published method shows, but no answer of ``auto`` rests on."""
+    yield Text("Nothing above rests on these. They are for comparison with the published method.")
+    yield published_rules(findings)
+    if findings.causes and findings.causes.is_expansion_unused:
+        yield from _expansion(findings, findings.causes)
 
 
 def crash_document(findings: CrashFindings, context: AnalysisContext) -> Document:
     causes, is_paper = findings.causes, findings.plan.method.name == "paper"
+    design, asked = context.next_runs, int(context.inputs.get("next", 0))
+    shows_expansion = causes is not None and (is_paper or not causes.is_expansion_unused)
+    condition = context.condition or context.inputs.get("failed", "")
     sections = [
+        limit_section(findings.limits),
         Section("Causes", list(_causes(findings, causes) if causes else _without_skill(findings))),
+        Section("Interactions", list(_interactions(causes)) if causes else [], brief=False),
         Section("Failure modes", list(_modes(findings)) if findings.modes else []),
-        Section("Safe ranges", list(_advice(findings)) if causes else []),
+        Section("Safe ranges", list(safe_ranges_blocks(findings)) if causes else []),
         *context.sections,
-        Section(
-            "Next runs", [] if context.next_runs is None else list(_next_runs(context.next_runs, findings))
-        ),
+        Section("Next runs", [] if design is None else list(next_runs_blocks(design, asked, findings))),
         Section("Skill on unseen runs", list(skill_blocks(findings))),
         Section("The committee", list(_committee(findings)), brief=is_paper),
         Section("The runs", list(runs_blocks(findings, context)), brief=False),
         Section("Parameters", [] if context.declared else list(inferred_blocks(findings))),
         Section("Ranges and scales", list(parameter_blocks(findings, context)), brief=False),
-        Section("Polynomial expansion", list(_expansion(findings, causes)) if causes else [], brief=False),
+        Section(
+            "Polynomial expansion",
+            list(_expansion(findings, causes)) if causes and shows_expansion else [],
+            brief=False,
+        ),
+        Section("Methods", [Text(methods_paragraph(findings, condition))], brief=False),
+        Section("Appendix", list(_as_published(findings)) if causes and not is_paper else [], brief=False),
     ]
     shown = [section for section in sections if section.blocks]
-    return Document("Why does it crash?", _answer(findings), "neutral", shown, context.inputs)
+    return Document("Why does it crash?", _answer(findings, condition), "neutral", shown, context.inputs)

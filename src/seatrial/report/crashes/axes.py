@@ -93,12 +93,17 @@ def jittered(parameter: Parameter, positions: Floats) -> Floats:
     )
 
 
+def stride(runs: int) -> int:
+    """Of more runs of one kind than can be told apart, figures draw only one in so many."""
+    return max(math.ceil(runs / _MOST_MARKS), 1)
+
+
 def mark_runs(axes: Axes, x: Floats, y: Floats, failed: Flags) -> None:
-    """Of a large table, an even part of the runs."""
-    shown = np.arange(len(x)) % math.ceil(len(x) / _MOST_MARKS) == 0
     shrink = 1 if len(x) < 1000 else 0.65
-    for rows, style, name in ((~failed, SUCCEEDED, "succeeded"), (failed, FAILED, "failed")):
-        rows = rows if rows.sum() < _MOST_MARKS / 10 else rows & shown
+    for flags, style, name in ((~failed, SUCCEEDED, "succeeded"), (failed, FAILED, "failed")):
+        rows = np.flatnonzero(flags)
+        # At random, since every so many rows of a grid would be one corner of it.
+        rows = np.random.default_rng(0).permutation(rows)[:: stride(len(rows))]
         axes.plot(x[rows], y[rows], label=name, **(style | {"markersize": shrink * style["markersize"]}))
 
 

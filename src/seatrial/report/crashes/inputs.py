@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING
 from seatrial.crashes.findings import CrashFindings
 from seatrial.errors import listing
 from seatrial.report.crashes import run_figures
+from seatrial.report.crashes.axes import stride
 from seatrial.report.crashes.labels import percent, range_text
 from seatrial.report.render.document import Element, Picture, Section, Table, Text
 
@@ -30,6 +31,14 @@ class AnalysisContext:
     sections: Sequence[Section] = ()  # further ones, shown after the safe ranges
 
 
+def thinned(findings: CrashFindings) -> str:
+    """For the caption of a figure that marks the runs."""
+    failed = findings.runs.failed[findings.runs.counted]
+    steps = {"successes": stride(int((~failed).sum())), "failures": stride(int(failed.sum()))}
+    parts = " and ".join(f"one in {step} {kind}" for kind, step in steps.items() if step > 1)
+    return f" Only {parts} is drawn." if parts else ""
+
+
 def runs_blocks(findings: CrashFindings, context: AnalysisContext) -> Iterator[Element]:
     yield from map(Text, context.notes)
     if context.studies:
@@ -44,11 +53,15 @@ def runs_blocks(findings: CrashFindings, context: AnalysisContext) -> Iterator[E
         else "the first parameters, none of which is named as a cause"
     )
     yield Picture(
-        "projections", partial(run_figures.projections, findings), f"Successes and failures along {which}."
+        "projections",
+        partial(run_figures.projections, findings),
+        f"Successes and failures along {which}.{thinned(findings)}",
     )
     if len(findings.runs.space) > 1:
         yield Picture(
-            "pairs", partial(run_figures.pairs, findings), "The same runs over each pair of those parameters."
+            "pairs",
+            partial(run_figures.pairs, findings),
+            "The same runs over each pair of those parameters." + thinned(findings),
         )
 
 

@@ -43,8 +43,17 @@ def risky_side(causes: Causes, name: str) -> str:
     if effect.direction in _DIRECTIONS:
         return _DIRECTIONS[effect.direction]
     if effect.direction == "choice":
-        return str(effect.riskiest)
-    return "both ends" if effect.is_safest_in_the_middle else f"near {number(effect.riskiest)}"
+        return listing([first for first, _ in effect.risky], 6)
+    if len(effect.risky) == 2 and (effect.risky[0][0], effect.risky[1][1]) == (
+        effect.values[0],
+        effect.values[-1],
+    ):
+        return "both ends"
+    near = "near " * isinstance(effect.values[0], float)
+    return listing(
+        near + number(low) if low == high else range_text({"low": low, "high": high})
+        for low, high in effect.risky
+    )
 
 
 def term_name(term: Term, names: Sequence[str], *, plain: bool) -> str:

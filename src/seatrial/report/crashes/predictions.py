@@ -55,7 +55,10 @@ def prediction_document(
     rows = [_row(index + 1, run, changes.get(index + 1)) for index, run in riskiest.to_dict("index").items()]
     columns = ["Row", "p_fail", "p_fail_std", "Smallest safe change", "Note"]
     width = 5 if any(row[4] for row in rows) else 4
-    caption = "The riskiest first. --out writes every run to predictions.csv."
+    caption = (
+        "The riskiest first. --out writes every run to predictions.csv, and the changed ones to "
+        "repaired_runs.csv, which a study takes as a design."
+    )
     blocks.append(Table(columns[:width], [row[:width] for row in rows], caption))
     blocks.append(
         Picture(

@@ -10,11 +10,17 @@ import numpy as np
 from seatrial.crashes.advice.safe_box import SafeBox
 from seatrial.crashes.arrays import Floats
 from seatrial.crashes.findings import CrashFindings
+from seatrial.crashes.sensitivity.causes import Causes
+from seatrial.crashes.sensitivity.effects import RiskMap
 from seatrial.report.crashes.axes import FAILED, jittered, mark_runs, parameter_axis, top_legend
+from seatrial.report.crashes.labels import percent
 from seatrial.report.render.style import GREY, INK, SKY, label, new_axes, new_figure
 
 if TYPE_CHECKING:
+    from matplotlib.axes import Axes
     from matplotlib.figure import Figure
+
+_MOST_PAIRS = 3
 
 
 def _positions(findings: CrashFindings, axis: int) -> Floats:
@@ -49,27 +55,47 @@ def pairs(findings: CrashFindings) -> Figure:
     return figure
 
 
-def risk_map(findings: CrashFindings) -> Figure:
+def _shade(axes: Axes, findings: CrashFindings, risks: RiskMap, highest: float) -> Any:
+    """The risk over two parameters, under the runs. Returns the shading, for a colour bar."""
     from matplotlib.colors import LinearSegmentedColormap
-    from matplotlib.patches import Rectangle
     from matplotlib.ticker import MaxNLocator
 
-    runs, leading = findings.runs, findings.risk_map.axes
-    across, up = (runs.space.parameters[axis] for axis in leading)
-    grids, risk = findings.risk_map.grids, findings.risk_map.p_fail.T
-    figure, axes = new_axes(7, 5)
+    runs = findings.runs
     greys = LinearSegmentedColormap.from_list("risk", ["white", "0.45"])  # the runs must show on the darkest
+    levels = MaxNLocator(10, steps=[1, 2, 5, 10]).tick_values(0, highest)
     shading: Any
-    if across.kind == up.kind == "real":
-        shading = axes.contourf(
-            *grids, risk, levels=MaxNLocator(10, steps=[1, 2, 5, 10]).tick_values(0, risk.max()), cmap=greys
-        )
+    if all(runs.space.parameters[axis].kind == "real" for axis in risks.axes):
+        shading = axes.contourf(*risks.grids, risks.p_fail.T, levels=levels, cmap=greys)
     else:
-        shading = axes.pcolormesh(*grids, risk, cmap=greys, vmin=0)
+        shading = axes.pcolormesh(*risks.grids, risks.p_fail.T, cmap=greys, vmin=0, vmax=levels[-1])
+    across, up = (_positions(findings, axis) for axis in risks.axes)
+    mark_runs(axes, across, up, runs.failed[runs.counted])
+    return shading
+
+
+def interactions(findings: CrashFindings, causes: Causes) -> Figure:
+    maps, space = findings.interaction_maps(_MOST_PAIRS), findings.runs.space
+    highest = max(risks.p_fail.max() for risks in maps.values())
+    figure = new_figure(min(9, 2 + 3 * len(maps)), 3.4 if len(maps) > 2 else 3.9)
+    for place, (pair, risks) in enumerate(maps.items()):
+        axes = figure.add_subplot(1, len(maps), place + 1)
+        shading = _shade(axes, findings, risks, highest)
+        parameter_axis(axes.xaxis, space[pair[0]])
+        parameter_axis(axes.yaxis, space[pair[1]])
+        axes.set_title(percent(causes.interactions[pair]), fontsize=9)
+    figure.colorbar(shading, ax=figure.axes, label="probability of failure").ax.tick_params(labelsize=8)
+    top_legend(figure, axes)
+    return figure
+
+
+def risk_map(findings: CrashFindings) -> Figure:
+    from matplotlib.patches import Rectangle
+
+    leading = findings.risk_map.axes
+    across, up = (findings.runs.space.parameters[axis] for axis in leading)
+    figure, axes = new_axes(7, 5)
+    shading = _shade(axes, findings, findings.risk_map, findings.risk_map.p_fail.max())
     figure.colorbar(shading, label="probability of failure").ax.tick_params(labelsize=8)
-    mark_runs(
-        axes, _positions(findings, leading[0]), _positions(findings, leading[1]), runs.failed[runs.counted]
-    )
     box = findings.box
     if box is not None and set(leading) & set(box.kept) and "categorical" not in (across.kind, up.kind):
         (left, right), (bottom, top) = (box.spans(axis)[0] for axis in leading)
@@ -87,7 +113,7 @@ def risk_map(findings: CrashFindings) -> Figure:
 
 def safe_ranges(findings: CrashFindings, box: SafeBox) -> Figure:
     runs = findings.runs
-    failures = np.flatnonzero(runs.failed[runs.counted])[:300]
+    failures = np.flatnonzero(runs.failed[runs.counted])
     inside = box.contains(runs.unit[runs.counted][failures])
     height = np.random.default_rng(0).uniform(-0.6, 0.6, len(failures))
     figure = new_figure(height=0.5 + 0.6 * len(box.kept))

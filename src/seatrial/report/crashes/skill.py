@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
+from dataclasses import replace
 from functools import partial
 
 from seatrial.crashes.findings import CrashFindings
@@ -34,26 +35,30 @@ def skill_blocks(findings: CrashFindings) -> Iterator[Element]:
         for name, evaluation in evaluations.items()
     ]
     yield Table(
-        ["Runs", "Failed", "AUC (95% interval)", "Precision", "Brier (chance)"],
+        ["Runs", "Failed", "AUC (95% interval)", "Average precision", "Brier (chance)"],
         rows,
-        "Precision is the average over all thresholds.",
+        "Average precision is the share of alarms that are right, averaged over all thresholds.",
     )
-    if findings.causes is not None or findings.holdout:
-        yield _rules_table(findings)
     evaluation = findings.sternest
+    if findings.plan.method.name != "paper":  # the screen uses only μ
+        evaluation = replace(evaluation, rules={"mean": evaluation.rules["mean"]})
+    elif findings.causes is not None or findings.holdout:
+        yield published_rules(findings)
     if evaluation.skill.auc >= 0:
         yield Picture(
             "roc",
             partial(skill_figures.roc, evaluation),
-            "ROC and precision-recall curves. Marks are the rules' operating points.",
+            "ROC and precision-recall curves. A mark stands at each threshold in use.",
         )
     yield Picture(
-        "confusion", partial(skill_figures.confusion, evaluation), "Each rule's calls against what happened."
+        "confusion",
+        partial(skill_figures.confusion, evaluation),
+        "The calls at the threshold, against what happened.",
     )
     yield Picture(
         "decisions",
         partial(skill_figures.decisions, evaluation),
-        "Each run's decision variable against the rule's threshold.",
+        "Each run against the threshold; μ is its probability of failure.",
     )
     yield Picture(
         "calibration",
@@ -63,7 +68,7 @@ def skill_blocks(findings: CrashFindings) -> Iterator[Element]:
     )
 
 
-def _rules_table(findings: CrashFindings) -> Table:
+def published_rules(findings: CrashFindings) -> Table:
     rows = [
         [RULES[name], f"{s.threshold:.3g}", *map(str, (s.tp, s.fn, s.fp, s.tn))]
         + [f"{value:.3f}" if value >= 0 else "-" for value in (s.auc, s.distance)]

@@ -69,10 +69,10 @@ def roc(evaluation: Evaluation) -> Figure:
 def confusion(evaluation: Evaluation) -> Figure:
     from matplotlib.colors import to_rgba
 
-    figure = new_figure(height=2.3)
+    figure = new_figure(3 * len(evaluation.rules) + (len(evaluation.rules) == 1), 2.3)
     right, wrong = to_rgba(GOOD, 0.15), to_rgba(BAD, 0.25)
     for place, (name, rule) in enumerate(evaluation.rules.items()):
-        axes = figure.add_subplot(1, 3, place + 1)
+        axes = figure.add_subplot(1, len(evaluation.rules), place + 1)
         axes.imshow([[right, wrong], [wrong, right]], aspect="auto")
         cells = {"caught": rule.tp, "false alarms": rule.fp, "missed": rule.fn, "clear": rule.tn}
         for at, (word, count) in enumerate(cells.items()):
@@ -86,10 +86,11 @@ def confusion(evaluation: Evaluation) -> Figure:
 
 
 def decisions(evaluation: Evaluation) -> Figure:
-    figure = new_figure(height=5.6)
+    figure = new_figure(height=1.1 + 1.5 * len(evaluation.rules))
     shrink = 1 if len(evaluation.rows) < 2000 else 0.5
-    for place, (name, variable) in enumerate(decision_variables(evaluation.votes).items()):
-        axes, threshold = figure.add_subplot(3, 1, place + 1), evaluation.rules[name].threshold
+    for place, (name, rule) in enumerate(evaluation.rules.items()):
+        axes = figure.add_subplot(len(evaluation.rules), 1, place + 1)
+        variable, threshold = decision_variables(evaluation.votes)[name], rule.threshold
         called = variable >= threshold
         kinds = (
             ("clear", ~evaluation.failed & ~called, "o", 3, GREY),
@@ -111,7 +112,7 @@ def decisions(evaluation: Evaluation) -> Figure:
         if name == "snr" and variable.max() > 10 * max(threshold, 1):
             axes.set_yscale("symlog", linthresh=1)
         axes.set_ylabel(f"{RULES[name]} ({'ratio' if name == 'snr' else 'probability'})")
-        axes.tick_params(labelbottom=place == 2)
+        axes.tick_params(labelbottom=place == len(evaluation.rules) - 1)
     axes.set_xlabel("row of the table")
     top_legend(figure, axes)
     return figure

@@ -48,7 +48,7 @@ def _is_unordered(cells: pd.Series, failed: Flags, *, may_turn: bool) -> bool:
     """A likelihood ratio test of the best rates that only rise or only fall, or turn once if they may."""
     known = cells.notna().to_numpy()
     level = np.unique(cells[known].to_numpy(np.float64), return_inverse=True)[1]
-    runs, failures = np.bincount(level).astype(float), np.bincount(level, failed[known])
+    runs, failures = np.bincount(level).astype(float), np.bincount(level, failed[known]).astype(float)
     if len(runs) < 3:
         return False
     rates = failures / runs

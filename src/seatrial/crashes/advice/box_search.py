@@ -1,0 +1,86 @@
+"""The search for boxes of ranges that hold much of the space and little of the risk."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+import numpy as np
+
+from seatrial.crashes.arrays import Flags, Floats, Indices
+from seatrial.space.parameters import Parameter, Space
+
+HIGHEST_PRICE = 0.5  # no box grows into runs that more likely fail than not
+_SLICES = 50  # so a limit is placed to 2% of its range
+_MOST_SWEEPS = 6  # passes over the axes for each price
+
+Kept = dict[int, Flags]  # for each searched axis, which of its slices are in the box
+
+
+def slice_edges(parameter: Parameter) -> Floats:
+    """Where the unit axis may be cut: anywhere for a real number, else between integers or choices."""
+    if parameter.kind == "categorical":
+        return np.linspace(0, 1, len(parameter.choices) + 1)
+    edges = np.linspace(0, 1, _SLICES + 1)
+    if parameter.kind == "integer":
+        return np.unique(
+            np.append(np.clip(parameter.to_unit(parameter.from_unit(edges) - 0.5), 0, 1), 1).round(12)
+        )
+    return edges
+
+
+def slice_of(parameter: Parameter, column: Floats) -> Indices:
+    return np.searchsorted(slice_edges(parameter)[1:-1], column)
+
+
+def in_box(space: Space, kept: Mapping[int, Flags], unit: Floats) -> Flags:
+    inside = np.ones(len(unit), bool)
+    for axis, slices in kept.items():
+        if not slices.all():
+            inside &= slices[slice_of(space.parameters[axis], unit[:, axis])] & ~np.isnan(unit[:, axis])
+    return inside
+
+
+def _best_slices(gains: Floats, *, contiguous: bool) -> Flags:
+    if not contiguous:
+        return (gains > 0) | (gains == gains.max())
+    running = np.append(0, gains.cumsum())
+    end = int(np.argmax(running[1:] - np.minimum.accumulate(running[:-1]))) + 1
+    slices = np.arange(len(gains))
+    return (slices >= np.argmin(running[:end])) & (slices < end)
+
+
+class BoxSearch:
+    """Maximises the box's sum of (price - risk), one axis at a time. A higher price buys a larger box."""
+
+    def __init__(self, space: Space, axes: Indices, unit: Floats, risk: Floats) -> None:
+        self.space, self.risk = space, risk
+        self.slices = {int(axis): slice_of(space.parameters[axis], unit[:, axis]) for axis in axes}
+
+    def boxes(self, prices: Floats) -> Iterator[tuple[Kept, Flags]]:
+        """Each with the points inside it, and starting from the last: down the prices, then up again."""
+        kept = {
+            axis: np.ones(len(slice_edges(self.space.parameters[axis])) - 1, bool) for axis in self.slices
+        }
+        for price in (*prices, *prices[::-1]):
+            kept = self.ascend(kept, price)
+            yield kept, np.all([slices[self.slices[axis]] for axis, slices in kept.items()], axis=0)
+
+    def ascend(self, start: Kept, price: float) -> Kept:
+        kept = dict(start)
+        outside = {axis: ~kept[axis][slices] for axis, slices in self.slices.items()}
+        violations = np.sum(list(outside.values()), axis=0, dtype=np.int8)
+        gain = price - self.risk
+        for _ in range(_MOST_SWEEPS):
+            changed = False
+            for axis, slices in self.slices.items():
+                violations -= outside[axis]
+                # The small bonus keeps a slice that holds no sample point.
+                gains: Any = np.bincount(slices, gain * (violations == 0), len(kept[axis])) + 1e-12
+                best = _best_slices(gains, contiguous=self.space.parameters[axis].kind != "categorical")
+                if (best != kept[axis]).any():
+                    changed, kept[axis], outside[axis] = True, best, ~best[slices]
+                violations += outside[axis]
+            if not changed:
+                break
+        return kept
