@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import logging
-from dataclasses import dataclass, replace
+from collections.abc import Sequence
+from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
@@ -11,7 +12,6 @@ import numpy as np
 import pandas as pd
 from threadpoolctl import threadpool_limits
 
-from seatrial.api.status import StudyStatus
 from seatrial.crashes.advice.next_runs import Aim, next_design, require_design
 from seatrial.crashes.advice.repair import Repair, find_repairs
 from seatrial.crashes.advice.safe_box import SafeBox, find_safe_box
@@ -25,7 +25,7 @@ from seatrial.crashes.learners.svm import SvmKernel
 from seatrial.crashes.predictions import PROBABILITIES, predict_table
 from seatrial.crashes.skill.rules import ThresholdPolicy
 from seatrial.crashes.ties.possible import PossibleRuns
-from seatrial.inputs.runs import TableLike, TableOfRuns, open_source, open_space, prepare
+from seatrial.inputs.runs import TableLike, as_names, open_source, open_space, prepare
 from seatrial.runtime.output import StrPath, staged
 from seatrial.space.designs import Rng
 from seatrial.space.parameters import Space
@@ -75,12 +75,12 @@ class CrashModel:
         runs = f"{self.fitted.runs} runs with {self.fitted.failures} failures"
         return f"<CrashModel of {len(self.space)} parameters, from {runs}>"
 
-    def predict(self, runs: pd.DataFrame, *, details: bool = False) -> pd.DataFrame:
+    def predict(self, runs: TableLike, *, details: bool = False) -> pd.DataFrame:
         """Give each run's probability of failure.
 
         Parameters
         ----------
-        runs : pandas.DataFrame
+        runs : pandas.DataFrame, dict of arrays, or array
             A row for each run, and a column for each parameter.
         details : bool
             Add the columns ``risky``, ``outside_range`` and ``missing_values``.
@@ -100,7 +100,7 @@ class CrashModel:
         >>> model.predict(planned)["p_fail"].round().tolist()
         [0.0, 1.0]
         """
-        predicted = predict_table(self.fitted, open_source(runs).table)
+        predicted = predict_table(self.fitted, open_source(runs, names=self.space.names).table)
         if details:
             return predicted
         if outside := predicted["outside_range"].sum():
@@ -108,13 +108,13 @@ class CrashModel:
         return predicted[PROBABILITIES].copy()
 
     def smallest_changes(
-        self, runs: pd.DataFrame, *, risk: float | None = None, rng: Rng = 0
+        self, runs: TableLike, *, risk: float | None = None, rng: Rng = 0
     ) -> list[Repair | None]:
         """Find for each run the least change that makes it safe.
 
         Parameters
         ----------
-        runs : pandas.DataFrame
+        runs : pandas.DataFrame, dict of arrays, or array
             A row for each run, and a column for each parameter.
         risk : float, optional
             The probability of failure to get under. By default a risky run is brought to about 1%, or as near
@@ -139,7 +139,7 @@ class CrashModel:
         """
         require_risk(risk)
         self.fitted.require_skill()
-        table = open_source(runs).table
+        table = open_source(runs, names=self.space.names).table
         with threadpool_limits(1):
             return find_repairs(self.fitted, self._possible, table, risk, np.random.default_rng(rng))
 
@@ -236,20 +236,12 @@ class CrashModel:
         return file
 
 
-def open_runs(table: TableLike, header_row: int | None) -> TableOfRuns:
-    """The runs, as a copy that later changes to ``table`` do not reach."""
-    if isinstance(table, StudyStatus) and "" in table.variants:  # its folder may be gone
-        source = TableOfRuns(table.table, table.folder, table.variants[""].space)
-    else:
-        source = open_source(table, header_row)
-    return replace(source, table=source.table.copy())
-
-
 def fit_crashes(
-    parameters: pd.DataFrame,
+    parameters: TableLike,
     failed: Failure,
     *,
     space: Space | StrPath | None = None,
+    categorical: str | Sequence[str] = (),
     method: MethodName = "auto",
     cost_ratio: float | None = None,
     catch: float | None = None,
@@ -264,12 +256,14 @@ def fit_crashes(
 
     Parameters
     ----------
-    parameters : pandas.DataFrame
+    parameters : pandas.DataFrame, dict of arrays, or array
         A row for each run. Every column is taken as a parameter.
     failed : array_like of bool
         A flag for each run.
     space : Space or path, optional
         The parameters' ranges and scales, or a study file that gives them. By default they are inferred.
+    categorical : str or list of str
+        Columns whose values are choices, even if they are numbers.
     method : {"auto", "paper"}
         A mixed committee, or the support vector machines of Lucas et al. (2013).
     cost_ratio : float, optional
@@ -300,7 +294,10 @@ def fit_crashes(
     True
     """
     how, policy = Method(method, kernel, penalty, gamma, tune), ThresholdPolicy(cost_ratio, catch)
-    runs = prepare(open_source(parameters), failed, Roles(space=open_space(space), trusted=True)).runs
+    declared = open_space(space)
+    source = open_source(parameters, names=declared.names if declared else ())
+    roles = Roles(space=declared, trusted=True, categorical=as_names(categorical))
+    runs = prepare(source, failed, roles).runs
     with threadpool_limits(1):
         model = CrashModel(fit_model(runs, how, policy, np.random.default_rng(rng)))
     if out is not None:

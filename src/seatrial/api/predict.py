@@ -11,13 +11,13 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from seatrial.api.crash_model import CrashModel, load_model, open_runs
+from seatrial.api.crash_model import CrashModel, load_model
 from seatrial.api.result import Result
 from seatrial.crashes.advice.repair import Repair
 from seatrial.crashes.findings import require_risk
 from seatrial.crashes.predictions import MARKS, PROBABILITIES, repaired_table, rows_to_repair, with_columns
 from seatrial.errors import blaming
-from seatrial.inputs.runs import TableLike
+from seatrial.inputs.runs import TableLike, open_runs
 from seatrial.report.render.document import Document
 from seatrial.runtime.output import StrPath
 from seatrial.space.designs import Rng
@@ -125,7 +125,7 @@ def predict(
     ----------
     model : CrashModel or path
         A model, its file, or the ``out`` folder of `analyze_crashes`.
-    table : pandas.DataFrame or path
+    table : pandas.DataFrame, dict of arrays, array or path
         A row for each run: a table, its file, or a study folder. Columns are found by name.
     header_row : int, optional
         The row of the file that holds the column names, counted from 1. By default it is found.
@@ -157,7 +157,7 @@ def predict(
     loaded = model if isinstance(model, CrashModel) else load_model(model)
     if risk is not None:
         loaded = CrashModel(replace(loaded.fitted, threshold=risk))
-    source = open_runs(table, header_row)
+    source = open_runs(table, header_row, names=loaded.space.names)
     with blaming(source.path):
         predicted = loaded.predict(source.table, details=True)
     rows = rows_to_repair(loaded.fitted, predicted, changes)

@@ -102,7 +102,7 @@ class Evaluation:
 
 @dataclass(frozen=True)
 class FailureMode:
-    """One kind of failure against all other runs."""
+    """One kind of failure against the successes."""
 
     failures: int
     skill: Skill | None = None
@@ -197,13 +197,10 @@ class _Trained:
     history: History
 
 
-def _train(
-    runs: Runs, failed: Flags, method: Method, rng: np.random.Generator, *, nested: bool = True
-) -> _Trained:
-    unit, outcome = runs.unit[runs.trains], failed[runs.trains]
-    groups = runs.groups if failed is runs.failed else find_replicates(runs.space, unit, outcome).groups
-    learned = learn(runs.space, unit, outcome, method, rng, nested=nested, groups=groups)
-    return _Trained(learned, History(unit, outcome, learned.folds, groups, runs.unit[~runs.trains]))
+def _train(runs: Runs, method: Method, rng: np.random.Generator, *, nested: bool = True) -> _Trained:
+    unit, failed = runs.unit[runs.trains], runs.failed[runs.trains]
+    learned = learn(runs.space, unit, failed, method, rng, nested=nested, groups=runs.groups)
+    return _Trained(learned, History(unit, failed, learned.folds, runs.groups, runs.unit[~runs.trains]))
 
 
 def _fitted(runs: Runs, learned: Learned, history: History, policy: ThresholdPolicy) -> FittedModel:
@@ -214,7 +211,7 @@ def _fitted(runs: Runs, learned: Learned, history: History, policy: ThresholdPol
 
 def fit_model(runs: Runs, method: Method, policy: ThresholdPolicy, rng: np.random.Generator) -> FittedModel:
     """The model alone, without the nested folds that an honest measure of its skill takes."""
-    trained = _train(runs, runs.failed, method, rng, nested=False)
+    trained = _train(runs, method, rng, nested=False)
     return _fitted(runs, trained.learned, trained.history, policy)
 
 
@@ -229,15 +226,27 @@ def _causes(
 def _mode(
     runs: Runs, failed: Flags, possible: PossibleRuns, plan: AnalysisPlan, rng: np.random.Generator
 ) -> FailureMode:
-    failures = int(failed[runs.counted].sum())
+    """A run that died of something else might have died of this too, so it does not train.
+
+    It still judges the drivers: a parameter that only tells where such runs are missing is of no help there.
+    """
+    failures, unit, outcome = int(failed[runs.counted].sum()), runs.unit[runs.trains], failed[runs.trains]
+    known = outcome | ~runs.failed[runs.trains]
+    groups = find_replicates(runs.space, unit, outcome).groups
     try:
-        trained = _train(runs, failed, plan.method, rng)
+        learned = learn(
+            runs.space, unit[known], outcome[known], plan.method, rng, nested=True, groups=groups[known]
+        )
     except TooFewRuns as refusal:
         return FailureMode(failures, refusal=str(refusal))
-    learned = trained.learned
-    return FailureMode(
-        failures, learned.skill, _causes(trained, possible, plan, rng), unseen=learned.unseen.mean
+    folds, unseen = np.zeros(len(unit), np.intp), np.empty(len(unit))
+    folds[known], unseen[known], unseen[~known] = (
+        learned.folds,
+        learned.unseen.mean,
+        learned.predictor.risk(unit[~known]),
     )
+    trained = _Trained(learned, History(unit, outcome, folds, groups, runs.unit[~runs.trains]))
+    return FailureMode(failures, learned.skill, _causes(trained, possible, plan, rng), unseen=unseen)
 
 
 def _evaluations(runs: Runs, learned: Learned, plan: AnalysisPlan) -> tuple[Evaluation, Evaluation | None]:
@@ -298,7 +307,7 @@ def _safe_box(findings: CrashFindings, rng: np.random.Generator) -> SafeBox | No
 
 
 def investigate(runs: Runs, plan: AnalysisPlan, rng: np.random.Generator) -> CrashFindings:
-    trained = _train(runs, runs.failed, plan.method, rng)
+    trained = _train(runs, plan.method, rng)
     fitted = _fitted(runs, trained.learned, trained.history, plan.policy)
     possible = possible_runs(fitted)
     findings = CrashFindings(

@@ -91,7 +91,10 @@ def choose_parameters(
             "follow their order. --space declares them otherwise."
         )
     notes += [note for name in inferred for note in _odd_values(parameters[name], columns[name])]
-    notes += [f"Left out the column {name}: {reason}." for name, reason in left_out.items()]
+    for reason in dict.fromkeys(left_out.values()):
+        first, *more = (name for name in left_out if left_out[name] == reason)
+        others = f" Likewise {listing(more, 20)}." if more else ""
+        notes.append(f"Left out the column {first}: {reason}.{others}")
     if not parameters:
         raise InputError(
             "no column is left to be a parameter",

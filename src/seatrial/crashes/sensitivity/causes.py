@@ -39,7 +39,8 @@ _SAMPLED_INTERACTING = 6  # each pair costs as much as a parameter, so only the 
 _MEMBER_THINNING, _FEWEST_MEMBER_POINTS = 8, 256  # the members' indices give only a spread
 _LEAST_INTERACTION = 0.001  # a smaller share would print as 0.0%
 
-_FALSE_DRIVERS = 0.05  # the share of analyses that may name an idle parameter
+# Drivers.
+_LARGE_SHARE, _LEVEL_OF_A_LARGE_SHARE, _LEVEL_OF_SMALL_SHARES = 0.08, 0.025, 0.01
 _LEAST_SHARE = 0.01  # of the variance: less is not worth acting on, however sure
 _MOST_TESTED = 16
 _LEAST_MAIN_PART = 0.05  # of its total: with a smaller main effect, a driver has no direction of its own
@@ -155,9 +156,10 @@ def _ranked(names: list[str], shares: list[VarianceShare]) -> dict[str, Variance
     return dict(sorted(zip(names, shares, strict=True), key=lambda item: -item[1].total))
 
 
-def _drivers(evidence: Mapping[str, float], parameters: int) -> list[str]:
-    """Every parameter had its chance to fit the noise, so they share the level."""
-    return [name for name, z in evidence.items() if z > -ndtri(_FALSE_DRIVERS / parameters)]
+def _is_driver(share: float, evidence: float, parameters: int) -> bool:
+    """Chance seldom gives an idle parameter a large share. At a small one, each has had its try."""
+    level = _LEVEL_OF_A_LARGE_SHARE if share >= _LARGE_SHARE else _LEVEL_OF_SMALL_SHARES / parameters
+    return bool(evidence > -ndtri(level))
 
 
 def find_causes(
@@ -208,7 +210,8 @@ def find_causes(
             names.index(name),
             acts_alone=parameters[name].main > _LEAST_MAIN_PART * parameters[name].total,
         )
-        for name in _drivers(evidence, len(names) - len(leaders))
+        for name in evidence
+        if _is_driver(parameters[name].total, evidence[name], len(names) - len(leaders))
     }
     interactions = {
         tuple(names[axis] for axis in axes): float(share[0]) for axes, share in best.interactions.items()

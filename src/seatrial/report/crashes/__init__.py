@@ -1,3 +1,5 @@
-"""Documents for the crash commands: ``analysis`` for ``crashes``, with sections from ``inputs`` and
-``skill``, and ``predictions`` for ``predict``. The ``*_figures`` share ``axes`` and ``labels``.
+"""Documents for the crash commands: ``analysis`` for ``crashes``, and ``predictions`` for ``predict``.
+
+``analysis`` takes its sections from ``limits``, ``modes``, ``advice``, ``skill``, ``inputs`` and ``methods``,
+and their pictures from ``figures/``. All share ``labels``.
 """

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 
 from seatrial.crashes.advice.safe_box import SafeBox
 from seatrial.crashes.findings import CrashFindings, Evaluation, KeptRuns
-from seatrial.report.crashes import run_figures
+from seatrial.report.crashes.figures import run_figures
 from seatrial.report.crashes.labels import number, percent, range_text
 from seatrial.report.render.document import Element, Picture, Table, Text
 from seatrial.report.render.numbers import counted

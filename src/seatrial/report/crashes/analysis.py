@@ -6,12 +6,12 @@ import math
 from collections.abc import Iterator, Mapping
 from functools import partial
 
-from seatrial.crashes.findings import CrashFindings, FailureMode
+from seatrial.crashes.findings import CrashFindings
 from seatrial.crashes.sensitivity.causes import QUANTITIES, Causes, VarianceShare
 from seatrial.crashes.sensitivity.expansion import Term
 from seatrial.errors import listing
-from seatrial.report.crashes import cause_figures, run_figures
 from seatrial.report.crashes.advice import next_runs_blocks, safe_ranges_blocks
+from seatrial.report.crashes.figures import cause_figures, run_figures
 from seatrial.report.crashes.inputs import (
     AnalysisContext,
     inferred_blocks,
@@ -22,7 +22,8 @@ from seatrial.report.crashes.inputs import (
 from seatrial.report.crashes.labels import percent, risky_side, term_name
 from seatrial.report.crashes.limits import limit_section, limit_sentence
 from seatrial.report.crashes.methods import methods_paragraph
-from seatrial.report.crashes.skill import auc_text, published_rules, skill_blocks
+from seatrial.report.crashes.modes import mode_section
+from seatrial.report.crashes.skill import published_rules, skill_blocks
 from seatrial.report.render.document import Document, Element, Picture, Section, Table, Text
 
 _QUALITIES = ((0.9, "well"), (0.75, "fairly well"))  # words for an AUC of at least so much
@@ -124,26 +125,6 @@ def _causes(findings: CrashFindings, causes: Causes) -> Iterator[Element]:
         )
 
 
-def _mode_row(name: str, mode: FailureMode) -> list[str]:
-    if mode.skill is None:
-        return [name, str(mode.failures), "-", "too few to learn from"]
-    causes = mode.causes
-    drivers = (
-        listing(f"{driver} ({risky_side(causes, driver)})" for driver in causes.drivers) or "none stands out"
-        if causes
-        else "no link found"
-    )
-    return [name, str(mode.failures), auc_text(mode.skill), drivers]
-
-
-def _modes(findings: CrashFindings) -> Iterator[Element]:
-    rows = [_mode_row(name, mode) for name, mode in findings.modes.items()]
-    yield Table(
-        ["Mode", "Failed", "AUC (95% interval)", "Drivers"], rows, "Each mode against all other runs."
-    )
-    yield from (Text(f"{name}: {mode.refusal}") for name, mode in findings.modes.items() if mode.refusal)
-
-
 def _expansion(findings: CrashFindings, causes: Causes) -> Iterator[Element]:
     names = findings.runs.space.names
 
@@ -203,12 +184,12 @@ def crash_document(findings: CrashFindings, context: AnalysisContext) -> Documen
     causes, is_paper = findings.causes, findings.plan.method.name == "paper"
     design, asked = context.next_runs, int(context.inputs.get("next", 0))
     shows_expansion = causes is not None and (is_paper or not causes.is_expansion_unused)
-    condition = context.condition or context.inputs.get("failed", "")
+    condition = context.condition
     sections = [
         limit_section(findings.limits),
         Section("Causes", list(_causes(findings, causes) if causes else _without_skill(findings))),
         Section("Interactions", list(_interactions(causes)) if causes else [], brief=False),
-        Section("Failure modes", list(_modes(findings)) if findings.modes else []),
+        mode_section(findings),
         Section("Safe ranges", list(safe_ranges_blocks(findings)) if causes else []),
         *context.sections,
         Section("Next runs", [] if design is None else list(next_runs_blocks(design, asked, findings))),

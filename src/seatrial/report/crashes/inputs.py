@@ -9,8 +9,8 @@ from typing import TYPE_CHECKING
 
 from seatrial.crashes.findings import CrashFindings
 from seatrial.errors import listing
-from seatrial.report.crashes import run_figures
-from seatrial.report.crashes.axes import stride
+from seatrial.report.crashes.figures import run_figures
+from seatrial.report.crashes.figures.axes import stride
 from seatrial.report.crashes.labels import percent, range_text
 from seatrial.report.render.document import Element, Picture, Section, Table, Text
 

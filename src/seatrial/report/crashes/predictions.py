@@ -9,8 +9,8 @@ import pandas as pd
 
 from seatrial.crashes.advice.repair import Repair
 from seatrial.crashes.committees.model import FittedModel
+from seatrial.report.crashes.figures.skill_figures import planned_risks
 from seatrial.report.crashes.labels import percent
-from seatrial.report.crashes.skill_figures import planned_risks
 from seatrial.report.render.document import Document, Element, Picture, Section, Table, Text, Tone
 
 _MOST_ROWS = 500

@@ -8,7 +8,7 @@ from functools import partial
 
 from seatrial.crashes.findings import CrashFindings
 from seatrial.crashes.skill.assessment import Skill
-from seatrial.report.crashes import skill_figures
+from seatrial.report.crashes.figures import skill_figures
 from seatrial.report.crashes.labels import RULES
 from seatrial.report.render.document import Element, Picture, Table
 

@@ -10,7 +10,7 @@ import numpy as np
 from seatrial.crashes.findings import CrashFindings
 from seatrial.crashes.sensitivity.causes import QUANTITIES, Causes
 from seatrial.crashes.sensitivity.effects import ObservedRates
-from seatrial.report.crashes.axes import parameter_axis, rate_errors, top_legend
+from seatrial.report.crashes.figures.axes import parameter_axis, rate_errors, top_legend
 from seatrial.report.crashes.labels import percent, term_name
 from seatrial.report.render.style import BAD, BLUE, COLOURS, GOOD, GREY, INK, label, new_axes, new_figure
 

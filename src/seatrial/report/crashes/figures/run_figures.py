@@ -12,7 +12,7 @@ from seatrial.crashes.arrays import Floats
 from seatrial.crashes.findings import CrashFindings
 from seatrial.crashes.sensitivity.causes import Causes
 from seatrial.crashes.sensitivity.effects import RiskMap
-from seatrial.report.crashes.axes import FAILED, jittered, mark_runs, parameter_axis, top_legend
+from seatrial.report.crashes.figures.axes import FAILED, jittered, mark_runs, parameter_axis, top_legend
 from seatrial.report.crashes.labels import percent
 from seatrial.report.render.style import GREY, INK, SKY, label, new_axes, new_figure
 

@@ -8,7 +8,7 @@ import numpy as np
 
 from seatrial.crashes.findings import Evaluation
 from seatrial.crashes.skill.rules import decision_variables
-from seatrial.report.crashes.axes import rate_errors, top_legend
+from seatrial.report.crashes.figures.axes import rate_errors, top_legend
 from seatrial.report.crashes.labels import RULES
 from seatrial.report.render.style import (
     BAD,
