@@ -114,7 +114,7 @@ def test_a_column_that_separates_perfectly_needs_a_decision(cli, courant, tmp_pa
         (["--failed", "step > 1e9"], "nothing to learn"),
         (["--failed", "stat == crashed"], "Did you mean 'status'"),
         (["--failed", "status == dead"], "no row that holds"),
-        (["--failed", "__import__('os').getcwd()"], "not a condition"),
+        (["--failed", "__import__('os').getcwd()"], "Use names, numbers"),
         (["--failed", "status == crashed", "--holdout", "speed > 9"], "no row"),
         (["--failed", "status == crashed", "--method", "magic"], "auto, paper"),
         ([], "--failed"),

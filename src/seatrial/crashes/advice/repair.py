@@ -24,6 +24,7 @@ _BACKGROUND_POINTS = 1024
 _RELAXED = 2.5  # times the last aim, for a run that cannot reach it
 _RESOLUTION = 1e-3  # of a range: new values are round to this
 CHOICE_COST = 0.5  # another choice counts as moving half a range
+_EDIT_COST = 0.05  # of a range, for each parameter moved: small extra moves only exploit the model's noise
 _LEAST_MOVE = 2 * _RESOLUTION  # of a range: less is not worth the user's edit
 # The first scan: a grid along each axis alone, then points that move all axes, half of them to an end.
 _GRID_POINTS, _SCATTERED_POINTS, _TO_AN_END = 33, 256, 0.5
@@ -196,8 +197,9 @@ def _search(
         points = possible.following(*(each.reshape(-1, len(space)) for each in (before, points))).reshape(
             points.shape
         )
-        sizes = change_size(space, before, points)
-        leaves = (np.abs(points - before) > 1e-9) & (np.abs(points - 0.5) > 0.5 + 1e-9)
+        moved = np.abs(points - before) > 1e-9
+        sizes = change_size(space, before, points) + _EDIT_COST * moved.sum(axis=2)
+        leaves = moved & (np.abs(points - 0.5) > 0.5 + 1e-9)
         closer = (sizes < best_size[:, None]) & ~leaves.any(axis=2)
         sizes[~closer] = np.inf
         sizes[closer] = np.where(is_safe(points[closer]), sizes[closer], np.inf)

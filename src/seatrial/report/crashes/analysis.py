@@ -33,7 +33,7 @@ def _answer(findings: CrashFindings, condition: str) -> str:
     runs, skill, causes = findings.runs, findings.cross_validated.skill, findings.causes
     failed = runs.failed[runs.counted]
     count = f"{failed.sum()} of {len(failed)} runs failed ({percent(failed.mean())})."
-    meaning = f"A run counts as failed if {condition}." if condition else ""
+    meaning = f"Failure condition: {condition}." if condition else ""
     count = " ".join(filter(None, [limit_sentence(findings.limits), count, meaning]))
     if causes is None:
         return (

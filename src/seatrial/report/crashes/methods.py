@@ -19,7 +19,7 @@ def methods_paragraph(findings: CrashFindings, condition: str) -> str:
 
 def _sentences(findings: CrashFindings, condition: str) -> Iterator[str]:
     training, causes, summary = findings.cross_validated, findings.causes, findings.committee_summary
-    meaning = f" (a run counted as failed if {condition})" if condition else ""
+    meaning = f" (failure condition: {condition})" if condition else ""
     yield (
         f"We analysed {counted(len(training.failed), 'run')}, of which {training.failed.sum():,} failed"
         f"{meaning}, over {counted(len(findings.runs.space), 'parameter')} with seatrial {__version__}, "
