@@ -18,6 +18,8 @@ from seatrial.crashes.limits.terms import Terms
 _DIGIT_PRICE = 1.0
 _USUAL_EXPONENTS = {1.0: 0.0, 2.0: 0.5, 0.5: 0.5, 3.0: 0.8, 1.5: 0.8, 4.0: 1.0, 0.25: 1.2}
 _OTHER_EXPONENT_PRICE, _FACTOR_PRICE = 0.5, 1.0  # on top of their digits
+# Weights are either all round, from theory, or all fitted. One more odd number is then little surprise.
+_FITTED_PRICE, _FITTED_SHARE = 1.2, 0.35
 _LARGEST_EXPONENT = 8  # beyond it, another term gets the exponent 1
 _FARTHEST_ROUNDING = 0.25  # of a weight
 _SHARPNESS = 400.0  # now that the terms are settled, every run near an edge may have its say
@@ -86,10 +88,8 @@ def _roundings(search: Search, fit: SoftFit, index: int, at: int) -> Iterator[_R
     curvature, fitted = curvature[:-1, :-1] - np.outer(follows, curvature[:-1, -1]), edge.weights[:-1]
     sharpness = directions @ curvature @ fitted / np.vecdot(directions @ curvature, directions)
     turns = sharpness[:, None] * directions - fitted
-    rises, prices = (
-        np.vecdot(turns @ curvature, turns) / 2,
-        prices.sum(axis=1) + search.form_price(edge.terms),
-    )
+    rises, prices = np.vecdot(turns @ curvature, turns) / 2, prices.sum(axis=1)
+    prices = np.minimum(prices, _FITTED_PRICE + _FITTED_SHARE * prices) + search.form_price(edge.terms)
     for one in np.argsort(rises + prices, kind="stable")[:_TRIES]:
         start = np.array([sharpness[one], edge.weights[-1] - follows @ turns[one]])
         tied = Edge(edge.terms, start, direction=directions[one])

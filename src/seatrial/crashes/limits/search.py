@@ -17,7 +17,7 @@ Draft = tuple[Mechanism, ...]
 MOST_MECHANISMS, MOST_CONDITIONS = 4, 4
 SHORT, MOST_PARAMETERS = 4, 5  # in one mechanism
 # Prices, in units of the log likelihood. The best of d idle parameters gains about log(d) by chance.
-_TERM_PRICE, _EDGE_PRICE, _MECHANISM_PRICE = 1.5, 1.5, 1.0
+_TERM_PRICE, _EDGE_PRICE, _MECHANISM_PRICE = 2.5, 1.5, 1.0
 _LEAST_SHARE = 0.012  # of the loss without any rule: with many runs, a term must matter and not only be real
 _LONG_FACTOR = 2.5  # for each parameter past SHORT
 MIXED_PRICE, SUM_PRICE = 3.0, 0.5  # a power law reads best, and a sum with some logarithms worst
