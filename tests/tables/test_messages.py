@@ -11,6 +11,7 @@ PLACES = [
     ("the Weddell Sea", "the Gulf of Mexico"),
     ("Amundsen", "Ross Ice Shelf"),
     ("North Atlantic", "Arctic"),
+    ("north_atlantic", "weddell_sea"),
     ("labrador", "baffin"),
     ("region alpha", "region omega"),
     ("'denmark_strait' basin", "'fram' basin"),
@@ -50,6 +51,7 @@ def test_a_message_is_one_group_wherever_and_whenever_and_no_more(places):
         ["bad pointer 0x7ffd12ab", "bad pointer 0xdeadbeef"],
         ["CFL VIOLATION IN WEST ATLANTIC", "CFL VIOLATION IN PACIFIC"],
         [f"{name} gauge ran dry" for name in ("rhine", "elbe", "seine", "loire", "thames")],
+        ["the ross basin ran dry", "the amundsen basin ran dry"],
         ["Solver diverged", "solver  diverged."],
     ],
 )
@@ -73,6 +75,11 @@ def test_alike(messages):
         [f"model stopped with error code {code}" for code in (12, 13)],
         ["ValueError: math domain error", "OverflowError: math range error"],
         ["missing output: ocean.nc", "missing output: ice.nc"],
+        [
+            f"negative {x} found"
+            for x in ("salinity", "thickness", "density", "pressure", "humidity", "depth")
+        ],
+        ["speed over limit", "speed under limit"],
         ["error_1", "error_2"],
     ],
 )

@@ -31,16 +31,20 @@ _LOCATIVE = re.compile("in|at|near|on|over|off|around|along|under|beneath|within
 _ENDS_PHRASE = re.compile(
     rf"{_LOCATIVE.pattern}|after|before|during|while|when|with|for|from|by|to|and|but|because|is|was|has|\W.*"
 )
-_PLACE = re.compile(
+_GEOGRAPHY = re.compile(
     "basin|region|sector|sea|ocean|gulf|bay|strait|passage|channel|coast|shelf|gyre|lake|river|glacier|island"
-    "|catchment|site|station|zone|hemisphere|pole|(sub)?domain|tile|block|cell|node|host|location|place|area"
+    "|catchment|site|station|zone|hemisphere|pole"
 )
-_COMPASS = re.compile("((north|south)-?(east|west)?|east|west)(ern)?")
+_PLACE = re.compile(f"{_GEOGRAPHY.pattern}|(sub)?domain|tile|block|cell|node|host|location|place|area")
+_QUARTER = re.compile(
+    "((north|south)-?(east|west)?|east|west)(ern)?|[ns]h|(ant)?arctica?|atlantic|pacific|greenland|tropical"
+)
 # Quantities and parts of a program: another one in the same sentence is another cause.
 _THING = re.compile(
     r".*(_.*|tion|sion|ity|ness|ure|ics|ing|istry|tropic|clinic|solver|scheme|module|routine|model|loop)"
     r"|.{1,2}|ice|snow|land|soil|air|water|heat|salt|mass|energy|momentum|temp|theta|rho|ssh|sst|winds?|speed"
     r"|depth|height|flux(es)?|tracers?|transport|coupler|init|setup|start(up)?|restart|input|output|read|write"
+    r"|ocean|atmosphere|oxygen|carbon|\w+(rate|phate|icate)|limit|threshold|bounds?|range|m(ax|in)(imum)?|zero"
 )
 _GENERIC = re.compile(
     r"\w*(error|abort|fatal|endrun)\w*|fail\w*|stop\w*|exit\w*|terminat\w*|status|code|signal|called|calling"
@@ -72,15 +76,21 @@ def says_something(message: str) -> bool:
 
 
 def _is_proper_noun(token: str) -> bool:
-    is_capitalised = token[0].isupper() and token[1:2].islower() and token.istitle()
+    is_capitalised = token[0].isupper() and token[1:2].islower() and token.removeprefix("Mc").istitle()
     return is_capitalised and not _THING.fullmatch(token.lower()) and not _GENERIC.fullmatch(token.lower())
+
+
+def _is_region(word: str) -> bool:
+    """Such as ``north`` or ``ross_sea``, wherever it stands."""
+    *first, last = word.split("_")
+    return any(map(_QUARTER.fullmatch, [*first, last])) or bool(first and _GEOGRAPHY.fullmatch(last))
 
 
 def _places(tokens: Key) -> set[int]:
     """The positions of the words that say where."""
     words = [token.lower() for token in tokens]
     is_prose = any(token.islower() and len(token) > 3 for token in tokens)  # and not All In Capitals
-    places = {at for at, word in enumerate(words) if _COMPASS.fullmatch(word)}
+    places = {at for at, word in enumerate(words) if _is_region(word)}
     for at, word in enumerate(words):
         before, after = words[at - 1] if at else ":", words[at + 1] if at + 1 < len(words) else ""
         is_tag = after in (":", "]", ")") or _PLACE.fullmatch(after)  # a first word has a capital anyway
@@ -88,6 +98,10 @@ def _places(tokens: Key) -> set[int]:
             places |= _place_after(tokens, at)
         elif _PLACE.fullmatch(word) and (after == "=" or (after == ":" and before in ",;(")):
             places.add(at + 2)
+        elif _GEOGRAPHY.fullmatch(word) and before in ("for", "of", "from") and not _THING.fullmatch(after):
+            places |= {at, at + 1}  # "for catchment amazon"
+        elif before == "the" and _GEOGRAPHY.fullmatch(after):
+            places.add(at)
         elif is_prose and _is_proper_noun(tokens[at]) and (before[0].isalpha() or is_tag):
             places |= {at, at - 1} if at and _is_proper_noun(tokens[at - 1]) else {at}
         if at - 1 in places and (_PLACE.fullmatch(word) or word == "of"):
@@ -111,7 +125,7 @@ def _place_after(tokens: Key, preposition: int) -> set[int]:
         length += 2 * (words[length : length + 1] == ["of"])
     elif nouns and words[0] not in ("sea", "ocean"):  # "basin west", but not "sea ice solver"
         length = min(len(phrase), 3 if words[1:2] == ["of"] else 2)
-    elif len(phrase) <= 3 and not any(map(_THING.fullmatch, words)):
+    elif len(phrase) <= 3 and all(_is_region(word) or not _THING.fullmatch(word) for word in words):
         length = len(phrase) - (len(phrase) > 1 and words[-1].endswith("ed"))
     else:
         length = 0
@@ -138,7 +152,8 @@ def _merged(keys: Iterable[Key]) -> dict[Key, Key]:
         at = shape.index("*")
         words = {key[at] for key in alike}
         are_names = len(words) >= _MANY_PROPER_NOUNS and all(map(_is_proper_noun, words)) and _content(shape)
-        if are_names or (len(words) >= _MANY_WORDS and _content(shape) > 1 and not "".join(words).isdigit()):
+        unknown = [word for word in words if not (word.isdigit() or _THING.fullmatch(word.lower()))]
+        if are_names or (len(unknown) >= _MANY_WORDS and _content(shape) > 1):
             merged |= dict.fromkeys(alike, shape)
     return merged
 

@@ -8,8 +8,9 @@ from seatrial.study.ledger.records import Outcome
 
 AFTERWORDS = {
     "none": "",
-    "gfortran": "ERROR STOP 1\n\nError termination. Backtrace:\n#0  0x7f1c2a in ???\n#1  0x55d0 in MAIN__",
+    "gfortran": "ERROR STOP 1\n\nError termination. Backtrace:\n#0  0x55d0 in m\n\tat /m.f90:18",
     "MPICH": "application called MPI_Abort(MPI_COMM_WORLD, 1) - process 3\nsrun: error: n12: task 3: Exited",
+    "abort": "Program aborted. Backtrace:\n#0  0x7f1c2a in ???",
     "own": "writing a dump of the state\nAborting.",
 }
 
@@ -59,3 +60,9 @@ def test_a_metric_keeps_its_name(bench):
     study = bench.define("echo took 77", runs=1, more="[metrics.wall_time]\npattern = 'took (\\S+)'")
     table = seatrial.run(study, bench.out).table
     assert table["wall_time"][0] == 77 != table["wall_time_"][0]
+
+
+def test_a_plain_message_is_found_above_a_backtrace():
+    tail = f"step 4\nlayer thickness negative\n{AFTERWORDS['gfortran']}"
+    outcome = Outcome(1, "crashed", "exit status 1: at /m.f90:18", tail=tail)
+    assert failure_modes([outcome]) == ["exit status 1: layer thickness negative"]

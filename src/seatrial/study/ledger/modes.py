@@ -11,14 +11,18 @@ from seatrial.tables.messages import group_messages, says_something
 _LINES_BACK = 4
 _LINE_LENGTH = 200
 # What run-time libraries, MPI and schedulers add after the model's last word, whatever its cause.
-_AFTERWORD = re.compile(
-    r"#\d+ |\S+ +[\dA-F]{16} |Image +PC |\[[^\]]+\] *(\[ *\d+\]|\*\*\*|\d+ more)|srun:|slurmstepd"
-    r"|Backtrace|Error termination|Could not print backtrace|Note: The following floating|=+ "
-    r"|(Abort\(\d+\)|application).* MPI_Abort|MPI_ABORT was|with errorcode|NOTE: invoking MPI"
-    r"|You may or may not|exactly when Open MPI"
-    r"|(mpirun|mpiexec|prterun) (detected|noticed|has)|Primary job|a non-zero exit code|the job to be termin"
-    r"|Process name:|Exit code:|Proc: |Errorcode:|.*\(core dumped\)"
+_BACKTRACE = (
+    r"#\d+ |at \S+:\d+$|\S+ +[\dA-F]{16} |Image +PC |.*[Bb]acktrace( for this error)?:?$"
+    r"|Could not print backtrace|Note: The following floating|Program received signal SIGABRT"
+    r"|.*\(core dumped\)"
 )
+_LAUNCHER = (
+    r"srun:|slurmstepd|=+ |\[[^\]]+\] *(\[ *\d+\]|\*\*\*|\d+ more)|(Abort\(\d+\)|application).* MPI_Abort"
+    r"|MPI_ABORT was|with errorcode|NOTE: invoking MPI|You may or may not|exactly when Open MPI|Primary job"
+    r"|(mpirun|mpiexec|prterun) (detected|noticed|has)|a non-zero exit code|the job to be terminated"
+    r"|Process name:|Exit code:|Proc: |Errorcode:"
+)
+_AFTERWORD = re.compile(f"{_BACKTRACE}|{_LAUNCHER}")
 _MARKED = re.compile(r"\b(ERROR|FATAL|ABORT)|(?i:(error|fatal|exception)\w*\s*[:!])|Program received signal")
 
 
