@@ -39,7 +39,7 @@ def ice_cap(softness, dt, snowline, t_snow, t_rain, idle):
 
 def test_three_modes_their_causes_and_the_next_design(tmp_path):
     study = seatrial.sweep(ice_cap, RANGES, runs=250, jobs=1, out=tmp_path / "runs")
-    seatrial.analyze_crashes(tmp_path / "runs", next_runs=100, out=tmp_path / "causes")
+    analysis = seatrial.analyze_crashes(tmp_path / "runs", next_runs=100, out=tmp_path / "causes")
     result = json.loads((tmp_path / "causes/result.json").read_text())
 
     assert len(result["modes"]) == 3
@@ -54,3 +54,11 @@ def test_three_modes_their_causes_and_the_next_design(tmp_path):
         assert causes <= set(mode["sensitivity"]["drivers"]) - {"idle"}
     thickness = result["advice"]["screening"]["outputs"]["thickness"]
     assert thickness["survivors"]["runs"] == study.counts["succeeded"]
+
+    (limit,) = (limit for limit in analysis.limits if "t_rain" in limit.parameters)
+    assert limit.expression in ("t_snow > t_rain", "t_snow >= t_rain", "t_rain < t_snow", "t_rain <= t_snow")
+    assert (analysis.next_runs["t_snow"] < analysis.next_runs["t_rain"]).all()
+    pasted = [limit.constraint for limit in analysis.limits]
+    again = seatrial.sweep(ice_cap, RANGES, runs=60, constraints=pasted, jobs=1, rng=1)
+    assert not again.table["reason"].str.contains("rain").any()
+    assert again.failed.mean() < study.failed.mean() / 2

@@ -24,6 +24,7 @@ from seatrial.crashes.data.failures import EndingRules, Failure, conditions_in
 from seatrial.crashes.data.roles import Roles
 from seatrial.crashes.findings import AnalysisPlan, CrashFindings, investigate
 from seatrial.crashes.learners.svm import SvmKernel
+from seatrial.crashes.limits.findings import Limit
 from seatrial.crashes.plain_data import findings_data, parameter_rows
 from seatrial.crashes.predictions import fold_table, unseen_predictions
 from seatrial.crashes.sensitivity.causes import Decomposition, Estimator, Quantity
@@ -96,6 +97,11 @@ class CrashAnalysis(Result):
     def drivers(self) -> list[str]:
         """The parameters that cause the failures, the strongest first; none without skill."""
         return self.findings.causes.drivers if self.findings.causes else []
+
+    @property
+    def limits(self) -> list[Limit]:
+        """A short rule for each mechanism, true where runs fail; none if no short rule is good enough."""
+        return list(self.findings.limits.limits)
 
     @property
     def safe_ranges(self) -> SafeBox | None:

@@ -20,7 +20,6 @@ from seatrial.crashes.data.preparation import Split, counts_by_study, split_runs
 from seatrial.crashes.data.roles import Roles
 from seatrial.crashes.findings import Runs
 from seatrial.errors import InputError, listing
-from seatrial.errors import blaming as blaming
 from seatrial.inputs.joining import join
 from seatrial.inputs.study_table import is_study_table, study_column, study_outputs
 from seatrial.runtime.output import StrPath

@@ -132,3 +132,15 @@ def test_a_sweep_takes_both():
     ).table
     assert (runs.got == 2 * runs.a).all()
     assert runs.a.max() < 0.25
+
+
+@pytest.mark.slow
+def test_screened_and_boundary_designs_keep_the_rules_also_from_a_saved_model(bench):
+    runs = designed(bench, "runs = 120", 'constraints = ["a < b", "steps < 200"]').table
+    seatrial.fit_crashes(runs, runs.b + runs.free > 1.3, space=bench.study, out=bench.out)
+    for aim in ("safe", "boundary"):
+        proposed = seatrial.load_model(bench.out).next_runs(60, aim=aim)
+        assert (proposed.b - proposed.a > 0.05).all()
+        assert proposed.steps.tolist() == [round(10 / gap) for gap in proposed.b - proposed.a]
+        proposed.to_csv(bench.home / "next.csv")
+        assert len(designed(bench, 'table = "next.csv"').table) == 60

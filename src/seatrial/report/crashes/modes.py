@@ -16,7 +16,7 @@ _NAMED_TAILS, _BRIEF_ROWS = 3, 5
 
 def mode_section(findings: CrashFindings) -> Section:
     rows = [[name, str(mode.failures), *_finding(mode)] for name, mode in findings.modes.items()]
-    caption = "Each mode is learned by itself."
+    caption = "Each mode against the runs that succeeded."
     caption += " * stands for what differs between its messages." * any("*" in n for n in findings.modes)
     table = Table(["Mode", "Failed", "AUC (95% interval)", "Drivers"], rows, caption)
     return Section("Failure modes", [table] if rows else [])
@@ -27,7 +27,8 @@ def _finding(mode: FailureMode) -> list[str]:
         return ["-", "too few to learn from"]
     if (causes := mode.causes) is None:
         return [auc_text(mode.skill), "no link found"]
-    return [auc_text(mode.skill), listing(f"{name} ({risky_side(causes, name)})" for name in causes.drivers)]
+    drivers = listing(f"{name} ({risky_side(causes, name)})" for name in causes.drivers)
+    return [auc_text(mode.skill), drivers or "none stands out"]
 
 
 def survivor_section(outputs: Mapping[str, ScreenedOutput]) -> Section:
@@ -49,7 +50,7 @@ def _survivor_blocks(outputs: Mapping[str, ScreenedOutput]) -> list[Element]:
     if tails:
         said += f", but {listing(tails, _NAMED_TAILS)}. A screened ensemble has too few such runs."
     elif whole.removed:
-        said += f", and up to {max(tenths, key=tenths.__getitem__)}. Chance alone could do that."
+        said += f", and {max(tenths, key=tenths.__getitem__)}. No tail loses more, and it may be chance."
     else:
         said = "Screening would have removed none of the runs that succeeded."
     rows = [
