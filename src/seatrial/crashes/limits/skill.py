@@ -10,7 +10,7 @@ from seatrial.crashes.arrays import Flags, Floats
 from seatrial.crashes.skill.ranking import auc
 
 # How much of the committee's lead over chance the limits must reach: in ranking runs, and in excluding them.
-NEAR_IN_AUC, NEAR_IN_FAILURES = 0.9, 2 / 3
+NEAR_IN_AUC, NEAR_IN_FAILURES = 0.85, 2 / 3
 _BEYOND_CHANCE = 4.0  # standard errors, for the failures among the runs kept
 
 
