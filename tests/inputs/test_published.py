@@ -125,6 +125,9 @@ def test_netcdf_with_a_matrix_of_parameters_and_fields_that_failed_runs_never_wr
     assert_right(found)
     np.testing.assert_array_equal(found.source.table["sst_max"][~FAILED], sst[..., 1:].max((0, 2))[~FAILED])
     assert_right(joined(design.drop_vars("name"), outputs.drop_vars("name"), on=["run"]))
+    (tmp_path / "cut.nc").write_bytes((tmp_path / "design.nc").read_bytes()[:-100])
+    with pytest.raises(InputError, match="not a whole NetCDF"):
+        read_table(tmp_path / "cut.nc")
 
 
 def test_patterns_and_a_whole_name_that_beats_them():

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import logging
 import os
+import re
 import shlex
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
@@ -135,7 +136,11 @@ def with_outputs(design: TableOfRuns, outputs: TableLike | None, on: Sequence[st
     if outputs is None:  # then the key only names the runs, or their dimension
         table = design.table
         return replace(design, keys=[require_column(table, n, "--on") for n in on if n != table.columns.name])
-    source = open_source(outputs, keys=key_names(on)[::-1])
+    try:
+        source = open_source(outputs, keys=key_names(on)[::-1])
+    except InputError as error:  # the option for the header's line is the design's alone
+        remedy = re.sub(r"[^.]*--header-row[^.]*", " The header should be the first line", error.remedy)
+        raise InputError(error.cause, remedy.strip(), error.path) from None
     joined = join(design.table, source.table, on)
     _tell(joined.notes)
     where = source.path.name if source.path else "the outputs"

@@ -68,7 +68,7 @@ def _given_flags(table: pd.DataFrame, failed: Failure) -> Condition:
     met = flags.astype(object).where(~unknown, False).to_numpy(bool)
     # The column that the flags were taken from is no cause of them.
     own = flags.name if flags.name in table.columns and table[flags.name].nunique() <= 2 else ""
-    return Condition("failed", str(own), met, unknown)
+    return Condition("the run is flagged", str(own), met, unknown)
 
 
 def _conditions(

@@ -18,21 +18,30 @@ if TYPE_CHECKING:
     import xarray as xr
 
 _BLOCK_VALUES = 2**23
+# Where a classic file is cut short, the NetCDF library reads zeros, and SciPy refuses it.
+_ENGINES = {b"CDF\x01": "scipy", b"CDF\x02": "scipy", b"CDF\x05": "netcdf4", b"\x89HDF": "netcdf4"}
+
+
+def _signature(file: Path) -> bytes:
+    with file.open("rb") as stream:
+        return stream.read(4)
 
 
 def is_netcdf(file: Path) -> bool:
-    with file.open("rb") as stream:
-        return stream.read(4) in (b"CDF\x01", b"CDF\x02", b"CDF\x05", b"\x89HDF")
+    return _signature(file) in _ENGINES
 
 
 def read_netcdf(file: Path, keys: Sequence[str]) -> tuple[pd.DataFrame, list[str]]:
     import xarray as xr
 
     try:
-        with xr.open_dataset(file, engine="netcdf4", decode_times=False, decode_timedelta=False) as dataset:
-            return dataset_table(dataset, keys)
-    except (OSError, RuntimeError) as error:
+        dataset = xr.open_dataset(
+            file, engine=_ENGINES[_signature(file)], decode_times=False, decode_timedelta=False
+        )
+    except (OSError, ValueError, LookupError) as error:
         raise InputError("this is not a whole NetCDF file", "Fetch or write it again.") from error
+    with dataset:
+        return dataset_table(dataset, keys)
 
 
 def dataset_table(dataset: xr.Dataset, keys: Sequence[str] = ()) -> tuple[pd.DataFrame, list[str]]:
