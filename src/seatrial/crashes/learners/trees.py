@@ -105,7 +105,9 @@ class Forest(Trees):
         count = _FOREST_TREES if runs < _LARGE else _FOREST_TREES_IF_LARGE
         lightest = max(1 if cls.at_random else _LIGHTEST_LEAF, runs // _MOST_LEAVES)
         if cls.at_random:
-            tries = max(np.sqrt(features), min(_EXTRA_TRIED_SHARE * features, _EXTRA_MOST_TRIES))
+            # A flag has only one cut, so trying many of them would make all the trees alike.
+            graded = np.count_nonzero(bins.codes.max(axis=1) > 1)
+            tries = max(np.sqrt(features), min(_EXTRA_TRIED_SHARE * graded, _EXTRA_MOST_TRIES))
             rule = _rule(
                 depth=_FOREST_DEPTH, tries=round(tries), lightest=lightest, ridge=_EXTRA_RIDGE, at_random=1
             )
