@@ -35,13 +35,14 @@ class Lab:
     def columns(runs):
         return {name: runs[name].to_numpy() for name in runs}
 
-    def rules(self, runs, failed, space=None, **policy):
+    def rules(self, runs, failed, space=None, groups=None, **policy):
         return learn_rules(
             space or self.space(runs),
             self.columns(runs),
             np.asarray(failed),
             ThresholdPolicy(**policy),
             np.random.default_rng(0),
+            groups,
         )
 
     def limits(self, runs, failed, committee, folds=None, **options):

@@ -5,6 +5,7 @@ import pytest
 from scipy.special import expit
 from sklearn.metrics import roc_auc_score
 
+import seatrial
 from seatrial.crashes.limits import findings
 from seatrial.crashes.limits.findings import LimitFindings, LimitRuns, Outcome
 
@@ -77,3 +78,28 @@ def test_each_mode_is_learned_from_the_runs_that_could_have_shown_it(lab):
     }
     assert found.together.modes_without_limit == ("erratic",)
     assert found.together.cross_validated.failures == failed.sum()
+
+
+def test_a_study_that_takes_the_constraint_designs_no_failing_run(tmp_path):
+    study = tmp_path / "study.toml"
+    text = """
+[model]
+command = ["true"]
+[parameters]
+dt = { low = 10.0, high = 40.0 }
+wind = { low = 0.0, high = 30.0 }
+scheme = { choices = ["upwind", "ppm"] }
+[design]
+runs = 150
+"""
+
+    def designed(more=""):
+        study.write_text(text + more)
+        runs = seatrial.design(study).to_dataframe()
+        return runs, runs.eval("dt * wind > 400 and scheme == 'ppm'")
+
+    report = str(seatrial.analyze_crashes(*designed()))
+    runs, failed = designed(next(line for line in report.splitlines() if line.startswith("constraints = ")))
+    assert report.startswith("Runs fail where dt * wind > 400 and scheme == 'ppm'.")
+    assert (len(runs), failed.sum()) == (150, 0)
+    assert (runs["scheme"] == "ppm").sum() > 40

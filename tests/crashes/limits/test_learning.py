@@ -72,6 +72,14 @@ def test_a_broad_faint_mechanism_does_not_hide_a_strong_one_within_it(lab):
     assert rule.text() == "scheme == 'ppm' and tides == true"
 
 
+@pytest.mark.parametrize("seed", range(3))
+def test_the_replicates_of_an_unlucky_setting_get_no_rule_of_their_own(lab, seed):
+    settings, groups = lab.runs(120, seed), np.repeat(np.arange(120), 6)
+    failed = (settings["dt"] > 70).to_numpy() ^ (np.arange(120) < 5)
+    (rule,) = lab.rules(settings.iloc[groups], failed[groups], groups=groups)
+    assert [parameter.name for parameter in rule.parameters] == ["dt"]
+
+
 def test_ties_on_a_grid_fall_on_the_right_side(lab):
     grid = pd.MultiIndex.from_product([np.arange(-3, 4) / 2] * 3, names=["snow", "rain", "idle"]).to_frame()
     for text in ("snow >= rain", "snow > rain"):

@@ -32,6 +32,7 @@ class LimitRuns:
     values: Columns  # each parameter's, in the user's units
     failed: Flags
     committee: Floats
+    groups: Indices | None = None  # runs with one number are replicates
 
 
 @dataclass(frozen=True)
@@ -194,17 +195,20 @@ def _explain(
     policy: ThresholdPolicy,
     rng: np.random.Generator,
 ) -> _Explanation | None:
+    def learned_from(rows: Flags) -> list[Rule]:
+        groups = None if runs.groups is None else runs.groups[rows]
+        return learn_rules(space, take(runs.values, rows), outcome.failed[rows], policy, rng, groups)
+
     # A run that died of something else might have died of this too, so it is no evidence either way.
     known = outcome.failed | ~runs.failed
     values, failed, committee = take(runs.values, known), outcome.failed[known], outcome.committee[known]
-    whole = learn_rules(space, values, failed, policy, rng)
+    whole = learned_from(known)
     # The folds vouch for the search. This catches the one search that went astray, and saves time.
     if not LimitSkill.of(_calls(whole, values), failed, committee).comes_near_committee:
         return None
     by_fold, excluded, margin = [], np.zeros(len(folds), bool), np.zeros(len(folds))
     for tested in folds == np.unique(folds)[:, None]:
-        trains = known & ~tested
-        rules = learn_rules(space, take(runs.values, trains), outcome.failed[trains], policy, rng)
+        rules = learned_from(known & ~tested)
         calls = _calls(rules, take(runs.values, tested))
         excluded[tested], margin[tested] = calls.excluded, calls.margin
         by_fold.append(rules)

@@ -5,7 +5,7 @@ from __future__ import annotations
 import numpy as np
 from scipy.special import expit, logit
 
-from seatrial.crashes.arrays import Flags, Floats, bounded_logit
+from seatrial.crashes.arrays import Flags, Floats, Indices, bounded_logit
 from seatrial.crashes.learners.sampling import balanced_sample
 from seatrial.crashes.limits.bounds import place_bounds
 from seatrial.crashes.limits.rounding import round_weights
@@ -21,21 +21,45 @@ _MOST_RUNS = 2000  # for the search, which more would hardly change; the bounds 
 
 
 def learn_rules(
-    space: Space, columns: Columns, failed: Flags, policy: ThresholdPolicy, rng: np.random.Generator
+    space: Space,
+    columns: Columns,
+    failed: Flags,
+    policy: ThresholdPolicy,
+    rng: np.random.Generator,
+    groups: Indices | None = None,
 ) -> list[Rule]:
+    """Runs with one number in ``groups`` are replicates."""
     terms = Terms.of(space, columns)
     if not terms.terms or failed.all() or not failed.any():
         return []
-    sample = balanced_sample(failed, _MOST_RUNS, rng)
+    worth, independent = _independent(failed, np.arange(len(failed)) if groups is None else groups, rng)
+    if not 0 < failed[independent].mean() < 1:
+        return []
+    sample = independent[balanced_sample(failed[independent], _MOST_RUNS, rng)]
     search = Search(terms.take(sample), failed[sample])
     fit, drafts = round_weights(search, search.best())
     # A sample that favours one outcome multiplies all odds by one factor.
-    shift = logit(failed.mean()) - logit(failed[sample].mean())
+    shift = logit(failed[independent].mean()) - logit(failed[sample].mean())
     p = expit(bounded_logit(soft_probability(fit, terms.x)) + shift)
     level = _level(policy, failed, p, expit(fit.background + shift))
     starts = [[edge.margin(terms.x) + shift > logit(level) for edge in each.edges] for each in fit.mechanisms]
     # Outcomes alone would put a blurred edge wherever a few failures lie; the fit alone blurs a sharp one.
-    return place_bounds(drafts, starts, columns, (p + failed) / 2 - level)
+    return place_bounds(drafts, starts, columns, worth * ((p + failed) / 2 - level))
+
+
+def _independent(failed: Flags, groups: Indices, rng: np.random.Generator) -> tuple[Floats, Indices]:
+    """What each run is worth as evidence, and as many runs of each group as it is worth.
+
+    Otherwise the replicates of one unlucky setting would pay for a rule of their own.
+    """
+    _, group, sizes = np.unique(groups, return_inverse=True, return_counts=True)
+    failures = np.bincount(group, failed)
+    disagreement = failures @ (sizes - failures) / max(sizes @ (sizes - 1), 1)
+    correlation = max(1 - disagreement / failed.var(), 0)
+    worth = 1 / (1 + (sizes - 1) * correlation)
+    order = np.lexsort((rng.random(len(group)), group))
+    place = np.arange(len(group)) - (sizes.cumsum() - sizes)[group[order]]
+    return worth[group], order[place < np.round(sizes * worth)[group[order]]]
 
 
 def _level(policy: ThresholdPolicy, failed: Flags, p: Floats, background: float) -> float:

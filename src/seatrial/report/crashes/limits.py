@@ -22,7 +22,7 @@ def limit_sentence(findings: LimitFindings) -> str:
     sure = [limit for limit in findings.limits if limit.training.failures >= _MOSTLY * limit.training.runs]
     risky = [limit for limit in findings.limits if limit not in sure]
     return " ".join(
-        f"Runs {verb} where {'; or where '.join(limit.expression for limit in limits)}."
+        f"Runs {verb} where {'; or where '.join(dict.fromkeys(limit.expression for limit in limits))}."
         for verb, limits in (("fail", sure), ("are at risk", risky))
         if limits
     )
@@ -45,7 +45,7 @@ def _blocks(limits: Sequence[Limit], together: Together) -> Iterator[Element]:
         f"{they} {percent(together.share)} of the space. To design only such runs, put this under [design] "
         "in the study file:"
     )
-    constraints = json.dumps([limit.constraint for limit in limits], ensure_ascii=False)
+    constraints = json.dumps(list(dict.fromkeys(limit.constraint for limit in limits)), ensure_ascii=False)
     yield Text(f"constraints = {constraints}", verbatim=True)
     yield Text("Or stop such a run at its start, in Fortran or in Python:")
     yield from (Text(line, verbatim=True) for line in fortran_guard(limits) + python_guard(limits))
