@@ -109,6 +109,8 @@ def test_gcams_next_runs_are_new_and_use_prices_that_exist(data):
     whole = pd.read_csv(data / "gcam" / "runs.csv.gz")
     part, inputs = whole.sample(6000, random_state=0), list(whole.columns[:9])
     found = seatrial.analyze_crashes(part, "forcing_2100 is missing", next_runs=200)
-    assert found.drivers[0] == "AGLU" and found.findings.causes.effects["AGLU"].risky == [(2, 2)]
+    effects = found.findings.causes.effects
+    assert found.drivers[0] == "AGLU"
+    assert (effects["AGLU"].risky, effects["LT Price"].risky) == ([(2, 2)], [(1, 1)])
     for design in (found.next_runs, found.model.next_runs(200, aim="boundary")):
         assert len(design.merge(whole, on=inputs)) == 200 and design.merge(part, on=inputs).empty

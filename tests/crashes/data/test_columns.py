@@ -4,8 +4,9 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from seatrial import InputError
+from seatrial import InputError, Parameter, Space
 from seatrial.crashes.data.columns.scales import infer_parameter
+from seatrial.crashes.data.features import FeatureMap
 from seatrial.crashes.data.preparation import split_runs
 from seatrial.crashes.data.roles import Roles
 
@@ -115,3 +116,10 @@ def test_categorical_makes_choices_of_any_column():
         split(runs, failed, categorical=["a"])
     with pytest.raises(InputError, match="dx is given to both"):
         split(runs, failed, categorical=["dx"], ignore=["dx"])
+
+
+@pytest.mark.parametrize(("runs", "expected"), [(30, np.eye(3)), (6000, [[0], [0.5], [1]])])
+def test_numbered_choices_are_flags_but_in_a_very_large_table(runs, expected):
+    space = Space((Parameter("scheme", "categorical", choices=(1, 2, 7)),))
+    unit = space.to_unit({"scheme": np.resize([1, 2, 7], runs)})
+    assert FeatureMap.fit(space, unit).features(unit[:3]).tolist() == np.asarray(expected).tolist()

@@ -10,6 +10,7 @@ from seatrial.crashes.arrays import Floats
 from seatrial.space.parameters import Space
 
 FARTHEST = 1  # in ranges: far outside the trained one, no learner knows better than at this distance
+_FEW_CHOICES, _MANY_RUNS_A_CHOICE = 6, 2000
 
 
 def snapped(space: Space, unit: Floats) -> Floats:
@@ -25,7 +26,7 @@ def snapped(space: Space, unit: Floats) -> Floats:
     return points
 
 
-def _raw_features(space: Space, unit: Floats) -> Floats:
+def _raw_features(space: Space, unit: Floats, *, flags: bool) -> Floats:
     points = np.clip(snapped(space, unit), -FARTHEST, 1 + FARTHEST)
     if all(parameter.kind != "categorical" for parameter in space):
         return points
@@ -35,6 +36,9 @@ def _raw_features(space: Space, unit: Floats) -> Floats:
             columns.append(column)
             continue
         count = len(parameter.choices)
+        if not flags:
+            columns.append(np.floor(column * count) / max(count - 1, 1))
+            continue
         for choice in range(count == 2, count):
             columns.append(np.where(np.isnan(column), np.nan, np.floor(column * count) == choice))
     return np.column_stack(columns)
@@ -42,15 +46,23 @@ def _raw_features(space: Space, unit: Floats) -> Floats:
 
 @dataclass(frozen=True)
 class FeatureMap:
-    """A number stays one feature in [0, 1], and a choice becomes flags. A missing value takes the mean."""
+    """A number stays one feature in [0, 1], and a choice becomes flags. A missing value takes the mean.
+
+    In a very large table, a few numbered choices stay one feature too. There the trees part them unaided, in
+    half the time, and can use what order the numbers have.
+    """
 
     space: Space
     means: Floats
 
     @classmethod
     def fit(cls, space: Space, unit: Floats) -> FeatureMap:
-        return cls(space, np.nanmean(_raw_features(space, unit), axis=0))
+        flags = any(
+            len(p.choices) > min(_FEW_CHOICES, len(unit) / _MANY_RUNS_A_CHOICE) or str in map(type, p.choices)
+            for p in space
+        )
+        return cls(space, np.nanmean(_raw_features(space, unit, flags=flags), axis=0))
 
     def features(self, unit: Floats) -> Floats:
-        raw = _raw_features(self.space, unit)
+        raw = _raw_features(self.space, unit, flags=len(self.means) > len(self.space))
         return np.where(np.isnan(raw), self.means, raw)

@@ -92,12 +92,24 @@ def _mean_risk(predictor: Predictor, axes: Sequence[int], grids: Sequence[Floats
     return predictor.risk(points.reshape(-1, points.shape[-1])).reshape(points.shape[:-1]).mean(axis=-1)
 
 
+def _risk_where_possible(
+    predictor: Predictor, possible: PossibleRuns, axis: int, grid: Floats
+) -> tuple[Floats, Floats]:
+    """The positions of ``grid`` that occur, and the mean risk at each over the combinations that exist."""
+    points = possible.sample(_CURVE_POINTS * _CURVE_BACKGROUND, np.random.default_rng(0))
+    places, place = np.unique(np.abs(points[:, [axis]] - grid).argmin(axis=1), return_inverse=True)
+    return grid[places], np.bincount(place, predictor.risk(points)) / np.bincount(place)
+
+
 def effect_of(
     predictor: Predictor, history: History, possible: PossibleRuns, axis: int, *, acts_alone: bool
 ) -> Effect:
     parameter, lead = predictor.space.parameters[axis], possible.twins().get(axis, axis)
     grid = _axis_grid(predictor.space.parameters[lead], _CURVE_POINTS)
-    risk = _mean_risk(predictor, [lead], [grid], _CURVE_BACKGROUND)
+    if any(axis in block.axes and not block.is_one_to_one for block in possible.blocks):
+        (grid, risk), acts_alone = _risk_where_possible(predictor, possible, axis, grid), True
+    else:
+        risk = _mean_risk(predictor, [lead], [grid], _CURVE_BACKGROUND)
     if lead != axis:
         grid = possible.with_twins(np.repeat(grid[:, None], len(predictor.space), axis=1))[:, axis]
         grid, risk = np.sort(grid), risk[np.argsort(grid)]
