@@ -105,6 +105,24 @@ class FieldSize(NamedTuple):
     is_single: bool  # every value fits float32, whatever it is stored as
 
 
+class Allowance(NamedTuple):
+    """The shift of a field that the user counts as harmless, in its own units."""
+
+    mean: float = 0.0
+    steps: tuple[float, ...] = ()  # one for each step of its history, if it has several
+
+    @property
+    def largest(self) -> float:
+        return max([self.mean, *self.steps])
+
+    def of_planes(self, planes: int) -> tuple[float, ...]:
+        """Planes past the steps sum those up."""
+        return self.steps + (self.largest,) * (planes - len(self.steps))
+
+
+NO_ALLOWANCE = Allowance()
+
+
 @dataclass(frozen=True, eq=False)
 class Field:
     """One variable, without its member and time dimensions."""
@@ -121,6 +139,7 @@ class Field:
     level_coordinate: Coordinate | None = None
     rounding: Rounding = UNROUNDED
     history: History | None = None  # None without times, or where some side has only a mean
+    allowance: Allowance = NO_ALLOWANCE  # the control's holds for a comparison
 
     @property
     def size(self) -> int:

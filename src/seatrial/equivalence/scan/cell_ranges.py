@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -25,12 +26,16 @@ class CellRanges:
     cells: int
     varying: NDArray[np.uint32]  # positions where any two members differ
     evidence: NDArray[np.uint32]  # ... by more than round-off
-    ignored: NDArray[
-        np.floating[Any]
-    ]  # for each of those, the part of its shift that round-off could explain
+    ignored: NDArray[np.floating[Any]]  # for each of those, the part of its shift that is harmless
     resolved: int  # cells that vary by more than their storage rounds them
     near_round_off: int  # varying cells whose range is still close to it
     round_off: RoundOff
+    allowed: NDArray[np.float64]  # the shift that the user allows at each position; empty if none is
+
+    def harmless(self, low: NDArray[Any], high: NDArray[Any]) -> NDArray[Any]:
+        """For each cell of evidence, the largest shift that round-off and the user's allowance explain."""
+        bound = self.round_off.shift(low, high)
+        return bound + self.allowed[self.evidence] if self.allowed.size else bound
 
     @property
     def blur(self) -> NDArray[np.float64]:
@@ -65,13 +70,16 @@ def _find_extremes(
 
 
 @kernel
-def _shift(values: NDArray[Any], rows: NDArray[Any], control: int, c: int) -> float:
+def _shift(values: NDArray[Any], rows: NDArray[Any], control: int, c: int, low: float) -> float:
     before = after = 0.0
-    for k in range(1, control):
-        before += values[rows[k], c] - values[rows[0], c]
-    for k in range(control, rows.size):
-        after += values[rows[k], c] - values[rows[0], c]
-    return after / (rows.size - control) - before / control
+    in_control = in_test = 0
+    for k in range(rows.size):
+        above = values[rows[k], c] - low
+        if above == above and k < control:
+            before, in_control = before + above, in_control + 1
+        elif above == above:
+            after, in_test = after + above, in_test + 1
+    return after / in_test - before / in_control if in_control and in_test else 0.0
 
 
 @kernel
@@ -80,6 +88,7 @@ def _sort_out(
     extremes: NDArray[Any],
     present: NDArray[Any],
     limits: NDArray[Any],
+    allowed: NDArray[Any],
     lists: NDArray[Any],
     ignored: NDArray[Any],
 ) -> tuple[int, int, int, int]:
@@ -92,8 +101,11 @@ def _sort_out(
         width, size = high - low, max(abs(low), abs(high))
         is_patchy = (present[c] > 0) & (present[c] < rows.size)
         bound, shift = size * relative + stored + computed, 0.0
-        if (width > bound) & (width <= _NEGLIGIBLE * bound) & (present[c] == rows.size):
-            shift = _shift(values, rows, control, c)
+        matters = (width <= _NEGLIGIBLE * bound) & (present[c] == rows.size)
+        if allowed.size and allowed[c] > 0:
+            bound, matters = bound + allowed[c], True
+        if (width > bound) & matters:
+            shift = _shift(values, rows, control, c, low)
         lists[0, varying] = lists[1, evidence] = c
         ignored[evidence] = min(max(shift, -bound), bound)
         varying += (width > 0) | is_patchy
@@ -104,9 +116,19 @@ def _sort_out(
 
 
 def measure_ranges(
-    values: NDArray[np.floating[Any]], rows: NDArray[np.intp], control: int, round_off: RoundOff
+    values: NDArray[np.floating[Any]],
+    rows: NDArray[np.intp],
+    control: int,
+    round_off: RoundOff,
+    allowances: Sequence[float] = (),
 ) -> CellRanges:
-    """The first ``control`` of the rows are the control. They matter only where round-off does."""
+    """The first ``control`` of the rows are the control. They matter only where a shift is ignored.
+
+    ``allowances`` are for equal stretches of the positions.
+    """
+    allowed = np.zeros(0)
+    if any(allowances):
+        allowed = np.repeat(np.array(allowances, np.float64), values.shape[1] // len(allowances))
     extremes = np.empty((4, values.shape[1]), values.dtype)
     present = np.empty(values.shape[1], np.int32)
     scratch = (
@@ -119,7 +141,7 @@ def measure_ranges(
     limits = np.array([round_off.relative, round_off.stored, round_off.computed, round_off.near])
     lists, ignored = np.empty((2, present.size), np.uint32), np.empty(present.size, values.dtype)
     varying, evidence, resolved, near = _sort_out(
-        (values, rows, control), extremes, present, limits, lists, ignored
+        (values, rows, control), extremes, present, limits, allowed, lists, ignored
     )
     cells = int(np.count_nonzero(present))
     return CellRanges(
@@ -132,4 +154,5 @@ def measure_ranges(
         resolved,
         near,
         round_off,
+        allowed,
     )

@@ -121,6 +121,8 @@ def area_sums(
     bound = (
         np.where(width <= RANGE_IN_SHIFTS * bound, bound, finest.shift(lowest, highest)) + _CONSERVED * width
     )
+    if found.allowed.size:
+        bound = bound + found.allowed
     parts = np.array([np.ones_like(weight), lowest, bound], values.dtype)
     terms, bare = np.array([weight, lowest]), np.array([weight, np.zeros_like(weight)])
 

@@ -64,7 +64,12 @@ def without_round_off(means: NDArray[Any], bounds: NDArray[Any], control: int) -
 
     That can only make the true labelling less extreme, so it never adds a false alarm.
     """
+    return moved_back(means, -bounds, bounds, control)
+
+
+def moved_back(means: NDArray[Any], least: NDArray[Any], most: NDArray[Any], control: int) -> NDArray[Any]:
+    """Without as much of the test side's shift as lies between ``least`` and ``most``."""
     shifts = means[..., control:].mean(axis=-1) - means[..., :control].mean(axis=-1)
     moved = means.astype(np.float64)
-    moved[..., control:] -= np.clip(shifts, -bounds, bounds)[..., None]
+    moved[..., control:] -= np.clip(shifts, least, most)[..., None]
     return moved

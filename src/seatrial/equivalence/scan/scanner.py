@@ -88,7 +88,7 @@ class LoadedBlock:
     ) -> tuple[Scan, CellRanges, dict[str, CellResults]]:
         """``rows`` are the control's members, and then the test's."""
         block, control = self.block, labellings.control
-        found = measure_ranges(self.means, rows, control, block.round_off)
+        found = measure_ranges(self.means, rows, control, block.round_off, [self.field.allowance.mean])
         tests = rank_tests(self.means, rows, found, control)
         if options.cell_test == "permutation":
             tests["permutation"] = permutation_test(self.means[rows], found, labellings)

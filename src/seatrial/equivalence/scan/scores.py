@@ -28,15 +28,18 @@ MOST_BLOCK_CELLS = 1 << 19
 _LARGEST_SUM = 32_000  # of a group's scores: an int16, with room for each score's rounding
 # Anomalies run from 0 to 1, so a smaller variance is float32's round-off, and scores nothing.
 _NO_VARIANCE = 1e-9
+# The rows of a cell's fences. There is a width for each kind of score, and the last row may be absent.
+_BOTTOM, _TOP, _IGNORED, _WIDTH, _ALLOWED = 0, 1, 2, 3, 5
 
 
 @dataclass(frozen=True)
 class Sums:
-    """What a field's cells add up to. The first axis of ``peaks`` and ``regions`` is LOCATION, SPREAD."""
+    """What a field's cells add up to. The first axis of some of them is LOCATION, SPREAD."""
 
     peaks: NDArray[np.int16]  # for each labelling, the largest magnitude of its group's sum in any cell
     gram: NDArray[np.int64]  # members x members products of location scores, summed over cells; lower half
     regions: NDArray[np.signedinteger[Any]]  # regions x members sums of scores
+    leeway: NDArray[np.float64]  # regions x 2: the least and most shift of those that is still allowed
     levels: NDArray[np.float64]  # levels x members area-weighted sums, less the cells' lowest values
     level_totals: NDArray[np.float64]  # area-weighted sums a level, of: 1, lowest value, round-off
     areas: AreaSums  # by region
@@ -58,6 +61,7 @@ class Sums:
             np.maximum(self.peaks, other.peaks),
             self.gram + other.gram,
             np.add(self.regions, other.regions, dtype=np.int64),
+            self.leeway + other.leeway,
             self.levels + other.levels,
             self.level_totals + other.level_totals,
             self.areas + other.areas,
@@ -130,10 +134,35 @@ def _anomalies_between(
         is_moved = np.float32(k >= first_moved)
         for c in range(SCORE_WIDTH):
             value = raw[k, c]
-            above = min(max(value, bounds[0, c]), bounds[1, c]) - bounds[0, c] - is_moved * bounds[2, c]
+            above = min(max(value, bounds[_BOTTOM, c]), bounds[_TOP, c]) - bounds[_BOTTOM, c]
+            above -= is_moved * bounds[_IGNORED, c]
             anomaly = np.float32(above / width[c])
             # A missing value is a value of its own, below all the others.
             anomalies[k, c] = (anomaly if width[c] > 0 else np.float32(0)) if value == value else -1
+
+
+@kernel
+def _allow(anomalies: NDArray[Any], control: int, bounds: NDArray[Any], kind: int, left: NDArray[Any]) -> None:
+    """Put in ``left`` the least and the most shift that each cell's allowance still has room for.
+
+    Shifts too small to show in any cell add up in a region, and must be allowed there. The shift of the
+    values has been taken off already; that of their absolute deviations is taken off here.
+    """
+    members = len(anomalies)
+    for c in range(SCORE_WIDTH):
+        left[0, c] = left[1, c] = 0
+        width = bounds[_WIDTH + kind, c]
+        if width > 0:
+            allowed, taken = bounds[_ALLOWED, c] / width, bounds[_IGNORED, c] / width
+            if kind == SPREAD:
+                shift = 0.0
+                for k in range(members):
+                    shift += anomalies[k, c] / (-control if k < control else members - control)
+                taken = min(max(shift, -allowed), allowed)
+                for k in range(control, members):
+                    anomalies[k, c] -= taken
+            if allowed > 0:
+                left[0, c], left[1, c] = -allowed - taken, allowed - taken
 
 
 @kernel
@@ -149,8 +178,8 @@ def _score_cells(
     scratch: tuple[NDArray[Any], ...],
     sums: tuple[NDArray[Any], ...],
 ) -> None:
-    anomalies, moments, scores, paired, turning, fetched = scratch
-    peaks, gram, regions = sums
+    anomalies, moments, scores, paired, turning, left, fetched = scratch
+    peaks, gram, regions, leeway = sums
     no_gram = gram[:0]
     turned, bounds, raw = turning[0], fetched[: len(fences)], fetched[len(fences) :]
     members = rows.size
@@ -164,16 +193,21 @@ def _score_cells(
         for k in range(members):
             for c in range(count, SCORE_WIDTH):
                 raw[k, c] = 0
-        _anomalies_between(raw, bounds, bounds[3], control, anomalies)
+        _anomalies_between(raw, bounds, bounds[_WIDTH + LOCATION], control, anomalies)
 
         # Both scores go in one word, so that a cell's members are fetched across the rows only once.
         for kind in range(len(regions)):
             # About each side's own mean, a skewed cell would seem to differ in spread too often.
-            if kind == SPREAD and bounds[2, :count].any():
-                _anomalies_between(raw, bounds, bounds[4], members, anomalies)
+            if kind == SPREAD and bounds[_IGNORED, :count].any():
+                _anomalies_between(raw, bounds, bounds[_WIDTH + SPREAD], members, anomalies)
                 _absorb(anomalies, moments, scale, bundles, scores, peaks[kind, :0], no_gram)
             wanted_gram = gram if kind == LOCATION else no_gram
+            if len(fences) > _ALLOWED:
+                _allow(anomalies, control, bounds, kind, left)
             _absorb(anomalies, moments, scale, bundles, scores, peaks[kind], wanted_gram)
+            for c in range(count if len(fences) > _ALLOWED else 0):
+                for end in range(2):
+                    leeway[kind, region[picked[c]], end] += left[end, c] * moments[1, c]
             for k in range(members):
                 for c in range(SCORE_WIDTH):
                     paired[k, c] = np.uint16(paired[k, c] >> 16) | (np.int32(scores[k, c]) << 16)
@@ -202,6 +236,7 @@ def _scratch(labellings: Labellings) -> tuple[NDArray[Any], ...]:
             tile(members + sums, SCORE_WIDTH, np.int16),
             tile(members, SCORE_WIDTH, np.int32),
             tile(1, members, np.int32),
+            tile(2, SCORE_WIDTH, np.float32),
         )
     return _per_thread.tiles
 
@@ -214,15 +249,19 @@ def _fences(found: CellRanges, labellings: Labellings) -> NDArray[Any]:
     """
     low, next_low, next_high, high = found.extremes.take(found.evidence, axis=1)
     with np.errstate(invalid="ignore", over="ignore"):
-        inner, bound = next_high - next_low, found.round_off.shift(next_low, next_high)
+        inner, bound = next_high - next_low, found.harmless(next_low, next_high)
         may_clip = inner > RANGE_IN_SHIFTS * bound
         may_clip &= min(labellings.control, labellings.test) > 1
         bottom = np.where(may_clip, np.maximum(low, next_low - inner), low)
         top = np.where(may_clip, np.minimum(high, next_high + inner), high)
         width = top - bottom
         # Of a cell within round-off, only a larger shift may be evidence, or that some members lack it.
-        resolved = np.where(width > RANGE_IN_SHIFTS * found.round_off.shift(bottom, top), width, 0)
-    return np.array([bottom, top, found.ignored, np.where(found.ignored == 0, resolved, width), resolved])
+        harmless = found.harmless(bottom, top)
+        resolved = np.where(width > RANGE_IN_SHIFTS * harmless, width, 0)
+    fences = [bottom, top, found.ignored, np.where(found.ignored == 0, resolved, width), resolved]
+    if found.allowed.size:
+        fences.append(np.where(found.allowed[found.evidence] > 0, np.maximum(harmless, abs(found.ignored)), 0))
+    return np.array(fences, found.extremes.dtype)
 
 
 class CellScorer:
@@ -244,7 +283,7 @@ class CellScorer:
         self._setting = labellings.control, score_scale(labellings), labellings.bundled, scratch
 
     def add(self, part: slice, region: NDArray[np.int32], *sums: NDArray[Any]) -> None:
-        """``part`` is of the cells of evidence, and ``sums`` are the peaks, Gram matrix and regions."""
+        """``part`` is of the cells of evidence, and ``sums`` are the peaks, Gram matrix, regions and leeway."""
         fences = np.ascontiguousarray(self._fences[:, part])
         _score_cells(self._values, self._rows, self._evidence[part], fences, region, *self._setting, sums)
 
@@ -263,6 +302,7 @@ def score_cells(
         np.zeros((2, len(labellings)), np.int16),
         np.zeros((members, members), np.int64),
         np.zeros((2, places.regions, members), np.int32),
+        np.zeros((2, places.regions, 2)),
         levels.sums,
         levels.totals,
         areas,
@@ -270,7 +310,7 @@ def score_cells(
         float(found.blur.sum()),
     )
     CellScorer(values, rows, found, labellings).add(
-        slice(None), places.region, sums.peaks, sums.gram, sums.regions
+        slice(None), places.region, sums.peaks, sums.gram, sums.regions, sums.leeway
     )
     return sums
 

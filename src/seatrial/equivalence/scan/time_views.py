@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import pairwise
 from typing import Any
@@ -31,6 +32,7 @@ class ViewSums:
     peaks: NDArray[np.int16]  # all zero where single cells are not searched
     grams: NDArray[np.int64]  # empty where there are very many members
     regions: NDArray[np.signedinteger[Any]]
+    leeway: NDArray[np.float64]
     cells: NDArray[np.intp]
     blur: NDArray[np.float64]
 
@@ -39,6 +41,7 @@ class ViewSums:
             np.maximum(self.peaks, other.peaks),
             self.grams + other.grams,
             np.add(self.regions, other.regions, dtype=np.int64),
+            self.leeway + other.leeway,
             self.cells + other.cells,
             self.blur + other.blur,
         )
@@ -97,17 +100,19 @@ def _score(
     block: Block,
     labellings: Labellings,
     sums: ViewSums,
+    allowances: Sequence[float],
     searched: bool,
 ) -> None:
-    """``values`` are (member, view, position), and ``sums`` are of just those views."""
+    """``values`` are (member, view, position), and ``sums`` and ``allowances`` are of just those views."""
     views, width = values.shape[1:]
     flat = values.reshape(len(values), -1)
-    found = measure_ranges(flat, rows, labellings.control, block.round_off)
+    found = measure_ranges(flat, rows, labellings.control, block.round_off, allowances)
     scorer, region = CellScorer(flat, rows, found, labellings), np.tile(block.places.broad_region, views)
     edges = found.evidence.searchsorted(np.arange(views + 1) * width)
     for view, (first, last) in enumerate(pairwise(edges.tolist())):
         peaks = sums.peaks[view : view + 1] if searched else np.zeros((1, 0), np.int16)
-        scorer.add(slice(first, last), region, peaks, sums.grams[view], sums.regions[view : view + 1])
+        by_region = sums.regions[view : view + 1], sums.leeway[view : view + 1]
+        scorer.add(slice(first, last), region, peaks, sums.grams[view], *by_region)
     sums.cells[:] = np.diff(edges)
     if found.ignored.any():
         sums.blur[:] = np.bincount(found.evidence // width, found.blur, views)
@@ -118,11 +123,13 @@ def score_history(
 ) -> ViewSums:
     assert field.history is not None
     members, count, places = rows.size, planes.shape[1], block.places
-    views = count + 2
+    views, regions = count + 2, places.regions // places.patches * places.broad_patches
+    allowances = field.allowance.of_planes(views)
     sums = ViewSums(
         np.zeros((views, len(labellings)), np.int16),
         np.zeros((views, members if views * members**2 <= _MOST_GRAM_ENTRIES else 0, members), np.int64),
-        np.zeros((views, places.regions // places.patches * places.broad_patches, members), np.int32),
+        np.zeros((views, regions, members), np.int32),
+        np.zeros((views, regions, 2)),
         np.zeros(views, np.intp),
         np.zeros(views),
     )
@@ -130,11 +137,12 @@ def score_history(
     def part(views: slice) -> ViewSums:
         return ViewSums(*(array[views] for array in vars(sums).values()))
 
-    _score(planes, rows, block, labellings, part(slice(CYCLE)), field.size * count <= _MOST_SEARCHED)
+    searched = field.size * count <= _MOST_SEARCHED
+    _score(planes, rows, block, labellings, part(slice(CYCLE)), allowances[:CYCLE], searched)
     summed = np.empty((members, 2, planes.shape[2]))
     _sum_up_steps(planes, rows, len(field.history), summed)
     # These are differences of values, and carry the values' round-off.
     size = np.fmax.reduce(np.abs(planes[rows[0]]), axis=0, initial=0)
     summed += size
-    _score(summed, np.arange(members), block, labellings, part(slice(CYCLE, None)), True)
+    _score(summed, np.arange(members), block, labellings, part(slice(CYCLE, None)), allowances[CYCLE:], True)
     return sums

@@ -89,7 +89,7 @@ class Judge:
         identical = all(2 * sum(index < size for index in group) == len(group) for group in groups)
         blown, unjudged = self._blow_ups(members)
         # Where both sides blew up alike, they are still the same model.
-        late = {one.field.name for one in self.fields if one.late_faults}
+        late = {one.field.name for one in self.fields if min(one.late_faults, default=-1) >= size}
         failures = [
             found for index, found in blown if index >= size and (not identical or found.field in late)
         ]

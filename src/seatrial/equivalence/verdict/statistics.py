@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from seatrial.equivalence.scan.cell_ranges import RANGE_IN_DEVIATIONS
 from seatrial.equivalence.scan.regions import Regions
-from seatrial.equivalence.scan.round_off import without_round_off
+from seatrial.equivalence.scan.round_off import moved_back, without_round_off
 from seatrial.equivalence.scan.scores import LOCATION, SPREAD, Sums, score_means
 from seatrial.equivalence.verdict.labellings import Labellings
 from seatrial.equivalence.verdict.shares import Shares, as_statistics
@@ -41,6 +41,29 @@ def field_statistics(sums: Sums, regions: Regions, labellings: Labellings) -> St
     return dict(zip(explained, as_statistics(list(explained.values())), strict=True))
 
 
+def allowed_for(scores: NDArray[Any], leeway: NDArray[Any], labellings: Labellings) -> NDArray[Any]:
+    """Sums of scores as (..., member), less the shift that their cells' allowances have left room for."""
+    return moved_back(scores, leeway[..., 0], leeway[..., 1], labellings.control) if leeway.any() else scores
+
+
+def _blur(found: NDArray[Any], moved: NDArray[Any]) -> float:
+    """The mean square of what was taken off the rows, over about their variances."""
+    ranges = np.ptp(found, axis=1)
+    return float(np.mean(((found - moved)[:, -1] / np.where(ranges > 0, ranges, 1) * RANGE_IN_DEVIATIONS) ** 2))
+
+
+def _scales(sums: Sums, kind: int, regions: Regions, labellings: Labellings) -> list[tuple[NDArray[Any], float]]:
+    """The regions' scores at each scale, and their blur."""
+    scales = regions.scales(sums.regions[kind])
+    if not sums.leeway[kind].any():
+        return [(found, 0.0) for found in scales]
+    pairs = [
+        (found, allowed_for(found, leeway, labellings))
+        for found, leeway in zip(scales, regions.scales(sums.leeway[kind]), strict=True)
+    ]
+    return [(moved, _blur(found, moved)) for found, moved in pairs]
+
+
 def _explained(sums: Sums, regions: Regions, shares: Shares) -> Iterator[tuple[str, NDArray[Any]]]:
     yield ONE_CELL, shares.of_peaks(sums.peaks[LOCATION])
     if sums.cells > 1:
@@ -55,7 +78,7 @@ def _of_location(sums: Sums, regions: Regions, shares: Shares) -> Iterator[tuple
     yield "the pattern of cell means", shares.of_best_pattern(sums.gram, blur)
 
     labellings = shares.labellings
-    for means in regions.scales(sums.regions[LOCATION]):
+    for means, marked in _scales(sums, LOCATION, regions, labellings):
         if len(means) == 1:
             yield "the mean over all cells", shares.of_mean(means[0])
         elif len(means) < regions.field.size:
@@ -65,25 +88,25 @@ def _of_location(sums: Sums, regions: Regions, shares: Shares) -> Iterator[tuple
             if are_many:
                 yield f"the mean of one of {len(means)} regions", shares.of_peaks(peaks)
             if are_few:
-                yield f"the pattern of {len(means)} regional means", shares.of_best_pattern(gram, blur)
+                yield f"the pattern of {len(means)} regional means", shares.of_best_pattern(gram, blur + marked)
 
     _, _, round_off = sums.level_totals
     varies = np.ptp(sums.levels, axis=1) > round_off
     if varies.sum() > 1 and regions.field.columns.size > 1:
         found = sums.levels[varies]
         levels = without_round_off(found, round_off[varies], labellings.control)
-        blur = float(np.mean(((found - levels)[:, -1] / np.ptp(found, axis=1) * RANGE_IN_DEVIATIONS) ** 2))
         peaks, gram = score_means(levels, labellings)
         yield "the mean of one level", shares.of_peaks(peaks)
-        yield "the profile of level means", shares.of_best_pattern(gram, blur)
+        yield "the profile of level means", shares.of_best_pattern(gram, _blur(found, levels))
     if (overall := sums.global_signal(labellings.control)) is not None:
         yield GLOBAL_MEAN, shares.of_mean(overall)
 
 
 def _of_spread(sums: Sums, regions: Regions, shares: Shares) -> Iterator[tuple[str, NDArray[Any]]]:
     labellings = shares.labellings
-    spreads = list(regions.scales(sums.regions[SPREAD]))
-    yield _OVERALL_SPREAD, shares.of_mean(spreads[-1].sum(axis=0))
+    spreads = [means for means, _ in _scales(sums, SPREAD, regions, labellings)]
+    overall = allowed_for(sums.regions[SPREAD].sum(axis=0), sums.leeway[SPREAD].sum(axis=0), labellings)
+    yield _OVERALL_SPREAD, shares.of_mean(overall)
     if len(fine := spreads[min(1, len(spreads) - 1)]) > _FEW_REGIONS:
         yield _LOCAL_SPREAD, shares.of_peaks(score_means(fine, labellings, with_gram=False)[0])
     if len(coarse := next(scale for scale in spreads if len(scale) <= _FEW_SPREAD_REGIONS)) > 1:

@@ -20,6 +20,7 @@ from seatrial.equivalence.scan.time_views import CYCLE, VARIABILITY, ViewSums
 from seatrial.equivalence.verdict.labellings import Labellings
 from seatrial.equivalence.verdict.p_values import FieldScores, best_of, rank_scores
 from seatrial.equivalence.verdict.shares import Shares, as_statistics
+from seatrial.equivalence.verdict.statistics import allowed_for
 from seatrial.fields.ensemble import Field
 
 OF_VARIABILITY = "the variability in time"
@@ -38,9 +39,9 @@ def score_time(sums: ViewSums, field: Field, labellings: Labellings) -> TimeScor
     history = field.history
     assert history is not None
     steps, shares = len(history), Shares(labellings)
-    together = sums.peaks[0] * 0, sums.grams[:steps].sum(axis=0), sums.regions[:steps].sum(axis=0)
-    views = [*zip(sums.peaks, sums.grams, sums.regions, sums.cells, sums.blur, strict=True)]
-    views.append((*together, sums.cells[:steps].sum(), sums.blur[:steps].sum()))
+    by_view = sums.grams, sums.regions, sums.leeway, sums.cells, sums.blur
+    together = sums.peaks[0] * 0, *(part[:steps].sum(axis=0) for part in by_view)
+    views = [*zip(sums.peaks, *by_view, strict=True), together]
     explained = [list(_explained(*view, shares)) for view in views]
     scores = np.full((len(views), len(labellings)), -np.inf)
     if rows := [row for view in explained for row in view]:
@@ -62,14 +63,16 @@ def score_time(sums: ViewSums, field: Field, labellings: Labellings) -> TimeScor
 
 
 def _explained(
-    peaks: NDArray[Any], gram: NDArray[Any], regions: NDArray[Any], cells: int, blur: float, shares: Shares
+    peaks: NDArray[Any], gram: NDArray[Any], regions: NDArray[Any], leeway: NDArray[Any], cells: int, blur: float, shares: Shares
 ) -> Iterator[NDArray[Any]]:
+    labellings = shares.labellings
     if cells and peaks.any():
         yield shares.of_peaks(peaks)
     if cells > 1 or (cells and not peaks.any()):
-        yield shares.of_mean(regions.sum(axis=0))
+        yield shares.of_mean(allowed_for(regions.sum(axis=0), leeway.sum(axis=0), labellings))
     if cells > 1 and gram.size:
         yield shares.of_total(gram)
         yield shares.of_best_pattern(gram, blur / cells)
     if cells > 1 and len(regions) > 1:
-        yield shares.of_peaks(score_means(regions, shares.labellings, with_gram=False)[0])
+        means = allowed_for(regions, leeway, labellings)
+        yield shares.of_peaks(score_means(means, labellings, with_gram=False)[0])
