@@ -2,6 +2,8 @@ from .api.baseline import Baseline as Baseline
 from .api.baseline import baseline as baseline
 from .api.calibrate import FalseAlarms as FalseAlarms
 from .api.calibrate import calibrate as calibrate
+from .api.check import Check as Check
+from .api.check import check as check
 from .api.classifier import CrashClassifier as CrashClassifier
 from .api.compare import Comparison as Comparison
 from .api.compare import compare as compare
@@ -18,6 +20,8 @@ from .api.growth import Growth as Growth
 from .api.growth import growth as growth
 from .api.perturb import Members as Members
 from .api.perturb import perturb as perturb
+from .api.pilot import Pilot as Pilot
+from .api.pilot import pilot as pilot
 from .api.power import Power as Power
 from .api.power import power as power
 from .api.predict import Prediction as Prediction
@@ -52,6 +56,7 @@ from .equivalence.options import Correction as Correction
 from .equivalence.options import Rule as Rule
 from .equivalence.planning.growth import EnsembleGrowth as EnsembleGrowth
 from .equivalence.planning.power import PowerPlan as PowerPlan
+from .equivalence.sequential.stopping import Look as Look
 from .errors import InputError as InputError
 from .fields.selection import FileRole as FileRole
 from .fields.selection import Levels as Levels
@@ -61,6 +66,8 @@ from .fields.selection import Region as Region
 from .inputs.account import InputAccount as InputAccount
 from .inputs.account import Rng as Rng
 from .inputs.ensembles import EnsembleLike as EnsembleLike
+from .inputs.harmless import Accepted as Accepted
+from .inputs.harmless import Tolerance as Tolerance
 from .inputs.runs import Failure as Failure
 from .inputs.runs import TableLike as TableLike
 from .report.render.document import Document as Document

@@ -11,7 +11,9 @@ import re
 
 _SWITCHES = ("--allow-missing", "--keep-going", "--keep-results", "--reread", "--tune")
 _TAKE_NAMES = (
+    "--bug",
     "--categorical",
+    "--harmless",
     "--ignore",
     "--label",
     "--member-dim",
@@ -20,11 +22,13 @@ _TAKE_NAMES = (
     "--parameter",
     "--stream",
     "--var",
+    "--variant",
 )
 _OTHERS = """--aim --alpha --amplitude --catch --cell-test --changes --control-members --cost-ratio --failed
 --fdr --files-are --gamma --header-row --holdout --indices --jobs --kernel --levels --limit --members --mesh
 --method --next --order --out --outputs --penalty --period --permutations --quantity --reference
---region --risk --rule --run --scheduler --seed --space --succeeded --trials"""
+--region --risk --rule --run --scheduler --seed --space --succeeded --trials
+--accept --max-members --tolerance --work"""
 _RENAMED = {
     "--label": "labels",
     "--next": "next_runs",

@@ -6,14 +6,16 @@ import warnings
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from seatrial.api.check import Check
     from seatrial.api.compare import Comparison
     from seatrial.equivalence.options import CellTest, Correction, Rule
     from seatrial.fields.selection import FileRole, Levels, Names, PeriodLike, Region
     from seatrial.inputs.account import Rng
     from seatrial.inputs.ensembles import EnsembleLike
+    from seatrial.inputs.harmless import Accepted, Tolerance
     from seatrial.runtime.output import StrPath
 
-__all__ = ["assert_same_climate"]
+__all__ = ["assert_same_climate", "assert_same_model"]
 
 
 def assert_same_climate(
@@ -22,6 +24,8 @@ def assert_same_climate(
     *,
     variables: Names | None = None,
     alpha: float = 0.05,
+    tolerance: Tolerance | None = None,
+    accept: Accepted | None = None,
     rng: Rng = 0,
     permutations: int = 999,
     rule: Rule = "permutation",
@@ -44,7 +48,7 @@ def assert_same_climate(
 
     Parameters
     ----------
-    control, test, alpha, rng, permutations, rule, cell_test, fdr, keep_cells, scheduler
+    control, test, alpha, tolerance, accept, rng, permutations, rule, cell_test, fdr, keep_cells, scheduler
         As for `compare`.
     out : path, optional
         A folder that keeps the report, whatever the verdict.
@@ -77,35 +81,83 @@ def assert_same_climate(
     Traceback (most recent call last):
     AssertionError: FAIL: the ensembles differ in ssh ...
     """
+    arguments = dict(locals())
     __tracebackhide__ = True
     from seatrial.api.compare import compare
 
-    result = compare(
-        control,
-        test,
-        variables=variables,
-        alpha=alpha,
-        rng=rng,
-        permutations=permutations,
-        rule=rule,
-        cell_test=cell_test,
-        fdr=fdr,
-        out=out,
-        keep_cells=keep_cells,
-        scheduler=scheduler,
-        period=period,
-        stream=stream,
-        levels=levels,
-        region=region,
-        mesh=mesh,
-        member_dim=member_dim,
-        files_are=files_are,
-        header_row=header_row,
-        allow_missing=allow_missing,
-    )
+    result = compare(**arguments)
+    _require_pass(result, out)
+    return result
+
+
+def assert_same_model(
+    study: StrPath,
+    baseline: StrPath,
+    *,
+    variant: str | None = None,
+    alpha: float = 0.005,
+    max_members: int = 12,
+    tolerance: Tolerance | None = None,
+    accept: Accepted | None = None,
+    rng: Rng = 0,
+    out: StrPath | None = None,
+    work: StrPath | None = None,
+    scheduler: str | None = None,
+    jobs: int | None = None,
+    variables: Names | None = None,
+    period: PeriodLike | None = None,
+    stream: Names | None = None,
+    levels: Levels | None = None,
+    region: Region | None = None,
+    mesh: StrPath | None = None,
+) -> Check:
+    """Build and run the model, and fail unless `seatrial.check` passes it.
+
+    Parameters
+    ----------
+    study, baseline, variant, alpha, max_members, tolerance, accept, rng, work, scheduler, jobs
+        As for `check`.
+    out : path, optional
+        A folder that keeps the report, whatever the verdict.
+    variables, period, stream, levels, region, mesh
+        Choose the data, as for `compare`.
+
+    Returns
+    -------
+    Check
+
+    Raises
+    ------
+    AssertionError
+        If the build differs from the baseline, or a run crashes.
+    InputError
+        If there is no answer, as when the build fails.
+
+    Examples
+    --------
+    >>> import pathlib, seatrial
+    >>> from seatrial.testing import assert_same_model
+    >>> _ = pathlib.Path("study.toml").write_text('''
+    ... ensemble.members = 10
+    ... model.command = ["{{ python }}", "-m", "seatrial.ocean", "--records", "1", "--seed", "{{ seed }}"]
+    ... ''')
+    >>> _ = seatrial.run("study.toml", "control")
+    >>> assert_same_model("study.toml", "control").runs_made
+    1
+    """
+    arguments = dict(locals())
+    __tracebackhide__ = True
+    from seatrial.api.check import check
+
+    result = check(**arguments)
+    _require_pass(result, out)
+    return result
+
+
+def _require_pass(result: Comparison, out: StrPath | None) -> None:
+    __tracebackhide__ = True
     if not result.passed:
         report = f"\n\nThe report is in {out}." if out else ""
         raise AssertionError(f"{result!r}{report}")
     if result.doubts:
-        warnings.warn(result.document().answer, stacklevel=2)
-    return result
+        warnings.warn(result.document().answer, stacklevel=3)

@@ -7,17 +7,19 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from seatrial.api.cells import repeatable
 from seatrial.api.result import Result
 from seatrial.errors import InputError
 from seatrial.fields.reading.stored_ensemble import StoredEnsemble
 from seatrial.fields.selection import FileRole, Levels, Names, PeriodLike, Region, Selection
 from seatrial.inputs.account import InputAccount
 from seatrial.inputs.ensembles import EnsembleLike
+from seatrial.inputs.harmless import Accepted, Tolerance, measure_accepted, parse_tolerance, with_harmless
 from seatrial.inputs.pools import open_control
 from seatrial.report.comparison.baseline import baseline_document
 from seatrial.report.render.document import Document
 from seatrial.runtime.output import StrPath, staged
-from seatrial.store.baseline import FILE_NAME, VERSION, write_baseline
+from seatrial.store.baseline import FILE_NAME, VERSION, provenance_record, write_baseline
 from seatrial.store.saved_file import SavedFile
 
 if TYPE_CHECKING:
@@ -32,8 +34,10 @@ class Baseline(Result):
     source: str
     description: str
     members: Sequence[str]
-    variables: Mapping[str, Mapping[str, Any]]  # each field's dims, shape, units and period
+    variables: Mapping[str, Mapping[str, Any]]  # each field's dims, shape, units, period and tolerance
     inputs: InputAccount
+    accepted: Sequence[str] = ()
+    provenance: Mapping[str, Any] | None = None  # where a study made the members
     _file: SavedFile | None = None  # None while it is being written
 
     def __fspath__(self) -> str:
@@ -48,6 +52,8 @@ class Baseline(Result):
             "notes": list(self.inputs.notes),
             "not_compared": self.inputs.not_compared,
             "members": len(self.members),
+            "accepted": list(self.accepted),
+            "provenance": self.provenance,
             "variables": {name: dict(field) for name, field in self.variables.items()},
         }
 
@@ -59,7 +65,13 @@ class Baseline(Result):
 
     def document(self) -> Document:
         return baseline_document(
-            self.path, self.source, self.description, len(self.members), self.variables, self.inputs
+            self.path,
+            self.source,
+            self.description,
+            len(self.members),
+            self.variables,
+            self.inputs,
+            self.accepted,
         )
 
     def _input_paths(self) -> Iterable[Path]:
@@ -77,17 +89,29 @@ def _described(ensemble: StoredEnsemble, path: Path) -> Baseline:
             "shape": field.shape,
             "units": field.units,
             "period": ensemble.periods[name].label,
+            "tolerance": field.allowance.relative,
         }
         for name, field in ensemble.fields.items()
     }
     inputs = InputAccount.of({"control": ensemble}, None)
-    return Baseline(path, ensemble.name, ensemble.description, ensemble.members, variables, inputs)
+    return Baseline(
+        path,
+        ensemble.name,
+        ensemble.description,
+        ensemble.members,
+        variables,
+        inputs,
+        ensemble.accepted,
+        provenance_record(ensemble.provenance),
+    )
 
 
 def baseline(
     control: EnsembleLike,
     out: StrPath,
     *,
+    tolerance: Tolerance | None = None,
+    accept: Accepted | None = None,
     variables: Names | None = None,
     period: PeriodLike | None = None,
     stream: Names | None = None,
@@ -107,6 +131,8 @@ def baseline(
         The ensemble, in any form that `compare` takes.
     out : path
         A folder for ``baseline.nc``.
+    tolerance, accept
+        What counts as harmless, as for `compare`. It holds in every comparison with the baseline.
     variables, period, stream, levels, region, mesh, member_dim, files_are, header_row, allow_missing
         Choose the data, as for `compare`. Comparisons with the baseline inherit these choices.
 
@@ -136,7 +162,10 @@ def baseline(
         header_row=header_row,
         allow_missing=allow_missing,
     )
-    ensemble = open_control(control, selection)
+    control, shares = repeatable(control), parse_tolerance(tolerance)
+    ensemble = with_harmless(
+        open_control(control, selection), shares, measure_accepted(control, accept, selection)
+    )
     result = _described(ensemble, Path(out, FILE_NAME))
     with staged(out, ensemble.paths) as folder:
         write_baseline(folder / FILE_NAME, ensemble)

@@ -16,6 +16,8 @@ import numpy as np
 
 from seatrial.equivalence.comparison import compare_ensembles
 from seatrial.equivalence.findings import ComparisonFindings, Floats
+from seatrial.equivalence.sequential.stopping import sides_at
+from seatrial.equivalence.verdict.usable_members import with_allowances
 from seatrial.errors import InputError
 from seatrial.fields.ensemble import Field
 from seatrial.fields.selection import Selection
@@ -64,6 +66,7 @@ class Rereading:
     sources: Sequence[EnsembleLike]
     selection: Selection
     seed: int
+    look: int | None = None  # the test members that a check compared
 
     @classmethod
     def of(cls, sources: Sequence[EnsembleLike], selection: Selection, seed: int) -> Rereading:
@@ -82,9 +85,11 @@ class Rereading:
             control, test = open_ensembles(self.sources, self.selection)
             if _shapes(control.fields) != _shapes(fields):
                 return False
+            allowing = with_allowances(control, {name: field.allowance for name, field in fields.items()})
+            sides = sides_at(allowing, test, self.look) if self.look else (allowing, test)
             with writing_cells(path, fields) as sink:
                 rng = np.random.default_rng(self.seed)
-                again = compare_ensembles(control, test, findings.options, rng, sink=sink)
+                again = compare_ensembles(*sides, findings.options, rng, sink=sink)
             if again.fingerprint == findings.fingerprint:
                 return True
         except (InputError, FileNotFoundError):
@@ -105,7 +110,7 @@ class CellSources:
 
     def write(self, path: Path, findings: ComparisonFindings) -> bool:
         """Whether the cells of ``findings`` could still be had."""
-        if not findings.fields:  # crashes decided, and no cell was tested
+        if not findings.fields:  # crashes or a twin decided, and no cell was tested
             CellsInMemory({}).write(path)
             return True
         if self.kept:

@@ -24,6 +24,7 @@ from seatrial.fields.reading.stored_ensemble import StoredEnsemble
 from seatrial.fields.selection import FileRole, Levels, Names, PeriodLike, Region, Selection
 from seatrial.inputs.account import InputAccount, Rng, differing_attributes, refuse_crashed
 from seatrial.inputs.ensembles import EnsembleLike, open_ensembles
+from seatrial.inputs.harmless import Accepted, Tolerance, measure_accepted, parse_tolerance, with_harmless
 from seatrial.keywords import with_keywords
 from seatrial.report.comparison.account import with_account
 from seatrial.report.render.document import Document
@@ -103,6 +104,11 @@ class Comparison(Result):
         return list(self.findings.doubts)
 
     @property
+    def tolerance(self) -> dict[str, float]:
+        """By field, the largest shift that was ignored beyond round-off, over the field's size."""
+        return self.findings.tolerance
+
+    @property
     def not_compared(self) -> dict[str, str]:
         """The reason for each variable that was left out, by name."""
         return {name: with_keywords(reason) for name, reason in self.inputs.not_compared.items()}
@@ -139,6 +145,9 @@ class Comparison(Result):
             "at_fault": self.at_fault,
             "onset": self.onset and asdict(self.onset),
             "doubts": self.doubts,
+            "tolerance": rounded(self.tolerance),
+            "accepted": list(findings.accepted),
+            "twins": list(findings.twins.pairs) if findings.twins else [],
             "variables": {name: field_dict(found) for name, found in self.variables.items()},
             "blow_ups": [asdict(blow_up) for blow_up in findings.blow_ups],
             "outliers": [rounded(asdict(outlier)) for outlier in findings.outliers],
@@ -193,6 +202,8 @@ def compare(
     *,
     variables: Names | None = None,
     alpha: float = 0.05,
+    tolerance: Tolerance | None = None,
+    accept: Accepted | None = None,
     rng: Rng = 0,
     permutations: int = 999,
     rule: Rule = "permutation",
@@ -222,6 +233,11 @@ def compare(
         The fields to compare, with ``*`` and ``?`` as wildcards. By default, all.
     alpha : float
         The rate of false alarms.
+    tolerance : float or mapping, optional
+        Ignore shifts below this share of a field's root mean square. A mapping gives one for each name or
+        pattern, with ``"*"`` for the rest.
+    accept : ensemble or list of ensembles, optional
+        Builds that are known to be sound. Shifts up to three times theirs are ignored.
     rng : int or numpy.random.Generator
         The seed that chooses the relabellings.
     permutations : int
@@ -292,19 +308,24 @@ def compare(
         header_row=header_row,
         allow_missing=allow_missing,
     )
-    seed = int(rng if isinstance(rng, int | np.integer) else np.random.default_rng(rng).integers(2**32))
-    sources = [repeatable(control), repeatable(test)]
-    request = _Request(sources, options, seed, out, keep_cells, scheduler)
+    sources, shares = [repeatable(control), repeatable(test)], parse_tolerance(tolerance)
     sides = open_ensembles(sources, selection)
-    result = request.answer(sides, selection)
+    accepted = measure_accepted(sources[0], accept, selection)
+    request = _Request(sources, options, seed_of(rng), out, keep_cells, scheduler)
+    result = request.answer([with_harmless(sides[0], shares, accepted), sides[1]], selection)
     if not (result.findings.identical and period is None and any(map(_leaves_out_records, sides))):
         return result
     # Runs that agree to the bit in their last year have done so all along, or one was copied in part.
     whole = replace(selection, period="all")
     try:
-        return request.answer(open_ensembles(sources, whole), whole)
+        before, after = open_ensembles(sources, whole)
     except InputError:  # they cover different times
         return result
+    return request.answer([with_harmless(before, shares, accepted), after], whole)
+
+
+def seed_of(rng: Rng) -> int:
+    return int(rng if isinstance(rng, int | np.integer) else np.random.default_rng(rng).integers(2**32))
 
 
 def _leaves_out_records(ensemble: Ensemble) -> bool:
@@ -324,7 +345,14 @@ class _Request:
     def answer(self, sides: Sequence[StoredEnsemble], selection: Selection) -> Comparison:
         (before, after), seed, out, keep_cells = sides, self.seed, self.out, self.keep_cells
         refuse_crashed(before)
+        if self.options.rule == "fdr" and any(field.allowance.largest for field in before.fields.values()):
+            remedy = "Drop --rule, or set --tolerance 0 and accept no build."
+            raise InputError("the published rule has no way to ignore small shifts", remedy)
         inputs = InputAccount.of({"control": before, "test": after}, seed)
+        twins = before.provenance and after.provenance and before.provenance.shared_with(after.provenance)
+        if twins:
+            note = f"{twins} test members are twins of control members: both studies used the same seeds."
+            inputs = replace(inputs, notes=[*inputs.notes, note])
         if keep_cells is None:
             keep_cells = sum(field.size for field in before.fields.values()) <= MOST_KEPT
         kept = CellsInMemory(before.fields) if keep_cells else None

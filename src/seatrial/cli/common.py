@@ -15,6 +15,9 @@ if TYPE_CHECKING:
 
 DIFFERENT = 1
 NO_ANSWER = 2
+SKIP = 125  # no answer, to `git bisect run`
+INTERRUPTED = 130
+BISECT = "--bisect"
 
 Json = Annotated[bool, typer.Option("--json", help="Print the result as JSON, and nothing else.")]
 Out = Annotated[Path | None, typer.Option(metavar="DIR", help="Write the result and its report here.")]

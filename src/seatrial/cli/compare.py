@@ -10,6 +10,7 @@ from typer.core import TyperCommand
 import seatrial
 from seatrial.cli.common import DIFFERENT, Json, Out, Seed, keywords, show
 from seatrial.cli.ensembles import (
+    Accept,
     AllowMissing,
     FilesAre,
     HeaderRow,
@@ -19,6 +20,7 @@ from seatrial.cli.ensembles import (
     Period,
     Region,
     Stream,
+    Tolerance,
     Var,
 )
 from seatrial.equivalence.options import CellTest, Correction, Rule
@@ -43,6 +45,8 @@ def compare(
     test: Annotated[str, typer.Argument(metavar="TEST", help="The ensemble after the change.")],
     var: Var = None,
     alpha: Alpha = 0.05,
+    tolerance: Tolerance = None,
+    accept: Accept = None,
     permutations: Permutations = 999,
     rule: Annotated[
         Rule, typer.Option(help="fdr is the published rule: fail if any cell survives.")

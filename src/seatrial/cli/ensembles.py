@@ -54,6 +54,14 @@ HeaderRow = Annotated[
 AllowMissing = Annotated[
     bool, typer.Option("--allow-missing", help="Go on without members that are absent or unfinished.")
 ]
+Tolerance = Annotated[
+    list[str] | None,
+    typer.Option(metavar="[NAME=]REL", help="Ignore shifts below this share of a field's size; may repeat."),
+]
+Accept = Annotated[
+    list[str] | None,
+    typer.Option(metavar="ENSEMBLE", help="A sound build, whose shifts count as harmless; may repeat."),
+]
 
 
 @commands.command()
@@ -63,6 +71,8 @@ def baseline(
         str, typer.Argument(help="A folder, a quoted glob, or a file with a member dimension.")
     ],
     out: Annotated[Path, typer.Option(metavar="DIR", help="Write baseline.nc here.")],
+    tolerance: Tolerance = None,
+    accept: Accept = None,
     var: Var = None,
     period: Period = None,
     stream: Stream = None,

@@ -12,14 +12,14 @@ from typing import Annotated, cast
 import typer
 
 from seatrial import __version__
-from seatrial.cli import compare, crashes, demo, ensembles, evv, study
-from seatrial.cli.common import NO_ANSWER
+from seatrial.cli import check, compare, crashes, demo, ensembles, evv, study
+from seatrial.cli.common import BISECT, NO_ANSWER, SKIP
 from seatrial.errors import InputError
 
 app = typer.Typer(
     add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None
 )
-for module in (compare, ensembles, crashes, study, evv, demo):
+for module in (check, compare, ensembles, crashes, study, evv, demo):
     app.add_typer(module.commands)
 
 
@@ -54,14 +54,18 @@ def main(argv: list[str] | None = None) -> None:
     notes = logging.getLogger("seatrial")
     notes.setLevel(logging.INFO)
     notes.handlers = [logging.StreamHandler(sys.stderr)]
+    # `git bisect run` would take our 2 for a bad commit.
+    no_answer = SKIP if BISECT in (sys.argv if argv is None else argv) else NO_ANSWER
     try:
         app(args=argv, prog_name="seatrial")
+    except SystemExit as ending:
+        sys.exit(no_answer if ending.code == NO_ANSWER else ending.code)
     except Exception as error:
         # Exit status 1 means that the ensembles differ, so no error may leave with Python's own 1.
         if os.environ.get("SEATRIAL_DEBUG"):
             notes.exception("Traceback:")
         print(f"seatrial: {_message(error)}", file=sys.stderr)
-        sys.exit(NO_ANSWER)
+        sys.exit(no_answer)
 
 
 def program() -> None:

@@ -12,6 +12,8 @@ commands = typer.Typer()
 
 StudyFile = Annotated[Path, typer.Argument(metavar="STUDY.toml", help="The study file.")]
 StudySeed = Annotated[int | None, typer.Option(min=0, help="Use this seed in place of the study file's.")]
+RunScheduler = Annotated[str | None, typer.Option(metavar="local|slurm|pbs", help="Where to run.")]
+Jobs = Annotated[int | None, typer.Option("--jobs", "-j", min=1, help="Runs in flight at a time.")]
 
 
 @commands.command()
@@ -26,8 +28,8 @@ def design(study: StudyFile, as_json: Json = False, out: Out = None, seed: Study
 def run(
     study: StudyFile,
     out: Annotated[Path, typer.Option(metavar="DIR", help="The study folder: new, or one to resume.")],
-    scheduler: Annotated[str | None, typer.Option(metavar="local|slurm|pbs", help="Where to run.")] = None,
-    jobs: Annotated[int | None, typer.Option("--jobs", "-j", min=1, help="Runs in flight at a time.")] = None,
+    scheduler: RunScheduler = None,
+    jobs: Jobs = None,
     limit: Annotated[int | None, typer.Option(min=0, help="Start at most this many runs now.")] = None,
     keep_going: Annotated[
         bool, typer.Option("--keep-going", help="Go on although the first runs all die alike.")

@@ -25,6 +25,7 @@ from seatrial.equivalence.findings import (
     Floats,
     Outlier,
     Rejections,
+    Twins,
     WildMember,
 )
 from seatrial.equivalence.options import VerdictOptions
@@ -34,9 +35,10 @@ from seatrial.equivalence.scan.regions import Regions
 from seatrial.equivalence.scan.round_off import field_round_off
 from seatrial.equivalence.scan.scanner import Scanned, Scanner
 from seatrial.equivalence.scan.step_shifts import StepShifts
+from seatrial.equivalence.twins import Pairs, find_twins, one_of_each, twin_gaps
 from seatrial.equivalence.verdict.copies import copies
 from seatrial.equivalence.verdict.judgement import Judge, Judgement
-from seatrial.equivalence.verdict.labellings import Labellings
+from seatrial.equivalence.verdict.labellings import Labellings, can_reach
 from seatrial.equivalence.verdict.p_values import critical_score, detectable_deviations
 from seatrial.equivalence.verdict.statistics import GLOBAL_MEAN, ONE_CELL, Statistics
 from seatrial.equivalence.verdict.usable_members import check_sizes, without_copies
@@ -79,7 +81,8 @@ def compare_ensembles(
         if not crashes or error.path == control.name:
             raise
         found = ComparisonFindings(False, 0.0, options, 0, control.members, test.members, [], np.zeros(1))
-    found = replace(found, doubts=list(dict.fromkeys([*found.doubts, *control.doubts, *test.doubts])))
+    doubts = list(dict.fromkeys([*found.doubts, *control.doubts, *test.doubts]))
+    found = replace(found, doubts=doubts, accepted=control.accepted)
     if not crashes:
         return found
     return replace(found, passed=False, p_value=0.0, identical=False, blow_ups=[*crashes, *found.blow_ups])
@@ -106,6 +109,10 @@ def _compare_finished(
     duplicates = [[members[index] for index in group] for group in judgement.groups if len(group) > 1]
 
     is_settled = judgement.identical or not all(isinstance(one, WildMember) for one in judgement.blow_ups)
+    pairs, are_close = ([], False) if is_settled else find_twins(judge.across.gram, size)
+    twins = _twins(control, test, pairs, mapper)
+    # Output in single precision can round a twin's difference away. That makes it no stale file.
+    is_settled = is_settled or bool(twins and twins.are_alike and any(gap.relative for gap in twins.gaps))
     dropped = [] if is_settled else copies(control, test, judgement.groups)
     from_control = {
         index for group in judgement.groups if group[0] < size for index in group if index >= size
@@ -113,7 +120,7 @@ def _compare_finished(
     copied = len(from_control.intersection(dropped))
     doubts = [copied_doubt(copied, len(test.members))] if copied else []
     if copied == len(test.members):  # none would be left to test
-        dropped = []
+        dropped, twins = [], None
     if dropped:
         kept = without_copies(control, test, dropped)
         check_sizes(*kept, options, f", after leaving out {len(dropped)} that repeat another")
@@ -121,12 +128,20 @@ def _compare_finished(
         return replace(findings, duplicates=duplicates, dropped=dropped, doubts=[*doubts, *findings.doubts])
 
     concluded = _conclude(fields, judge, judgement, labellings, options)
+    passed = not any(field.at_fault for field, _ in concluded)
+    # Between close twins, chance alone fails no comparison. All else needs independent members.
+    if twins and not is_settled and (passed or not are_close):
+        parted = without_copies(control, test, one_of_each(pairs, size, len(test.members)))
+        if can_reach(len(parted[0].members), len(parted[1].members), options.alpha):
+            findings = _compare_finished(*parted, options, rng, mapper, sink)
+            return replace(findings, twins=replace(twins, are_parted=True))
+        doubts.append("the sides are twins, which can hide a small change: give one of them another seed")
     outliers = [outlier for field in fields for outlier in field.outliers]
     doubts += find_doubts([field.oddities for field in fields], judgement.unjudged)
     if options.rule == "fdr" and any(map(planes_of, control.fields.values())):
         doubts.append("the FDR rule tests time means only")
     findings = ComparisonFindings(
-        passed=not any(field.at_fault for field, _ in concluded),
+        passed=passed,
         p_value=min(field.p_value for field, _ in concluded),
         options=options,
         permutations=labellings.permutations,
@@ -141,8 +156,17 @@ def _compare_finished(
         fingerprint=fingerprint([one.fingerprints for one in judge.fields], size),
         onset=find_onset(concluded),
         doubts=[] if judgement.identical else doubts,
+        has_wild_members=any(one.wild for one in judge.fields),
+        twins=twins,
     )
     return with_onset_maps(findings, control, test, mapper)
+
+
+def _twins(control: Ensemble, test: Ensemble, pairs: Pairs, mapper: Mapper) -> Twins | None:
+    if not pairs:
+        return None
+    gaps = twin_gaps(control, test, pairs, mapper) if len(pairs) == len(test.members) else []
+    return Twins([(control.members[own], test.members[other]) for own, other in pairs], gaps)
 
 
 def _scan_fields(
@@ -227,6 +251,7 @@ def _conclude(
         if options.rule == "fdr" and p_value > 0:
             p_value = float(found.tests[options.cell_test].fdr_level)
         course = follow(weighed, described.shifts, described.size, judge.highest_step, options.alpha)
+        steps = [*range(len(weighed.step_scores) if planes_of(found.field) else 0), -1]
         found = replace(
             found,
             p_value=p_value,
@@ -235,6 +260,8 @@ def _conclude(
             detectable=_detectable(described, critical, labellings) if options.rule != "fdr" else None,
             relative_shift=course.size,
             history=course.history,
+            shifts=described.shifts.beyond_chance[steps],
+            shift_errors=described.shifts.noise[steps] * math.sqrt(described.shifts.error_share),
         )
         start, suspicion = (course.start, course.suspicion) if found.at_fault else (math.inf, 0.0)
         ranked.append(((start, p_value, -suspicion, -weighed.scores.scores[0], index), found, course))
@@ -249,4 +276,10 @@ def _detectable(described: _Described, critical: float, labellings: Labellings) 
     }
     change = described.findings.change
     deviations = shifts.get(GLOBAL_MEAN, shifts[ONE_CELL] if described.findings.cells == 1 else math.nan)
-    return Detectable(deviations * change.global_deviation, deviations, shifts[ONE_CELL])
+    if allowed := described.findings.field.allowance.mean:
+        deviations += allowed / (change.global_deviation or math.nan)
+        shifts[ONE_CELL] += allowed / (float(described.shifts.noise[-1]) or math.nan)
+    of_mean = deviations * change.global_deviation
+    whole = np.fmin(of_mean, shifts[ONE_CELL] * described.shifts.noise[-1] or math.nan)
+    relative = float(whole) / (described.size.root_mean_square or math.nan)
+    return Detectable(of_mean, deviations, shifts[ONE_CELL], relative)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import dataclasses
 import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -95,6 +96,7 @@ class Detectable:
     global_mean: float  # in the field's units; NaN where the global mean does not vary
     global_deviations: float  # the same, in standard deviations of a member's global mean
     cell_deviations: float  # of one cell alone, in its standard deviations
+    relative: float = math.nan  # of all cells alike, over the field's root mean square
 
 
 @dataclass(frozen=True)
@@ -135,6 +137,9 @@ class FieldFindings:
     relative_shift: float = math.nan  # the largest clear shift, over the field's root mean square
     history: FieldHistory | None = None
     onset_map: ShiftMap | None = None  # of its first step that differs; only for the leading suspects
+    # For each step, if there are several, and then for the mean. In the field's units:
+    shifts: Floats = dataclasses.field(default_factory=lambda: np.zeros(1))  # the largest beyond chance
+    shift_errors: Floats = dataclasses.field(default_factory=lambda: np.zeros(1))  # of a typical cell's
 
 
 @dataclass(frozen=True)
@@ -157,6 +162,28 @@ class Outlier:
 
 
 @dataclass(frozen=True)
+class TwinGap:
+    """The largest difference of a field between twins."""
+
+    field: Field
+    relative: float  # over the field's root mean square; infinite where only one of them has data
+    is_harmless: bool  # within round-off and the field's allowance, in every cell and step
+
+
+@dataclass(frozen=True)
+class Twins:
+    """Test members that share a control member's perturbation."""
+
+    pairs: Sequence[tuple[str, str]]  # control member, test member
+    gaps: Sequence[TwinGap] = ()  # where every test member is a twin
+    are_parted: bool = False  # one of each pair was left out
+
+    @property
+    def are_alike(self) -> bool:
+        return bool(self.gaps) and all(gap.is_harmless for gap in self.gaps)
+
+
+@dataclass(frozen=True)
 class ComparisonFindings:
     passed: bool
     p_value: float
@@ -174,6 +201,19 @@ class ComparisonFindings:
     fingerprint: str = ""  # of the values that were compared
     onset: Onset | None = None
     doubts: Sequence[str] = ()  # where a change could hide from a pass
+    has_wild_members: bool = False  # whether or not they were needed to fail it
+    twins: Twins | None = None
+    accepted: Sequence[str] = ()  # the sound builds behind the fields' allowances
+
+    @property
+    def compared(self) -> list[Field]:
+        """Twins that are alike need no statistics, and then a field may have no findings."""
+        return [found.field for found in self.fields or (self.twins.gaps if self.twins else ())]
+
+    @property
+    def tolerance(self) -> dict[str, float]:
+        """The largest shift that was ignored, over its field's size. Round-off is, too."""
+        return {field.name: field.allowance.relative for field in self.compared if field.allowance.largest}
 
 
 @dataclass(frozen=True)

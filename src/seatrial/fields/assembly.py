@@ -201,6 +201,8 @@ def assemble(inventories: Sequence[Inventory], selection: Selection) -> list[Sto
             periods={key: side.entry.stream.period for key, side in sides.items()},
             timelines={key: side.stream.timeline for key, side in sides.items()},
             constants={key: _constant(key, side) for key, side in matched.constants.items()},
+            provenance=inventory.provenance,
+            harmless=inventory.harmless,
         )
         ensembles.append(ensemble)
     return ensembles

@@ -110,10 +110,15 @@ class Allowance(NamedTuple):
 
     mean: float = 0.0
     steps: tuple[float, ...] = ()  # one for each step of its history, if it has several
+    size: float = math.nan  # the field's root mean square
 
     @property
     def largest(self) -> float:
         return max([self.mean, *self.steps])
+
+    @property
+    def relative(self) -> float:
+        return self.largest / self.size if self.size > 0 else math.inf if self.largest else 0.0
 
     def of_planes(self, planes: int) -> tuple[float, ...]:
         """Planes past the steps sum those up."""
@@ -168,6 +173,7 @@ class Ensemble(ABC):
     left_out: Mapping[str, LeftOut] = MappingProxyType({})  # every variable that is no field
     doubts: Sequence[str] = ()  # what a pass must say of itself
     crashed: Mapping[str, str] = MappingProxyType({})  # a study's crashed members, with the reason
+    accepted: Sequence[str] = ()  # the sound builds behind its fields' allowances
 
     @abstractmethod
     def dtype(self, field: str) -> np.dtype[Any]:

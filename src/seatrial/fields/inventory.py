@@ -15,6 +15,7 @@ from numpy.typing import NDArray
 from seatrial.fields.discovery.likeness import Limits
 from seatrial.fields.ensemble import History, LeftOut, Rounding
 from seatrial.fields.formats.container import Container, Variable
+from seatrial.fields.provenance import Harmless, Provenance
 from seatrial.fields.reading.records import Batch, FieldRecords
 from seatrial.fields.selection import Selection
 from seatrial.fields.time.period import Period
@@ -93,4 +94,6 @@ class Inventory:
     crashed: dict[str, str] = field(default_factory=dict)
     likeness: Limits | None = None  # where nothing but their grid and times says that files are members
     made_with: Selection | None = None  # a baseline's choices, which then hold for the other side too
+    provenance: Provenance | None = None
+    harmless: Harmless = field(default_factory=Harmless)
     lacks_account: bool = False  # a baseline that says nothing of what it left out

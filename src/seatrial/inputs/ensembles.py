@@ -26,6 +26,7 @@ from seatrial.inputs.member_table import agree_on_columns, table_file_inventory,
 from seatrial.runtime.output import StrPath
 from seatrial.store.baseline import read_baseline
 from seatrial.study.ledger.folder import StudyFolder, is_study_folder, read_study_folder
+from seatrial.study.ledger.provenance import read_provenance
 from seatrial.study.ledger.records import ANSWERS, CRASHED, SUCCEEDED
 
 if TYPE_CHECKING:
@@ -168,6 +169,9 @@ def _study_inventory(name: str, study: StudyFolder, selection: Selection) -> Inv
         raise InputError(f"the study has unfinished members: {unfinished}", remedy, name)
     inventory = _succeeded_inventory(name, study, selection)
     inventory.crashed |= crashed
+    if provenance := read_provenance(study):
+        numbers = {name: provenance.numbers[name] for name in inventory.members if name in provenance.numbers}
+        inventory.provenance = replace(provenance, numbers=numbers)
     if unfinished:
         inventory.notes.append(f"{name}: left out, since they are unfinished: {unfinished}.")
     if study.manifest.space:

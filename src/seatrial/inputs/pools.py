@@ -12,12 +12,13 @@ from pathlib import Path
 from typing import Any
 
 from seatrial.equivalence.scan.blocks import BLOCK_BYTES
-from seatrial.errors import InputError
+from seatrial.errors import InputError, listing
 from seatrial.fields.ensemble import Ensemble
 from seatrial.fields.reading.stored_ensemble import StoredEnsemble
 from seatrial.fields.selection import Selection
 from seatrial.inputs.account import differing_attributes, refuse_crashed
 from seatrial.inputs.ensembles import EnsembleLike, open_ensembles, open_stored
+from seatrial.inputs.harmless import with_harmless
 from seatrial.store.baseline import write_baseline
 
 _SMALL_BYTES = BLOCK_BYTES  # a field of one block stays in memory between draws
@@ -31,6 +32,10 @@ def open_pools(
     pools = open_ensembles(sources, selection)
     for pool in pools:
         refuse_crashed(pool)
+    pools[0] = with_harmless(pools[0])
+    if allowing := [name for name, field in pools[0].fields.items() if field.allowance.largest]:
+        note = f"As in `compare`, the baseline's tolerance for {listing(allowing)} holds."
+        pools[0] = replace(pools[0], notes=[*pools[0].notes, note])
     if scheduler is not None:  # its workers cannot see this machine's scratch folder
         yield pools
         return

@@ -35,6 +35,7 @@ def _parser() -> argparse.ArgumentParser:
     parser.add_argument(
         "--perturbation", type=float, default=PERTURBATION, metavar="X", help="its relative size"
     )
+    parser.add_argument("--records", type=int, metavar="N", help="run for N months, and write them all")
     parser.add_argument("--series", action="store_true", help="write all three years")
     parser.add_argument("--out", type=Path, default=Path("history.nc"), metavar="FILE")
     return parser
@@ -45,12 +46,19 @@ def main(argv: list[str] | None = None) -> None:
     options = parser.parse_args(argv)
     if options.seed < 0:
         parser.error("--seed must not be negative")
+    if options.records is not None and options.records < 1:
+        parser.error("--records must be at least 1")
+    months = options.records or RECORDS
     parameters = Parameters(**{name: getattr(options, name) for name in RANGES})
     try:
         fields = simulate(
-            parameters, variant=options.variant, perturbation=options.perturbation, rng=options.seed
+            parameters,
+            variant=options.variant,
+            perturbation=options.perturbation,
+            records=months,
+            rng=options.seed,
         )
-        records = range(0 if options.series else RECORDS - AVERAGED_RECORDS, RECORDS)
+        records = range(0 if options.series or options.records else months - AVERAGED_RECORDS, months)
         kept = {name: values[records.start :] for name, values in fields.items()}
         options.out.parent.mkdir(parents=True, exist_ok=True)
         write_history(options.out, kept, records, settings(parameters, options.variant))

@@ -10,6 +10,8 @@ Version 2 has no kinds of mask, and adds:
   length, the end of the runs, and the steps of its history).
 - For a field with several records, a variable (member, plane, ...) whose ``seatrial_history`` names it.
 - Variables with ``seatrial_constant``, which are the same in every member and are stored once.
+- In the contents, where they are known: ``provenance`` (the study's seed, perturbation, model and so on), and
+  ``harmless`` (the tolerance, the accepted builds, and each field's allowance as measured on those).
 """
 
 from __future__ import annotations
@@ -25,9 +27,10 @@ import numpy as np
 from seatrial import __version__
 from seatrial.errors import InputError
 from seatrial.fields.conventions import BASELINE_FIELD, WET_LEVELS
-from seatrial.fields.ensemble import Coordinate, Field, History, LeftOut, Rounding
+from seatrial.fields.ensemble import Allowance, Coordinate, Field, History, LeftOut, Rounding
 from seatrial.fields.formats.container import Container, Variable
 from seatrial.fields.inventory import Entry, Inventory, Stream
+from seatrial.fields.provenance import Harmless, Provenance
 from seatrial.fields.reading.records import Batch, FieldRecords, time_mean
 from seatrial.fields.reading.stored_ensemble import Constant, StoredEnsemble
 from seatrial.fields.selection import Selection
@@ -38,6 +41,7 @@ from seatrial.fields.time.timeline import COUNTED, Record, Timeline
 from seatrial.fields.variables.kinds import Kind
 from seatrial.fields.writer import GridFile
 from seatrial.runtime.cores import thread_map, usable_cores
+from seatrial.store.names import StoredNames
 
 FILE_NAME = "baseline.nc"
 FORMAT = "seatrial baseline"
@@ -47,6 +51,34 @@ _CONSTANT, _HISTORY = "seatrial_constant", "seatrial_history"
 _BLOCK_BYTES = 32 << 20
 _MOST_THREADS = 8  # each holds a block, and the disk is the limit long before
 _KEPT_CHOICES = ("variables", "period", "stream", "levels", "region")
+_PROVENANCE = StoredNames(
+    Provenance,
+    seed="seed",
+    variant="variant",
+    numbers="numbers",
+    highest="highest",
+    perturbation="perturbation",
+    parameters="parameters",
+    model="model",
+    files="files",
+    facts="facts",
+)
+
+
+def provenance_record(provenance: Provenance | None) -> dict[str, Any] | None:
+    return None if provenance is None else _PROVENANCE.record(provenance)
+
+
+def _harmless_record(harmless: Harmless) -> dict[str, Any]:
+    measured = {name: {"mean": one.mean, "steps": one.steps} for name, one in harmless.measured.items()}
+    return {"tolerance": list(harmless.tolerance), "accepted": list(harmless.accepted), "measured": measured}
+
+
+def _harmless(record: dict[str, Any] | None) -> Harmless:
+    if record is None:
+        return Harmless()
+    measured = {name: Allowance(one["mean"], tuple(one["steps"])) for name, one in record["measured"].items()}
+    return Harmless([(name, share) for name, share in record["tolerance"]], record["accepted"], measured)
 
 
 def _period_facts(period: Period) -> dict[str, Any]:
@@ -161,6 +193,8 @@ def write_baseline(path: Path, ensemble: StoredEnsemble) -> None:
         "selection": {choice: getattr(ensemble.selection, choice) for choice in _KEPT_CHOICES},
         "left_out": {name: [reason, bool(differs)] for name, (reason, differs) in ensemble.left_out.items()},
         "times": _times(ensemble),
+        "provenance": provenance_record(ensemble.provenance),
+        "harmless": _harmless_record(ensemble.harmless),
     }
     attributes = {
         "seatrial_format": FORMAT,
@@ -241,6 +275,8 @@ def _inventory(container: Container, contents: dict[str, Any]) -> Inventory:
         contents["notes"],
         left_out={name: LeftOut(*entry) for name, entry in contents.get("left_out", {}).items()},
         made_with=made_with,
+        provenance=_PROVENANCE.build(contents["provenance"]) if contents.get("provenance") else None,
+        harmless=_harmless(contents.get("harmless")),
         lacks_account="left_out" not in contents,
     )
 

@@ -35,7 +35,7 @@ def follow(weighed: Weighed, shifts: StepShifts, size: FieldSize, highest: Float
     differing = np.flatnonzero(p_values <= alpha)
     first = int(differing[0]) if differing.size else None
     magnitude = size.root_mean_square or math.nan
-    largest = np.maximum(excess, shifts.largest)[differing if differing.size else [-1]].max()
+    largest = shifts.beyond_chance[differing if differing.size else [-1]].max()
     with np.errstate(all="ignore"):
         deviations = np.where(excess > 0, excess / shifts.noise, 0)
         # In standard deviations, a field that the perturbation has hardly reached would always lead.

@@ -142,7 +142,9 @@ def _anomalies_between(
 
 
 @kernel
-def _allow(anomalies: NDArray[Any], control: int, bounds: NDArray[Any], kind: int, left: NDArray[Any]) -> None:
+def _allow(
+    anomalies: NDArray[Any], control: int, bounds: NDArray[Any], kind: int, left: NDArray[Any]
+) -> None:
     """Put in ``left`` the least and the most shift that each cell's allowance still has room for.
 
     Shifts too small to show in any cell add up in a region, and must be allowed there. The shift of the
@@ -260,7 +262,8 @@ def _fences(found: CellRanges, labellings: Labellings) -> NDArray[Any]:
         resolved = np.where(width > RANGE_IN_SHIFTS * harmless, width, 0)
     fences = [bottom, top, found.ignored, np.where(found.ignored == 0, resolved, width), resolved]
     if found.allowed.size:
-        fences.append(np.where(found.allowed[found.evidence] > 0, np.maximum(harmless, abs(found.ignored)), 0))
+        is_allowed = found.allowed[found.evidence] > 0
+        fences.append(np.where(is_allowed, np.maximum(harmless, abs(found.ignored)), 0))
     return np.array(fences, found.extremes.dtype)
 
 
@@ -283,7 +286,7 @@ class CellScorer:
         self._setting = labellings.control, score_scale(labellings), labellings.bundled, scratch
 
     def add(self, part: slice, region: NDArray[np.int32], *sums: NDArray[Any]) -> None:
-        """``part`` is of the cells of evidence, and ``sums`` are the peaks, Gram matrix, regions and leeway."""
+        """``part`` is of the cells of evidence, and ``sums`` are peaks, Gram matrix, regions and leeway."""
         fences = np.ascontiguousarray(self._fences[:, part])
         _score_cells(self._values, self._rows, self._evidence[part], fences, region, *self._setting, sums)
 

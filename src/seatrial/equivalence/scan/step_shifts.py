@@ -41,6 +41,10 @@ class StepShifts:
         """The root mean square of the differences, less the part that is chance."""
         return np.sqrt((self.squares - self.error_share * self.variances).clip(0) / self.cells.clip(1))
 
+    @property
+    def beyond_chance(self) -> Floats:
+        return np.maximum(self.excess, self.largest)
+
 
 def step_shifts(views: list[Sides], width: int, control: int, members: int) -> StepShifts:
     """Each view holds one or more planes of ``width`` positions. They follow one another in the result."""

@@ -56,7 +56,7 @@ class AcrossFields:
 
     def __init__(self, labellings: Labellings) -> None:
         self._labellings, self._fields = labellings, 0
-        self._gram = np.zeros((labellings.members, labellings.members))
+        self.gram = np.zeros((labellings.members, labellings.members))
         self._means: dict[Hashable, list[_Mean]] = defaultdict(list)  # by place
 
     def add(self, field: Field, sums: Sums, areas: AreaSums) -> None:
@@ -64,10 +64,10 @@ class AcrossFields:
             return
         self._fields += 1
         weight = 1 / (1 + Shares(self._labellings).blur_ridge(sums.blur / sums.cells))
-        self._gram += weight * whole_gram(sums.gram)
+        self.gram += weight * whole_gram(sums.gram)
         if sums.cells > 1 and (means := sums.global_signal(self._labellings.control)) is not None:
             unit = unit_anomalies(means)
-            self._gram += weight * np.outer(unit, unit)
+            self.gram += weight * np.outer(unit, unit)
         patches, bounds = areas.sums, areas.totals[2]
         self._note(None, _Mean(field.name, patches.sum(axis=0), bounds.sum()))
         for patch in range(len(patches) if len(patches) > 1 else 0):
@@ -80,7 +80,7 @@ class AcrossFields:
     def scores(self) -> list[SharedScores]:
         if self._fields < 2:
             return []
-        joint = Shares(self._labellings).with_ridge(self._gram, _RIDGE)
+        joint = Shares(self._labellings).with_ridge(self.gram, _RIDGE)
         scores = rank_scores(as_statistics([joint]))[0] + math.log(_JOINT_SHARE * (self._fields - 1))
         return [SharedScores(FieldScores(scores, TOGETHER), ()), *self._worst_relation()]
 

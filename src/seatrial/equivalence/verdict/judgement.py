@@ -52,7 +52,7 @@ class Judge:
 
     def __init__(self, control: Ensemble, test: Ensemble, labellings: Labellings) -> None:
         self._control, self._test, self._labellings = control, test, labellings
-        self._across = AcrossFields(labellings)
+        self.across = AcrossFields(labellings)
         self._has_data = self._has_spread = False
         self.fields: list[Weighed] = []
         self.highest_step = np.full(len(labellings), -np.inf)  # of each labelling, in any field
@@ -69,7 +69,7 @@ class Judge:
             scores, steps = best_of([scores, in_time.overall]), in_time.steps
         self.highest_step = np.maximum(self.highest_step, steps.max(axis=0, initial=-np.inf))
         patches = scan.sums.areas.in_broad_patches(regions)
-        self._across.add(field, scan.sums, patches)
+        self.across.add(field, scan.sums, patches)
         self._has_data |= bool(scan.counts["all"])
         self._has_spread |= bool(scan.counts["resolved"] or scores.evidence)
 
@@ -145,7 +145,7 @@ class Judge:
 
     def _p_values(self, alpha: float) -> tuple[Floats, list[str], Floats]:
         """What several fields show together counts against them, unless one of them explains it."""
-        own, shared = [one.scores for one in self.fields], self._across.scores()
+        own, shared = [one.scores for one in self.fields], self.across.scores()
         everything = [*own, *(one.scores for one in shared)]
         adjusted = step_down(everything)
         p_values, evidence = adjusted[: len(own)].copy(), [one.evidence for one in own]

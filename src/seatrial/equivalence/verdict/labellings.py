@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from seatrial.equivalence.options import MOST_MEMBERS, VerdictOptions
+from seatrial.equivalence.options import MOST_MEMBERS, MOST_PERMUTATIONS, VerdictOptions
 from seatrial.errors import InputError
 
 # These three choose only how the sums are added up, and never change them.
@@ -29,6 +29,10 @@ def distinct_labellings(control: int, test: int) -> int:
     return math.comb(control + test, test) // (2 if control == test else 1)
 
 
+def can_reach(control: int, test: int, alpha: float) -> bool:
+    return min(control, test) > 0 and control + test > 2 and distinct_labellings(control, test) >= 1 / alpha
+
+
 def fewest_members(alpha: float, control: int | None = None) -> int:
     """The smallest test ensemble that can reach alpha, against a control of the same or the given size."""
     return next(
@@ -36,17 +40,20 @@ def fewest_members(alpha: float, control: int | None = None) -> int:
     )
 
 
+def most_permutations(members: int) -> int:
+    return min(_MOST_ENTRIES // members - 1, MOST_PERMUTATIONS)
+
+
 def check_design(control: int, test: int, options: VerdictOptions) -> None:
     """Refuse sizes that could never reach alpha, or that are past the limits."""
     if max(control, test) > MOST_MEMBERS:
         cause = f"{max(control, test):,} members are more than the limit of {MOST_MEMBERS:,} a side"
         raise InputError(cause, "Use fewer.")
-    if (options.permutations + 1) * (control + test) > _MOST_ENTRIES:
-        most = _MOST_ENTRIES // (control + test) - 1
+    if options.permutations > (most := most_permutations(control + test)):
         raise InputError(
             f"{control + test} members allow at most {most:,} permutations", f"Give --permutations {most}."
         )
-    if min(control, test) < 1 or control + test < 3 or distinct_labellings(control, test) < 1 / options.alpha:
+    if not can_reach(control, test, options.alpha):
         cause = f"{control} + {test} members are too few ever to reach alpha = {options.alpha:g}"
         raise InputError(cause, f"Use at least {fewest_members(options.alpha)} members a side.")
     if options.rule == "permutation" and (options.permutations + 1) * options.alpha < 1:

@@ -49,10 +49,14 @@ def allowed_for(scores: NDArray[Any], leeway: NDArray[Any], labellings: Labellin
 def _blur(found: NDArray[Any], moved: NDArray[Any]) -> float:
     """The mean square of what was taken off the rows, over about their variances."""
     ranges = np.ptp(found, axis=1)
-    return float(np.mean(((found - moved)[:, -1] / np.where(ranges > 0, ranges, 1) * RANGE_IN_DEVIATIONS) ** 2))
+    return float(
+        np.mean(((found - moved)[:, -1] / np.where(ranges > 0, ranges, 1) * RANGE_IN_DEVIATIONS) ** 2)
+    )
 
 
-def _scales(sums: Sums, kind: int, regions: Regions, labellings: Labellings) -> list[tuple[NDArray[Any], float]]:
+def _scales(
+    sums: Sums, kind: int, regions: Regions, labellings: Labellings
+) -> list[tuple[NDArray[Any], float]]:
     """The regions' scores at each scale, and their blur."""
     scales = regions.scales(sums.regions[kind])
     if not sums.leeway[kind].any():
@@ -88,7 +92,10 @@ def _of_location(sums: Sums, regions: Regions, shares: Shares) -> Iterator[tuple
             if are_many:
                 yield f"the mean of one of {len(means)} regions", shares.of_peaks(peaks)
             if are_few:
-                yield f"the pattern of {len(means)} regional means", shares.of_best_pattern(gram, blur + marked)
+                yield (
+                    f"the pattern of {len(means)} regional means",
+                    shares.of_best_pattern(gram, blur + marked),
+                )
 
     _, _, round_off = sums.level_totals
     varies = np.ptp(sums.levels, axis=1) > round_off

@@ -41,8 +41,8 @@ def score_time(sums: ViewSums, field: Field, labellings: Labellings) -> TimeScor
     steps, shares = len(history), Shares(labellings)
     by_view = sums.grams, sums.regions, sums.leeway, sums.cells, sums.blur
     together = sums.peaks[0] * 0, *(part[:steps].sum(axis=0) for part in by_view)
-    views = [*zip(sums.peaks, *by_view, strict=True), together]
-    explained = [list(_explained(*view, shares)) for view in views]
+    views: list[tuple[Any, ...]] = [*zip(sums.peaks, *by_view, strict=True), together]
+    explained = [list(_explained(shares, *view)) for view in views]
     scores = np.full((len(views), len(labellings)), -np.inf)
     if rows := [row for view in explained for row in view]:
         counts = np.array([len(view) for view in explained])
@@ -63,7 +63,13 @@ def score_time(sums: ViewSums, field: Field, labellings: Labellings) -> TimeScor
 
 
 def _explained(
-    peaks: NDArray[Any], gram: NDArray[Any], regions: NDArray[Any], leeway: NDArray[Any], cells: int, blur: float, shares: Shares
+    shares: Shares,
+    peaks: NDArray[Any],
+    gram: NDArray[Any],
+    regions: NDArray[Any],
+    leeway: NDArray[Any],
+    cells: int,
+    blur: float,
 ) -> Iterator[NDArray[Any]]:
     labellings = shares.labellings
     if cells and peaks.any():

@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
+from copy import copy
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -12,7 +14,7 @@ from seatrial.equivalence.options import VerdictOptions
 from seatrial.equivalence.scan.blocks import Values
 from seatrial.equivalence.verdict.labellings import check_design
 from seatrial.errors import InputError, listing
-from seatrial.fields.ensemble import Ensemble, Field, FieldSize
+from seatrial.fields.ensemble import NO_ALLOWANCE, Allowance, Ensemble, Field, FieldSize
 
 
 def check_sizes(control: Ensemble, test: Ensemble, options: VerdictOptions, why: str = "") -> None:
@@ -77,6 +79,7 @@ class _Subset(Ensemble):
         self._whole, self._rows = whole, rows
         self.name, self.fields, self.description = whole.name, whole.fields, whole.description
         self.members = [whole.members[row] for row in rows]
+        self.doubts, self.accepted, self.crashed = whole.doubts, whole.accepted, whole.crashed
 
     def dtype(self, field: str) -> np.dtype[Any]:
         return self._whole.dtype(field)
@@ -107,6 +110,15 @@ class _Subset(Ensemble):
 
 def with_members(ensemble: Ensemble, rows: Sequence[int]) -> Ensemble:
     return _Subset(ensemble, list(rows))
+
+
+def with_allowances(ensemble: Ensemble, allowances: Mapping[str, Allowance]) -> Ensemble:
+    allowing = copy(ensemble)
+    allowing.fields = {
+        name: replace(field, allowance=allowances.get(name, NO_ALLOWANCE))
+        for name, field in ensemble.fields.items()
+    }
+    return allowing
 
 
 def without_members(ensemble: Ensemble, dropped: Collection[int]) -> Ensemble:

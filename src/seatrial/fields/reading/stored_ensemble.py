@@ -13,6 +13,7 @@ from numpy.typing import NDArray
 
 from seatrial.fields.boxes import Box, box_shape, boxes_of_span
 from seatrial.fields.ensemble import Columns, Ensemble, Field, FieldSize, LeftOut
+from seatrial.fields.provenance import Harmless, Provenance
 from seatrial.fields.reading.bands import Bands
 from seatrial.fields.reading.records import FieldRecords, Floats
 from seatrial.fields.reading.sizes import field_size
@@ -75,6 +76,9 @@ class StoredEnsemble(Ensemble):
     endings: Mapping[str, FieldRecords] = field(default_factory=dict)
     doubts: Sequence[str] = ()
     constants: Mapping[str, Constant] = field(default_factory=dict)
+    provenance: Provenance | None = None
+    harmless: Harmless = field(default_factory=Harmless)  # which ``with_harmless`` turns into allowances
+    accepted: Sequence[str] = ()
     _bands: Bands = field(default_factory=Bands)
 
     def __repr__(self) -> str:
@@ -84,7 +88,8 @@ class StoredEnsemble(Ensemble):
         """A worker only reads, so the geometry stays behind."""
         bare = {f.columns: Columns(f.columns.dims, f.columns.shape) for f in self.fields.values()}
         fields = {name: replace(f, columns=bare[f.columns]) for name, f in self.fields.items()}
-        return {**self.__dict__, "fields": fields, "attributes": {}, "paths": (), "constants": {}}
+        unneeded: dict[str, Any] = {"attributes": {}, "paths": (), "constants": {}, "provenance": None}
+        return {**self.__dict__, "fields": fields, **unneeded}
 
     def without_members(self, name: str, crashed: Mapping[str, str]) -> StoredEnsemble:
         """An ensemble of the same fields, of which no run came to its end."""
@@ -96,6 +101,7 @@ class StoredEnsemble(Ensemble):
             "paths": (),
             "records": records,
             "endings": {},
+            "provenance": None,
         }
         return replace(self, name=name, crashed=crashed, description="every member crashed", **empty)
 

@@ -26,6 +26,7 @@ def comparison_document(
         Section("Fields", [_fields(findings)] if findings.fields else []),
         *_changes(findings),
         Section("What this test could have found", _detectable(findings)),
+        Section("Shifts that were ignored", _ignored(findings), brief=False),
         Section("Settings that differ", [_attributes(attributes)] if attributes else []),
         *(evidence(findings) if findings.fields else ()),
     ]
@@ -56,6 +57,13 @@ def _warnings(findings: ComparisonFindings) -> Iterator[Element]:
         copies = len(findings.dropped)
         action = f" {counted(copies, 'repeated member')} left out." if copies else ""
         yield Text(f"Some members hold the same data: {groups}.{action}", warning=True)
+    if (twins := findings.twins) and not twins.are_alike:
+        pairs = listing((f"{test} of {control}" for control, test in twins.pairs), 3)
+        action = " Twins are not independent, so one of each pair was left out." * twins.are_parted
+        yield Text(
+            f"Test members are twins of control members, with the same perturbation: {pairs}.{action}",
+            warning=True,
+        )
     by_member: dict[str, list[str]] = {}
     for outlier in sorted(findings.outliers, key=lambda outlier: -outlier.distance):
         where = f"{outlier.field} (at least {outlier.distance:.3g} times as far out as the rest)"
@@ -66,10 +74,10 @@ def _warnings(findings: ComparisonFindings) -> Iterator[Element]:
         yield Text(f"Further outliers: {listing(others, 10)}.", warning=True)
     if gaps := [found.field.name for found in findings.fields if found.has_gaps and found.p_value > 0]:
         yield Text(f"Some members have fill values in {listing(gaps)}. Each ranks as a value of its own.")
-    if near := [found.field.name for found in findings.fields if found.near_round_off]:
+    if near := [found.field.name for found in findings.fields if found.near_round_off and found.at_fault]:
         yield Text(
             f"The spread of {listing(near)} is still near round-off. Such an ensemble detects harmless bias "
-            "too; `seatrial growth` shows whether a longer run would help.",
+            "too. Say what is harmless with --tolerance or --accept.",
             warning=True,
         )
     if cells := sum(found.round_off_cells for found in findings.fields):
@@ -175,6 +183,20 @@ def _detectable(findings: ComparisonFindings) -> list[Element]:
         if rows
         else []
     )
+
+
+def _ignored(findings: ComparisonFindings) -> list[Element]:
+    rows = [
+        (
+            field.name,
+            f"{field.allowance.relative:.2g}",
+            f"{field.allowance.largest:.2g} {field.units}".strip(),
+        )
+        for field in findings.compared
+        if field.allowance.largest
+    ]
+    caption = "A field's size is its root mean square. With accepted builds, some records allow less."
+    return [Table(("Field", "Of its size", "In its units"), rows, caption)] if rows else []
 
 
 def _attributes(attributes: Mapping[str, tuple[str | None, str | None]]) -> Table:

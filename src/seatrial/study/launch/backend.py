@@ -12,6 +12,7 @@ from seatrial.study.ledger.records import Order, Outcome
 
 # -P: a user's own random.py or signal.py in the current folder must not shadow Python's.
 WORKER = [sys.executable, "-P", "-m", "seatrial.study.worker"]
+DEFAULT_JOBS = 50  # in a queue at a time
 
 
 @dataclass(eq=False)

@@ -15,7 +15,7 @@ from pathlib import Path
 from typing import Any
 
 from seatrial.errors import InputError
-from seatrial.study.launch.backend import WORKER, Flight
+from seatrial.study.launch.backend import DEFAULT_JOBS, WORKER, Flight
 from seatrial.study.launch.queues import ENDED, JOB_PREFIX, STATES, JobState, QueueError
 from seatrial.study.ledger.records import (
     LOST,
@@ -31,7 +31,6 @@ from seatrial.study.spec.schema import RunTable
 
 log = logging.getLogger("seatrial")
 
-DEFAULT_JOBS = 50
 
 _SUBMITTERS = {"slurm": "sbatch", "pbs": "qsub"}
 _NAME_DIRECTIVES = {"slurm": "slurm.job-name", "pbs": "pbs.N"}

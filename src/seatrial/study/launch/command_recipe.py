@@ -10,12 +10,12 @@ from pathlib import Path
 from typing import Any
 
 from seatrial.errors import InputError, listing
+from seatrial.study.launch.build import run_build
 from seatrial.study.launch.recipe import Recipe
 from seatrial.study.spec.file import Study
 from seatrial.study.spec.input_files import InputFiles, digest
 from seatrial.study.spec.plan import RunPlan
 from seatrial.study.spec.schema import EnsembleTable, RunTable
-from seatrial.study.spec.seeds import run_entropy
 from seatrial.study.spec.templates import Template
 
 log = logging.getLogger("seatrial")
@@ -32,6 +32,10 @@ def _launcher(settings: RunTable, command: Sequence[str]) -> list[str]:
     return ["srun"] if settings.scheduler == "slurm" else ["mpiexec", "-n", "{{ ranks }}"]
 
 
+def _sources(files: dict[str, str] | list[str]) -> list[str]:
+    return list(files.values() if isinstance(files, dict) else files)
+
+
 class CommandRecipe(Recipe):
     def __init__(self, study: Study) -> None:
         super().__init__(study)
@@ -39,9 +43,11 @@ class CommandRecipe(Recipe):
         if tables.model is None:
             raise study.error("there is nothing to run", "Add a [model] table with its command.")
         self._table = tables.model
+        self.has_build = bool(tables.model.build)
         self._texts: dict[str, Template] = {}
         self._files: dict[str, Template] = {}
         self._digests: dict[str, str] = {}
+        self.used: set[str] = set()  # the names that reach the model, known after ``check``
         self._launcher = _launcher(tables.run, self._table.command)
         self.model = self._table.model_dump(by_alias=True, exclude_defaults=True)
         if tables.ensemble and tables.ensemble.file:
@@ -49,6 +55,16 @@ class CommandRecipe(Recipe):
                 by_alias=True, include={"file", "variables", "amplitude"}
             )
         self.model |= {f"{n}.settings": t.settings for n, t in tables.parameters.items() if t.settings}
+
+    def values(self, plan: RunPlan, run: int, folder: Path) -> dict[str, Any]:
+        return self._of_ensemble(plan) | super().values(plan, run, folder)
+
+    def _of_ensemble(self, plan: RunPlan) -> dict[str, Any]:
+        """A parameter of the same name comes first."""
+        tables = self.study.tables
+        taken = {*plan.columns, *(name for table in tables.parameters.values() for name in table.settings)}
+        offered = {"amplitude", "records"} - taken
+        return tables.ensemble.model_dump(include=offered, exclude_none=True) if tables.ensemble else {}
 
     def _fill(self, text: str, values: dict[str, Any]) -> str:
         if text not in self._texts:
@@ -77,7 +93,7 @@ class CommandRecipe(Recipe):
             [(name, source)] = inputs.perturbed.items()
             perturb = ensemble.model_dump(by_alias=True, include={"variables", "amplitude"})
             perturb.update(name=name, source=str(locate(source)))
-            perturb.update(entropy=run_entropy(plan.seed(run), plan.variant, run))
+            perturb.update(entropy=plan.identity(run).entropy)
         return {
             "command": inputs.command,
             "launcher": [self._fill(argument, values) for argument in self._launcher],
@@ -93,6 +109,39 @@ class CommandRecipe(Recipe):
             "error_patterns": self._table.error_patterns,
         }
 
+    def _build_command(self, values: dict[str, Any]) -> tuple[str, ...]:
+        return tuple(self._fill(argument, values) for argument in self._table.build or ())
+
+    def _files_named(self, values: dict[str, Any]) -> str:
+        """All that can lead a run to one build and not another."""
+        table = self._table
+        sources = [source for files in (table.copies, table.links) for source in _sources(files)]
+        texts = [self._fill(text, values) for text in (*table.command, *sources, *table.environment.values())]
+        return repr(
+            [*texts, *(self._fill_file(self._fill(s, values), values) for s in _sources(table.templates))]
+        )
+
+    def build(self, plans: Sequence[RunPlan], logs: Path) -> None:
+        if not self._table.build:
+            return
+        alike = {"seed": 1, "run": 1, "member": 1}
+        values = [self.values(plan, 1, Path()) | alike for plan in plans]
+        commands = [self._build_command(own) for own in values]
+        uses = {name for argument in self._table.build for name in self._texts[argument].uses}
+        if by_run := uses & {*alike, "run_dir", *plans[0].space.names}:
+            cause = f"model.build uses {listing(sorted(by_run))}, but one build serves all runs"
+            raise self.study.error(cause, "Build in a script that model.command runs.")
+        built: dict[str, tuple[str, ...]] = {}
+        for own, command in zip(values, commands, strict=True) if len(set(commands)) > 1 else ():
+            if built.setdefault(self._files_named(own), command) != command:
+                cause = "the variants are built in different ways, but would all run the last build"
+                raise self.study.error(
+                    cause, "Put {{ variant }} in the program's path, in build and command."
+                )
+        for command, (plan, own) in dict(zip(commands, zip(plans, values, strict=True), strict=True)).items():
+            environment = {name: self._fill(text, own) for name, text in self._table.environment.items()}
+            run_build(command, self.study.home, environment, logs / f"{plan.variant}.build.log".lstrip("."))
+
     def check(self, plans: Sequence[RunPlan]) -> None:
         perturbed: set[str] = set()
         for plan in plans:
@@ -100,17 +149,24 @@ class CommandRecipe(Recipe):
             inputs = self._inputs(values)
             inputs.check()
             self._fields(plan, 1, values)
+            self._build_command(values)
             perturbed |= set(inputs.perturbed.values())
         used = {name for text in (*self._texts.values(), *self._files.values()) for name in text.uses}
         used |= {name for name, table in self.study.tables.parameters.items() if used & set(table.settings)}
         rules = self.study.space.rules
         used |= rules.sources(used) | set(rules.derived)
+        self.used = used
         unused = [name for name in plans[0].columns if name != "study" and name not in used]
         wasted = [name for name in unused if len({v for plan in plans for v in plan.columns[name]}) > 1]
         if ensemble := self.study.tables.ensemble:
             self._check_ensemble(ensemble, perturbed, used, wasted)
+            self.model |= {key: value for key, value in self._of_ensemble(plans[0]).items() if key in used}
         elif wasted:
             log.warning(f"Neither the command nor a template uses {listing(wasted)}.")
+
+    @property
+    def perturbs(self) -> bool:
+        return "file" in self.model or bool(self.used & {"seed", "member", "run"})
 
     def _check_ensemble(
         self, ensemble: EnsembleTable, files: set[str], used: set[str], wasted: list[str]
@@ -118,7 +174,10 @@ class CommandRecipe(Recipe):
         if wasted and "variant" not in used:  # the comparison would pass without having tested anything
             cause = f"the variants differ in {listing(wasted)}, but the model is never told"
             raise self.study.error(cause, f"Use {{{{ {wasted[0]} }}}} in the command or a template.")
-        if not files and not used & {"seed", "member", "run"}:
+        for key in {"amplitude", "records"} & ensemble.model_fields_set - used:
+            if key == "records" or not files:
+                log.warning(f"The model is never told ensemble.{key}: give it {{{{ {key} }}}}.")
+        if not self.perturbs:
             log.warning("Nothing perturbs the members: set ensemble.file, or give the model {{ seed }}.")
         for source in files:
             from seatrial.study.worker.perturbation import Perturbation

@@ -15,7 +15,7 @@ from pathlib import Path
 
 from seatrial.errors import InputError
 from seatrial.runtime.cores import usable_cores
-from seatrial.study.launch.backend import Backend, Flight
+from seatrial.study.launch.backend import DEFAULT_JOBS, Backend, Flight
 from seatrial.study.launch.local import LocalBackend
 from seatrial.study.launch.open_folder import OpenFolder, RunOptions
 from seatrial.study.launch.progress import ShowProgress, progress
@@ -23,6 +23,7 @@ from seatrial.study.launch.recipe import Recipe
 from seatrial.study.ledger.folder import is_study_folder, write_tables
 from seatrial.study.ledger.journal import MANIFEST, TABLE, Ledger, Manifest
 from seatrial.study.ledger.liveness import locked
+from seatrial.study.ledger.provenance import current_facts, record_provenance
 from seatrial.study.ledger.records import (
     ANSWERS,
     DISK_FULL,
@@ -34,6 +35,7 @@ from seatrial.study.ledger.records import (
     Outcome,
 )
 from seatrial.study.spec.plan import RunPlan, plan_runs
+from seatrial.study.spec.schema import RunTable
 
 log = logging.getLogger("seatrial")
 
@@ -42,26 +44,43 @@ _GRACE_SECONDS = 1.0  # after Ctrl-C, for runs that are about to end anyway
 _CANCEL_SECONDS = 20.0
 
 
-def conduct(recipe: Recipe, out: Path, options: RunOptions) -> None:
-    """Make the runs that ``out`` still lacks. Raises where some of them could not be made."""
-    plans = plan_runs(recipe.study)
-    recipe.check(plans)
+def conduct(recipe: Recipe, out: Path, options: RunOptions, plans: Sequence[RunPlan] = ()) -> None:
+    """Make the runs that ``out`` still lacks. Raises where some of them could not be made.
+
+    Whoever gives ``plans`` in place of the study's own has built and checked them.
+    """
+    is_prepared, plans = bool(plans), plans or plan_runs(recipe.study)
     recipe.limits()
     out = out.absolute()
     variants = [plan.variant for plan in plans if plan.variant]
     folders = [out, *(out / variant for variant in variants)]
     for folder in folders:
         _check_folder(folder, has_variants=folder == out and bool(variants))
+    builds = recipe.has_build and not (is_prepared or options.reread)
+    if not (is_prepared or builds):
+        recipe.check(plans)
     with ExitStack() as stack:
         controller = Controller(recipe, out, options)
         stack.callback(controller.close)
         for folder in folders:
             Ledger(folder).files.mkdir(parents=True, exist_ok=True)
             controller.locks.append(stack.enter_context(locked(Ledger(folder).files)))
+        if builds:  # under the lock, so as not to replace the program of runs that are under way
+            recipe.build(plans, Ledger(out).files)
+            recipe.check(plans)
         controller.open(plans)
         if variants:
             Ledger(out).save(Manifest(variants=variants))
         controller.run()
+
+
+def _local_capacity(settings: RunTable) -> int:
+    return settings.jobs or max(usable_cores() // (settings.ranks * (settings.cores_per_rank or 1)), 1)
+
+
+def capacity_of(settings: RunTable) -> int:
+    """How many runs are in flight at a time."""
+    return _local_capacity(settings) if settings.scheduler == "local" else settings.jobs or DEFAULT_JOBS
 
 
 def _check_folder(folder: Path, *, has_variants: bool) -> None:
@@ -109,8 +128,7 @@ class Controller:
         if scheduler not in self._backends:
             settings = self._settings
             if scheduler == "local":
-                fitting = usable_cores() // (settings.ranks * (settings.cores_per_rank or 1))
-                self._backends[scheduler] = LocalBackend(settings.jobs or max(fitting, 1))
+                self._backends[scheduler] = LocalBackend(_local_capacity(settings))
             else:
                 from seatrial.study.launch.batch import BatchBackend
 
@@ -140,6 +158,10 @@ class Controller:
         revisions = [folder.revise(self._recipe, self._options) for folder in self._folders]
         for folder, revision in zip(self._folders, revisions, strict=True):
             folder.apply(revision, self._options)
+        if fresh := [f for f in self._folders if self._recipe.study.tables.ensemble and not f.has(*ANSWERS)]:
+            facts = current_facts(self._recipe.study.home)
+            for folder in fresh:
+                record_provenance(folder.ledger, folder.plan.variant, facts)
         limits = self._recipe.limits()
         due = [
             (folder, run)

@@ -13,13 +13,13 @@ from seatrial.study.ledger.records import OUT_OF_MEMORY, OUT_OF_TIME, Order
 from seatrial.study.spec.file import Study
 from seatrial.study.spec.plan import RunPlan
 from seatrial.study.spec.schema import RunTable
-from seatrial.study.spec.seeds import run_seed
 
 
 class Recipe(ABC):
     """How a study's runs are made. ``model`` and ``digests`` change whenever their outcomes could."""
 
     model: dict[str, Any]
+    has_build = False
 
     def __init__(self, study: Study) -> None:
         self.study = study
@@ -35,6 +35,9 @@ class Recipe(ABC):
         """A digest of each file that the plan's runs use, by the name that the study gives it."""
         return {}
 
+    def build(self, plans: Sequence[RunPlan], logs: Path) -> None:  # noqa: B027
+        """Make the program, where the study says how. ``logs`` is a folder."""
+
     @abstractmethod
     def check(self, plans: Sequence[RunPlan]) -> None:
         """Refuse what would spoil every run, before any starts."""
@@ -43,10 +46,11 @@ class Recipe(ABC):
         values = plan.values(run)
         for name, table in self.study.tables.parameters.items():
             values |= dict.fromkeys(table.settings, values[name])
+        identity = plan.identity(run)
         return {
-            "run": run,
-            "member": run,
-            "seed": run_seed(plan.seed(run), plan.variant, run),
+            "run": identity.number,
+            "member": identity.number,
+            "seed": identity.seed,
             "variant": plan.variant,
             "ranks": self.study.tables.run.ranks,
             "python": sys.executable,

@@ -16,6 +16,7 @@ from seatrial.study.spec.constraints import derived_values
 from seatrial.study.spec.file import RESERVED_COLUMNS, Study, typed
 from seatrial.study.spec.imported import imported_runs
 from seatrial.study.spec.schema import MAX_RUNS, MAX_VALUES, DesignTable, EnsembleTable
+from seatrial.study.spec.seeds import Identity
 
 Columns = dict[str, list[Any]]
 
@@ -36,8 +37,13 @@ class RunPlan:
     def values(self, run: int) -> dict[str, Any]:
         return {name: column[run - 1] for name, column in self.columns.items()}
 
-    def seed(self, run: int) -> int:
-        return self.designs[self.columns["study"][run - 1] - 1]["seed"]
+    def identity(self, run: int) -> Identity:
+        return Identity.of(self.designs[self.columns["study"][run - 1] - 1], self.variant, run)
+
+    def of_members(self, members: int, **design: Any) -> RunPlan:
+        """The same variant of an ensemble, with another size and other seeds."""
+        columns = {name: values[:1] * members for name, values in self.columns.items()}
+        return RunPlan(columns, [self.designs[0] | design], self.space, self.variant)
 
 
 def plan_runs(study: Study) -> list[RunPlan]:

@@ -157,6 +157,7 @@ class EnsembleTable(TomlTable):
     file: str | None = None
     variables: TomlNames = []
     amplitude: Annotated[float, Field(gt=0, lt=1)] = 1e-14
+    records: Count | None = None
 
     @model_validator(mode="after")
     def _check(self) -> Self:
@@ -172,6 +173,7 @@ class SweepTable(TomlTable):
 
 class ModelTable(TomlTable):
     command: Annotated[Arguments, Field(min_length=1)]
+    build: Annotated[Arguments, Field(min_length=1)] | None = None
     stdin: str | None = None
     timeout: Seconds | None = None
     outputs: TomlNames = []

@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import zlib
+from collections.abc import Mapping
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -20,11 +22,28 @@ def as_seed(rng: Rng) -> int:
     return int(rng)
 
 
-def run_seed(seed: int, variant: str, run: int) -> int:
-    """Positive, and never the same for two runs of one variant."""
-    return (zlib.crc32(f"{seed} {variant}".encode()) + 7919 * run) % _LARGEST + 1
+class Identity(NamedTuple):
+    """All that a run's perturbation follows from."""
 
+    study_seed: int
+    variant: str
+    number: int
 
-def run_entropy(seed: int, variant: str, run: int) -> list[int]:
-    """For NumPy, which takes more than 31 bits."""
-    return [seed, zlib.crc32(variant.encode()), run]
+    @classmethod
+    def of(cls, design: Mapping[str, Any], variant: str, run: int) -> Identity:
+        """A design may take over another ensemble's perturbations: some twins, and then unused ones."""
+        if (borrowed := design.get("perturbations")) is None:
+            return cls(design["seed"], variant, run)
+        twins = borrowed["twins"]
+        number = twins[run - 1] if run <= len(twins) else borrowed["after"] + run - len(twins)
+        return cls(design["seed"], borrowed["variant"], number)
+
+    @property
+    def seed(self) -> int:
+        """Positive, and never the same for two runs of one variant."""
+        return (zlib.crc32(f"{self.study_seed} {self.variant}".encode()) + 7919 * self.number) % _LARGEST + 1
+
+    @property
+    def entropy(self) -> list[int]:
+        """For NumPy, which takes more than 31 bits."""
+        return [self.study_seed, zlib.crc32(self.variant.encode()), self.number]

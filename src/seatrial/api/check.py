@@ -1,0 +1,208 @@
+"""``check``: run the current build, and decide from as few runs as will do."""
+
+from __future__ import annotations
+
+import logging
+import os
+from collections.abc import Sequence
+from dataclasses import asdict, dataclass, replace
+from pathlib import Path
+from typing import Any
+
+from seatrial.api.cells import CellSources, Rereading
+from seatrial.api.compare import Comparison, seed_of
+from seatrial.equivalence.sequential.stopping import ALPHA, MAX_MEMBERS, Decision, Look, StoppingRule, decide
+from seatrial.errors import InputError
+from seatrial.fields.provenance import Provenance
+from seatrial.fields.reading.stored_ensemble import StoredEnsemble
+from seatrial.fields.selection import Levels, Names, PeriodLike, Region, Selection
+from seatrial.inputs.account import InputAccount, Rng, differing_attributes
+from seatrial.inputs.ensembles import open_stored
+from seatrial.inputs.harmless import Accepted, Tolerance, measure_accepted, parse_tolerance, with_harmless
+from seatrial.inputs.pools import open_control
+from seatrial.report.comparison.account import with_account
+from seatrial.report.render.document import Document
+from seatrial.runtime.output import StrPath
+from seatrial.store.baseline import provenance_record
+from seatrial.study.attempts.members import (
+    GrowingEnsemble,
+    borrowing,
+    differing_settings,
+    plan_of,
+    refuse_unlike,
+    variant_plans,
+)
+from seatrial.study.attempts.workspace import answered_runs, open_workspace
+from seatrial.study.launch.command_recipe import CommandRecipe
+from seatrial.study.launch.controller import capacity_of
+from seatrial.study.ledger.folder import read_study_folder
+from seatrial.study.ledger.provenance import read_provenance
+from seatrial.study.spec.file import load_study, with_run_settings
+
+_log = logging.getLogger("seatrial")
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class Check(Comparison):
+    """The comparison that decided, and what it cost. It is true only for a pass.
+
+    Attributes
+    ----------
+    runs_made : int
+        The model runs that this call spent.
+    folder : pathlib.Path
+        The study folder of those runs. The next check of the same study and variant replaces it.
+    """
+
+    runs_made: int
+    folder: Path
+    _decision: Decision
+    _baseline: Provenance
+
+    @property
+    def p_value(self) -> float:
+        """Over all fields and looks; 0 if a run crashed or blew up, and 1 if the twin decided."""
+        return self._decision.p_value
+
+    @property
+    def looks(self) -> Sequence[Look]:
+        """The comparisons that were made on the way; none if the twin decided."""
+        return self._decision.looks
+
+    def to_dict(self) -> dict[str, Any]:
+        decision = self._decision
+        return super().to_dict() | {
+            "alpha": decision.rule.alpha,
+            "runs_made": self.runs_made,
+            "runs_kept": decision.members - self.runs_made,
+            "twin": {
+                "differences": {gap.field.name: gap.relative for gap in decision.twin.gaps},
+                "alike": decision.twin.are_alike,
+            },
+            "looks": list(map(asdict, self.looks)),
+            "folder": self.folder,
+            "baseline": provenance_record(self._baseline),
+        }
+
+    def document(self) -> Document:
+        from seatrial.report.comparison.check import check_document
+
+        document = check_document(self._decision, self.attributes, self.runs_made, self._baseline.facts)
+        return with_account(document, self.inputs)
+
+
+def check(
+    study: StrPath,
+    baseline: StrPath,
+    *,
+    variant: str | None = None,
+    alpha: float = ALPHA,
+    max_members: int = MAX_MEMBERS,
+    tolerance: Tolerance | None = None,
+    accept: Accepted | None = None,
+    rng: Rng = 0,
+    out: StrPath | None = None,
+    work: StrPath | None = None,
+    scheduler: str | None = None,
+    jobs: int | None = None,
+    variables: Names | None = None,
+    period: PeriodLike | None = None,
+    stream: Names | None = None,
+    levels: Levels | None = None,
+    region: Region | None = None,
+    mesh: StrPath | None = None,
+) -> Check:
+    """Build and run a study's model, and test it against a baseline with as few runs as will do.
+
+    Parameters
+    ----------
+    study : path
+        The study file, with an ``[ensemble]``.
+    baseline : path
+        The folder of a control study, or a baseline made from one.
+    variant : str, optional
+        The study's variant to run. By default, the baseline's.
+    alpha : float
+        The rate of false alarms, over all looks.
+    max_members : int
+        The most runs to make.
+    tolerance, accept, rng, out
+        As for `compare`. The runs' own seeds come from the baseline.
+    work : path, optional
+        Where the runs go. By default, in ``.seatrial`` beside the study file.
+    scheduler, jobs
+        As for `run`.
+    variables, period, stream, levels, region, mesh
+        Choose the data, as for `compare`.
+
+    Returns
+    -------
+    Check
+        True only for a pass.
+
+    Raises
+    ------
+    InputError
+        If there is no answer, as when the build fails. A run that crashes is an answer.
+
+    Examples
+    --------
+    >>> import pathlib, seatrial
+    >>> _ = pathlib.Path("study.toml").write_text('''
+    ... ensemble.members = 10
+    ... model.command = ["{{ python }}", "-m", "seatrial.ocean", "--records", "1", "--seed", "{{ seed }}"]
+    ... ''')
+    >>> _ = seatrial.run("study.toml", "control")
+    >>> result = seatrial.check("study.toml", "control")
+    >>> result.passed, result.runs_made
+    (True, 1)
+    """
+    if not isinstance(baseline, str | os.PathLike):
+        raise InputError("the baseline must be a path", "Give a control study's folder, or a baseline file.")
+    selection = Selection(
+        variables=variables, period=period, stream=stream, levels=levels, region=region, mesh=mesh
+    )
+    loaded = with_run_settings(load_study(study), scheduler=scheduler, jobs=jobs)
+    plans, recipe, seed = variant_plans(loaded, "check"), CommandRecipe(loaded), seed_of(rng)
+    control = open_control(baseline, selection)
+    if (known := control.provenance) is None or control.members[0] not in known.numbers:
+        cause = "this baseline does not say how its members were perturbed"
+        remedy = "Give the folder of the control study, or make the baseline from that folder again."
+        raise InputError(cause, remedy, baseline)
+    rule = StoppingRule.plan(len(control.members), max_members, alpha)
+    own = plan_of(loaded, plans, variant or (known.variant if known.variant in plans else ""), "--variant")
+    plan = borrowing(own, known.seed, known.variant, [known.numbers[control.members[0]]], known.highest, 1)
+    shares, accepted = parse_tolerance(tolerance), measure_accepted(baseline, accept, selection)
+    with_harmless(control, shares)  # refuses a wrong name before any run
+
+    name = "-".join(filter(None, ["check", Path(study).stem, plan.variant]))
+    with open_workspace(loaded, work, name, Path(baseline)) as workspace:
+        recipe.build([plan], workspace.folder)
+        recipe.check([plan])
+        refuse_unlike(recipe, plan, known)
+        attempt = workspace.begin(recipe.model, recipe.digests(plan, workspace.folder), plan.designs)
+        kept = answered_runs(attempt)
+        runs, sides = GrowingEnsemble(recipe, plan, attempt), list[StoredEnsemble]()
+
+        def supply(members: int) -> tuple[StoredEnsemble, StoredEnsemble]:
+            _log.info("Running a twin ..." if members == 1 else f"Running up to {members} members ...")
+            before, after = open_stored([baseline, runs.grow(members)], selection, ["baseline", "test"])
+            sides[:] = with_harmless(before, shares, accepted), after
+            return sides[0], after
+
+        with workspace.finishing(attempt):
+            decision = decide(supply, rule, capacity=capacity_of(loaded.tables.run), seed=seed)
+        current = read_provenance(read_study_folder(runs.folder)) or known
+        rereading = replace(
+            Rereading.of([baseline, runs.folder], selection, seed), look=decision.deciding_size
+        )
+        return Check(
+            decision.findings,
+            InputAccount.of({"baseline": sides[0], "test": sides[1]}, seed),
+            differing_settings(known, current) | differing_attributes(*sides),
+            CellSources(rereading=rereading),
+            answered_runs(attempt) - kept,
+            runs.folder,
+            decision,
+            known,
+        )._saved_in(out)
