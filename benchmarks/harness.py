@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import argparse
 import os
 import subprocess
 import sys
@@ -73,3 +74,17 @@ def peer_environment(name: str, *requirements: str) -> Path:
         subprocess.run([folder / "bin" / "pip", "install", "--quiet", *requirements], check=True)
         (folder / "installed").touch()
     return folder / "bin"
+
+
+def run_parts(description: str, functions: Sequence[Callable[..., None]]) -> None:
+    """A command line for measurements that each take a number of trials."""
+    parts = {part.__name__: part for part in functions}
+    parser = argparse.ArgumentParser(description=description)
+    parser.add_argument("parts", nargs="*", help=f"any of {', '.join(parts)}; all by default")
+    parser.add_argument("--trials", type=int, help="in place of each part's own number")
+    options = parser.parse_args()
+    if unknown := set(options.parts) - set(parts):
+        parser.error(f"no part is called {', '.join(unknown)}; choose from {', '.join(parts)}")
+    for name in options.parts or parts:
+        print(f"\n## {name}: {parts[name].__doc__}\n", flush=True)
+        parts[name](*([options.trials] if options.trials else []))

@@ -5,7 +5,6 @@ python -m benchmarks.sensitivity [PART ...] [--trials N]
 
 from __future__ import annotations
 
-import argparse
 from collections.abc import Iterable
 from functools import cache
 
@@ -14,7 +13,7 @@ import xarray as xr
 
 import seatrial
 from benchmarks import made_fields, pycect
-from benchmarks.harness import DATA
+from benchmarks.harness import DATA, run_parts
 from seatrial import ocean
 from seatrial.runtime.cores import thread_map
 
@@ -155,21 +154,6 @@ def awkward_splits(trials: int = SPLITS) -> None:
         _splits(name, pool, trials, rng)
 
 
-PARTS = {
-    part.__name__: part
-    for part in (
-        *(turbulence, few_members, built_in_ocean, months, seasons, against_pycect),
-        *(false_alarms, real_splits, awkward_splits),
-    )
-}
-
 if __name__ == "__main__":
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("parts", nargs="*", help=f"any of {', '.join(PARTS)}; all by default")
-    parser.add_argument("--trials", type=int, help=f"default {DRAWS} for power and {SPLITS} for false alarms")
-    options = parser.parse_args()
-    if unknown := set(options.parts) - set(PARTS):
-        parser.error(f"no part is called {', '.join(unknown)}; choose from {', '.join(PARTS)}")
-    for name in options.parts or PARTS:
-        print(f"\n## {name}: {PARTS[name].__doc__}\n", flush=True)
-        PARTS[name](*([options.trials] if options.trials else []))
+    of_power = (turbulence, few_members, built_in_ocean, months, seasons, against_pycect)
+    run_parts(__doc__, [*of_power, false_alarms, real_splits, awkward_splits])

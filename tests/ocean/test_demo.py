@@ -10,13 +10,15 @@ def test_demo_tells_its_story_and_leaves_files_to_go_on_from(cli, tmp_path):
     outcome = cli("demo", "--json", "--out", tmp_path)
     told = outcome.json
     assert outcome.status == 0
+    assert (told["check_reordered"]["verdict"], told["check_reordered"]["runs_made"]) == ("pass", 1)
+    assert (told["check_windier"]["verdict"], told["check_windier"]["runs_made"]) == ("fail", 3)
     assert told["growth"]["levels_off"]
     assert told["bug"]["verdict"] == "fail"
     assert told["crashes"]["skill"]["auc"] > 0.9
     drivers = told["crashes"]["sensitivity"]["drivers"]
     assert set(drivers[:2]) == {"depth", "reduced_gravity"}
     assert "diffusivity" not in drivers
-    assert len(list(tmp_path.rglob("report.html"))) == 5
+    assert len(list(tmp_path.rglob("report.html"))) == 7
 
     again = cli("compare", tmp_path / "control.nc", tmp_path / "reordered.nc", "--json").json
     assert again["p_value"] == told["harmless"]["p_value"]

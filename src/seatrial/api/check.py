@@ -9,7 +9,7 @@ from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 from typing import Any
 
-from seatrial.api.cells import CellSources, Rereading
+from seatrial.api.cells import MOST_KEPT, CellsInMemory, CellSources, Rereading
 from seatrial.api.compare import Comparison, seed_of
 from seatrial.equivalence.sequential.stopping import ALPHA, MAX_MEMBERS, Decision, Look, StoppingRule, decide
 from seatrial.errors import InputError
@@ -184,14 +184,18 @@ def check(
         kept = answered_runs(attempt)
         runs, sides = GrowingEnsemble(recipe, plan, attempt), list[StoredEnsemble]()
 
+        cells = CellsInMemory(control.fields)
+        sink = cells if sum(field.size for field in control.fields.values()) <= MOST_KEPT else None
+
         def supply(members: int) -> tuple[StoredEnsemble, StoredEnsemble]:
             _log.info("Running a twin ..." if members == 1 else f"Running up to {members} members ...")
             before, after = open_stored([baseline, runs.grow(members)], selection, ["baseline", "test"])
             sides[:] = with_harmless(before, shares, accepted), after
+            cells.fields = before.fields
             return sides[0], after
 
         with workspace.finishing(attempt):
-            decision = decide(supply, rule, capacity=capacity_of(loaded.tables.run), seed=seed)
+            decision = decide(supply, rule, capacity=capacity_of(loaded.tables.run), seed=seed, sink=sink)
         current = read_provenance(read_study_folder(runs.folder)) or known
         rereading = replace(
             Rereading.of([baseline, runs.folder], selection, seed), look=decision.deciding_size
@@ -200,7 +204,7 @@ def check(
             decision.findings,
             InputAccount.of({"baseline": sides[0], "test": sides[1]}, seed),
             differing_settings(known, current) | differing_attributes(*sides),
-            CellSources(rereading=rereading),
+            CellSources(kept=sink, rereading=rereading),
             answered_runs(attempt) - kept,
             runs.folder,
             decision,

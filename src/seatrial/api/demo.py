@@ -12,10 +12,12 @@ from typing import TYPE_CHECKING, Any
 import xarray as xr
 
 from seatrial import ocean
+from seatrial.api.check import Check, check
 from seatrial.api.compare import Comparison, compare
 from seatrial.api.crashes import CrashAnalysis, analyze_crashes
 from seatrial.api.growth import Growth, growth
 from seatrial.api.result import Result
+from seatrial.api.run import run
 from seatrial.api.sweep import sweep
 from seatrial.ocean.experiments import member, trial
 from seatrial.report.demo import demo_document
@@ -39,10 +41,12 @@ _notes = logging.getLogger("seatrial")
 
 @dataclass(frozen=True, repr=False, eq=False)
 class Demo(Result):
-    """The four steps of `demo`, and the data that they used.
+    """The steps of `demo`, and the data that they used.
 
     Attributes
     ----------
+    checks : mapping of Check
+        Runs of one month against a baseline: "reordered", and "windier" by a millionth.
     growth : Growth
         How a perturbation of round-off size spreads.
     harmless, bug : Comparison
@@ -63,6 +67,7 @@ class Demo(Result):
     ['depth', 'reduced_gravity']
     """
 
+    checks: Mapping[str, Check]
     growth: Growth
     harmless: Comparison
     bug: Comparison
@@ -72,7 +77,9 @@ class Demo(Result):
     seed: int
 
     def _steps(self) -> dict[str, Result]:
-        return {"growth": self.growth, "harmless": self.harmless, "bug": self.bug, "crashes": self.crashes}
+        checks = {f"check_{name}": one for name, one in self.checks.items()}
+        rest = {"growth": self.growth, "harmless": self.harmless, "bug": self.bug, "crashes": self.crashes}
+        return {**checks, **rest}
 
     def to_dict(self) -> dict[str, Any]:
         return {"seed": self.seed, **{name: step.to_dict() for name, step in self._steps().items()}}
@@ -80,8 +87,8 @@ class Demo(Result):
     def document(self) -> Document:
         return demo_document(
             {name: step.document() for name, step in self._steps().items()},
-            harmless_passed=self.harmless.passed,
-            bug_passed=self.bug.passed,
+            harmless_passed=self.harmless.passed and self.checks["reordered"].passed,
+            bug_passed=self.bug.passed or self.checks["windier"].passed,
             drivers=self.crashes.drivers,
             seed=self.seed,
         )
@@ -103,6 +110,14 @@ def ensembles(rng: int) -> dict[str, xr.Dataset]:
             name: xr.concat([xr.load_dataset(path) for path in paths], "member", data_vars="all")
             for name, paths in outputs.items()
         }
+
+
+def checks(rng: int) -> dict[str, Check]:
+    study = Path(__file__).with_name("demo_check.toml")
+    with tempfile.TemporaryDirectory(prefix="seatrial-") as out:
+        run(study, out, variant="control", rng=rng)
+        baseline = Path(out, "control")
+        return {name: check(study, baseline, variant=name, work=out) for name in ("reordered", "windier")}
 
 
 def ocean_space() -> Space:
@@ -141,10 +156,12 @@ def demo(*, rng: Rng = 0, out: StrPath | None = None) -> Demo:
     False
     """
     seed = as_seed(rng)
+    _notes.info("Checking two changes with short runs (the first time, this compiles some loops) ...")
+    checked = checks(seed)
     _notes.info("Running three ensembles ...")
     series = ocean.ensemble(GROWTH_MEMBERS, series=True, rng=seed, mapper=thread_map)
     members = ensembles(seed)
-    _notes.info("Comparing them (the first time, this compiles some loops) ...")
+    _notes.info("Comparing them ...")
     spreading = growth(series)
     harmless, bug = (compare(members["control"], members[name], rng=seed) for name in ("reordered", "bug"))
     _notes.info("Running %d settings of the parameters ...", SWEEP_RUNS)
@@ -153,7 +170,7 @@ def demo(*, rng: Rng = 0, out: StrPath | None = None) -> Demo:
     runs = sweep(trial, ranges, runs=SWEEP_RUNS, rng=seed).table[[*ranges, "status"]]
     _notes.info("Learning which of them crash ...")
     crashes = analyze_crashes(runs, "status == crashed", space=space, rng=seed)
-    result = Demo(spreading, harmless, bug, crashes, members, runs, seed)
+    result = Demo(checked, spreading, harmless, bug, crashes, members, runs, seed)
     if out is not None:
         result.save(out)
     return result

@@ -18,6 +18,7 @@ def run(
     study: StrPath,
     out: StrPath,
     *,
+    variant: str | None = None,
     scheduler: str | None = None,
     jobs: int | None = None,
     limit: int | None = None,
@@ -34,6 +35,8 @@ def run(
         The study file.
     out : path
         The study folder: new, or one to resume.
+    variant : str, optional
+        Make this variant's runs alone.
     scheduler : {"local", "slurm", "pbs"}, optional
         Where to run, in place of the file's setting.
     jobs : int, optional
@@ -72,5 +75,5 @@ def run(
     if limit is not None and limit < 0:
         raise InputError(f"the limit is {limit}", "Give the number of runs to start.")
     loaded = with_run_settings(load_study(study, seed=rng), scheduler=scheduler, jobs=jobs)
-    conduct(CommandRecipe(loaded), Path(out), RunOptions(limit, keep_going, keep_results, reread))
+    conduct(CommandRecipe(loaded), Path(out), RunOptions(limit, keep_going, keep_results, reread, variant))
     return status(out)

@@ -28,6 +28,7 @@ def design(study: StudyFile, as_json: Json = False, out: Out = None, seed: Study
 def run(
     study: StudyFile,
     out: Annotated[Path, typer.Option(metavar="DIR", help="The study folder: new, or one to resume.")],
+    variant: Annotated[str | None, typer.Option(metavar="NAME", help="Make this variant alone.")] = None,
     scheduler: RunScheduler = None,
     jobs: Jobs = None,
     limit: Annotated[int | None, typer.Option(min=0, help="Start at most this many runs now.")] = None,
@@ -48,6 +49,7 @@ def run(
         result = run(
             study,
             out,
+            variant=variant,
             scheduler=scheduler,
             jobs=jobs,
             limit=limit,

@@ -13,7 +13,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from seatrial.equivalence.comparison import compare_ensembles
+from seatrial.equivalence.comparison import CellSink, compare_ensembles
 from seatrial.equivalence.findings import ComparisonFindings, Twins, WildMember
 from seatrial.equivalence.options import MOST_MEMBERS, VerdictOptions
 from seatrial.equivalence.sequential.strays import allowing_for_strays
@@ -22,7 +22,7 @@ from seatrial.equivalence.verdict.labellings import distinct_labellings, most_pe
 from seatrial.equivalence.verdict.usable_members import with_members, without_members
 from seatrial.errors import InputError
 from seatrial.fields.ensemble import Ensemble
-from seatrial.runtime.cores import Mapper, thread_map
+from seatrial.runtime.cores import thread_map
 
 # Gives the baseline, and at least so many test members. The first of each are twins.
 Supply = Callable[[int], tuple[Ensemble, Ensemble]]
@@ -157,13 +157,13 @@ def sides_at(control: Ensemble, test: Ensemble, members: int) -> tuple[Ensemble,
 
 
 def decide(
-    supply: Supply, rule: StoppingRule, *, capacity: int = 1, seed: int = 0, mapper: Mapper = thread_map
+    supply: Supply, rule: StoppingRule, *, capacity: int = 1, seed: int = 0, sink: CellSink | None = None
 ) -> Decision:
-    """``capacity`` is how many runs can be made at once."""
+    """``capacity`` is how many runs can be made at once. ``sink`` is left with the last look's cells."""
     control, test = supply(1)
     twin = Twins([(control.members[0], name) for name in test.members[:1]])
     if not test.crashed:
-        twin = replace(twin, gaps=twin_gaps(control, test, [(0, 0)], mapper))
+        twin = replace(twin, gaps=twin_gaps(control, test, [(0, 0)], thread_map))
     # Records after the period are not compared, but a blow-up in them still fails.
     if twin.are_alike and not any(map(test.has_ending, test.fields)):
         return Decision(_of_twins(control, test, twin, rule), rule, [], twin, len(test.members))
@@ -180,10 +180,10 @@ def decide(
         if made and not look.can_decide and not test.crashed:
             continue
         sides, rng = sides_at(control, test, look.members), np.random.default_rng(seed)
-        findings = compare_ensembles(*sides, rule.options(look), rng, mapper=mapper)
+        findings = compare_ensembles(*sides, rule.options(look), rng, sink=sink)
         p_value = findings.p_value
         if look.can_decide and p_value <= look.passes_above:
-            p_value = allowing_for_strays(findings, *sides, seed, mapper)
+            p_value = allowing_for_strays(findings, *sides, seed)
         made.append(replace(look, p_value=p_value))
         has_blown_up = not all(isinstance(one, WildMember) for one in findings.blow_ups)
         if twin.are_alike and not has_blown_up:

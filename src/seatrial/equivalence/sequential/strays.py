@@ -17,15 +17,12 @@ from seatrial.equivalence.options import VerdictOptions
 from seatrial.equivalence.verdict.labellings import distinct_labellings
 from seatrial.equivalence.verdict.usable_members import with_members
 from seatrial.fields.ensemble import Ensemble
-from seatrial.runtime.cores import Mapper
 
 _FAR = 12  # normal cells would put a member so far out about once in e^12
 _SUSPECT = 0.05  # the p-value at which the other members show a difference of their own
 
 
-def allowing_for_strays(
-    findings: ComparisonFindings, control: Ensemble, test: Ensemble, seed: int, mapper: Mapper
-) -> float:
+def allowing_for_strays(findings: ComparisonFindings, control: Ensemble, test: Ensemble, seed: int) -> float:
     """The comparison's p-value, or a larger one where it rests on strays alone."""
     size, members = len(control.members), len(test.members)
     is_first_of_all = findings.p_value * distinct_labellings(size, members) < 1.5
@@ -35,9 +32,7 @@ def allowing_for_strays(
     def compared(rows: list[int]) -> ComparisonFindings:
         alpha = max(_SUSPECT, 1.5 / distinct_labellings(size, len(rows)))
         rng = np.random.default_rng(seed)
-        return compare_ensembles(
-            control, with_members(test, rows), VerdictOptions(alpha=alpha), rng, mapper=mapper
-        )
+        return compare_ensembles(control, with_members(test, rows), VerdictOptions(alpha=alpha), rng)
 
     others = [
         row for row in range(members) if not any(_is_far(found, size) for found in compared([row]).fields)

@@ -73,7 +73,8 @@ def _answer(findings: PilotFindings) -> str:
     if not tried:
         return f"Use {design}. No variant was given to try this on."
     if wrong := [name for name, one in tried.items() if not one.is_right]:
-        return f"No design told all the variants apart. The best has {design}, but it {_outcomes(findings, wrong)}."
+        fault = _outcomes(findings, wrong)
+        return f"No design told all the variants apart. The best has {design}, but it {fault}."
     return f"Use {design}. With that, check {_outcomes(findings, list(tried))}."
 
 

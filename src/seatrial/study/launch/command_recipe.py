@@ -14,7 +14,7 @@ from seatrial.study.launch.build import run_build
 from seatrial.study.launch.recipe import Recipe
 from seatrial.study.spec.file import Study
 from seatrial.study.spec.input_files import InputFiles, digest
-from seatrial.study.spec.plan import RunPlan
+from seatrial.study.spec.plan import RunPlan, plan_runs
 from seatrial.study.spec.schema import EnsembleTable, RunTable
 from seatrial.study.spec.templates import Template
 
@@ -157,7 +157,8 @@ class CommandRecipe(Recipe):
         used |= rules.sources(used) | set(rules.derived)
         self.used = used
         unused = [name for name in plans[0].columns if name != "study" and name not in used]
-        wasted = [name for name in unused if len({v for plan in plans for v in plan.columns[name]}) > 1]
+        every = plan_runs(self.study) if self.study.tables.ensemble else plans
+        wasted = [name for name in unused if len({v for plan in every for v in plan.columns[name]}) > 1]
         if ensemble := self.study.tables.ensemble:
             self._check_ensemble(ensemble, perturbed, used, wasted)
             self.model |= {key: value for key, value in self._of_ensemble(plans[0]).items() if key in used}

@@ -13,7 +13,7 @@ from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import replace
 from pathlib import Path
 
-from seatrial.errors import InputError
+from seatrial.errors import InputError, listing
 from seatrial.runtime.cores import usable_cores
 from seatrial.study.launch.backend import DEFAULT_JOBS, Backend, Flight
 from seatrial.study.launch.local import LocalBackend
@@ -53,6 +53,12 @@ def conduct(recipe: Recipe, out: Path, options: RunOptions, plans: Sequence[RunP
     recipe.limits()
     out = out.absolute()
     variants = [plan.variant for plan in plans if plan.variant]
+    if options.variant is not None:
+        if options.variant not in variants:
+            remedy = f"Choose from {listing(variants, 20)}." if variants else "Drop --variant."
+            raise recipe.study.error(f"no variant is called {options.variant!r}", remedy)
+        plans = [plan for plan in plans if plan.variant == options.variant]
+        variants = [name for name in variants if name == options.variant or is_study_folder(out / name)]
     folders = [out, *(out / variant for variant in variants)]
     for folder in folders:
         _check_folder(folder, has_variants=folder == out and bool(variants))

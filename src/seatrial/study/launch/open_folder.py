@@ -26,6 +26,7 @@ class RunOptions:
     keep_going: bool = False  # although the first runs all died alike
     keep_results: bool = False  # although the model's description or files have changed
     reread: bool = False  # read the metrics again, and start no run
+    variant: str | None = None  # make this one's runs alone
 
 
 @dataclass(frozen=True)
