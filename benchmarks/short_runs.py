@@ -7,7 +7,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 from dataclasses import asdict, replace
-from functools import cache
+from functools import cache, partial
 
 import numpy as np
 import xarray as xr
@@ -39,7 +39,7 @@ def _replays(name: str, files: Sequence[str], baseline: int, trials: int, capaci
     print(f"| {name} | {capacity} | {failed} of {trials} ({failed / trials:.2%}) | {runs:.2f} |", flush=True)
 
 
-def three_steps(trials: int = 1000) -> None:
+def three_steps(trials: int = 500) -> None:
     """SPEEDY against a baseline of 30: runs at a time, failures, and mean runs with the twin"""
     for build in ("drag", "reorder", "O2", "fastmath"):
         _replays(build, [f"speedy/three_steps/{name}" for name in ("control", build)], 30, trials, 2)
@@ -95,12 +95,14 @@ def _ours(parameters: ocean.Parameters, seeds: np.ndarray, tolerance: float | No
     return not decision.findings.passed
 
 
-def _pycect(parameters: ocean.Parameters, seeds: np.ndarray, strips: int) -> bool:
+def _pycect(
+    parameters: ocean.Parameters, seeds: np.ndarray, strips: int, sigmas: float = pycect.SIGMAS
+) -> bool:
     def means(runs: list[np.ndarray]) -> np.ndarray:
         return np.nanmean(np.reshape(runs, (len(runs), 4 * strips, -1)), axis=2)
 
     test = [_month(parameters, seed) for seed in seeds[BASELINE : BASELINE + RUNS]]
-    return pycect.fails(means(_runs(parameters, seeds)[0]), means(test))
+    return pycect.fails(means(_runs(parameters, seeds)[0]), means(test), sigmas)
 
 
 def _probtest(parameters: ocean.Parameters, seeds: np.ndarray) -> bool:
@@ -139,7 +141,9 @@ def peers(trials: int = 1000) -> None:
     single = ocean.Parameters(
         **{name: float(np.float32(x)) for name, x in asdict(ocean.Parameters()).items()}
     )
-    for name, rule in RULES.items():
+    wider = (partial(_pycect, strips=STRIPS, sigmas=sigmas) for sigmas in np.arange(2, 5, 0.1).round(1))
+    held = next(rule for rule in wider if _share(rule, single, trials) <= ALPHA)
+    for name, rule in (RULES | {f"PyCECT, strips at {held.keywords['sigmas']} sd": held}).items():
         alarms = (f"{_share(rule, build, trials):.1%}" for build in (ocean.Parameters(), single))
         found = (_smallest(rule, parameter, trials // 25) for parameter in ("wind", "viscosity", "depth"))
         print(f"| {name} |", " | ".join([*alarms, *found]), "|", flush=True)

@@ -67,7 +67,7 @@ def _wider(one: Allowance, other: Allowance) -> Allowance:
 def measure_accepted(control: EnsembleLike, accept: Accepted | None, selection: Selection) -> Harmless:
     names, measured = [], dict[str, Allowance]()
     for number, source in enumerate(_listed(accept), 1):
-        sides = open_stored([control, source], selection, ["control", f"accepted build {number}"])
+        sides = open_stored([control, source], selection, ["control", f"sound build {number}"])
         for side in sides:
             refuse_crashed(side)
         names.append(sides[1].name)

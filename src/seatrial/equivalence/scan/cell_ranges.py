@@ -32,11 +32,6 @@ class CellRanges:
     round_off: RoundOff
     allowed: NDArray[np.float64]  # the shift that the user allows at each position; empty if none is
 
-    def harmless(self, low: NDArray[Any], high: NDArray[Any]) -> NDArray[Any]:
-        """For each cell of evidence, the largest shift that round-off and the user's allowance explain."""
-        bound = self.round_off.shift(low, high)
-        return bound + self.allowed[self.evidence] if self.allowed.size else bound
-
     @property
     def blur(self) -> NDArray[np.float64]:
         """For each cell of evidence, the square of what is ignored, over about its variance."""
@@ -101,14 +96,14 @@ def _sort_out(
         width, size = high - low, max(abs(low), abs(high))
         is_patchy = (present[c] > 0) & (present[c] < rows.size)
         bound, shift = size * relative + stored + computed, 0.0
-        matters = (width <= _NEGLIGIBLE * bound) & (present[c] == rows.size)
-        if allowed.size and allowed[c] > 0:
-            bound, matters = bound + allowed[c], True
+        allowance = allowed[c] if allowed.size else 0.0
+        matters = ((width <= _NEGLIGIBLE * bound) & (present[c] == rows.size)) | (allowance > 0)
         if (width > bound) & matters:
             shift = _shift(values, rows, control, c, low)
         lists[0, varying] = lists[1, evidence] = c
-        ignored[evidence] = min(max(shift, -bound), bound)
+        ignored[evidence] = min(max(shift, -bound - allowance), bound + allowance)
         varying += (width > 0) | is_patchy
+        # Cells within their allowance count too, or those that chance has carried past it would stand alone.
         evidence += (width > RANGE_IN_SHIFTS * bound) | (abs(shift) > bound) | is_patchy
         resolved += width > 2 * (size * relative + stored)
         near_round_off += (width > 0) & (width <= size * near + RANGE_IN_SHIFTS * computed)

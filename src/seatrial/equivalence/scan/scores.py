@@ -28,6 +28,7 @@ MOST_BLOCK_CELLS = 1 << 19
 _LARGEST_SUM = 32_000  # of a group's scores: an int16, with room for each score's rounding
 # Anomalies run from 0 to 1, so a smaller variance is float32's round-off, and scores nothing.
 _NO_VARIANCE = 1e-9
+_MISSING = -1  # a value of its own, below all the others
 # The rows of a cell's fences. There is a width for each kind of score, and the last row may be absent.
 _BOTTOM, _TOP, _IGNORED, _WIDTH, _ALLOWED = 0, 1, 2, 3, 5
 
@@ -137,34 +138,37 @@ def _anomalies_between(
             above = min(max(value, bounds[_BOTTOM, c]), bounds[_TOP, c]) - bounds[_BOTTOM, c]
             above -= is_moved * bounds[_IGNORED, c]
             anomaly = np.float32(above / width[c])
-            # A missing value is a value of its own, below all the others.
-            anomalies[k, c] = (anomaly if width[c] > 0 else np.float32(0)) if value == value else -1
+            anomalies[k, c] = (anomaly if width[c] > 0 else np.float32(0)) if value == value else _MISSING
 
 
 @kernel
 def _allow(
     anomalies: NDArray[Any], control: int, bounds: NDArray[Any], kind: int, left: NDArray[Any]
 ) -> None:
-    """Put in ``left`` the least and the most shift that each cell's allowance still has room for.
+    """Take off the shift that each cell is allowed. ``left`` gets the least and most that it still could be.
 
-    Shifts too small to show in any cell add up in a region, and must be allowed there. The shift of the
-    values has been taken off already; that of their absolute deviations is taken off here.
+    Shifts too small to show in any cell add up in a region, and must be allowed there.
     """
     members = len(anomalies)
     for c in range(SCORE_WIDTH):
         left[0, c] = left[1, c] = 0
         width = bounds[_WIDTH + kind, c]
-        if width > 0:
-            allowed, taken = bounds[_ALLOWED, c] / width, bounds[_IGNORED, c] / width
-            if kind == SPREAD:
-                shift = 0.0
-                for k in range(members):
-                    shift += anomalies[k, c] / (-control if k < control else members - control)
-                taken = min(max(shift, -allowed), allowed)
-                for k in range(control, members):
-                    anomalies[k, c] -= taken
-            if allowed > 0:
-                left[0, c], left[1, c] = -allowed - taken, allowed - taken
+        if not (width > 0 and bounds[_ALLOWED, c] > 0):
+            continue
+        before = after = 0.0
+        in_control = in_test = 0
+        for k in range(members):
+            if anomalies[k, c] != _MISSING and k < control:
+                before, in_control = before + anomalies[k, c], in_control + 1
+            elif anomalies[k, c] != _MISSING:
+                after, in_test = after + anomalies[k, c], in_test + 1
+        if in_control and in_test:
+            # What was taken off the values before was worked out without pulling in their ends.
+            allowed, so_far = bounds[_ALLOWED, c] / width, (kind == LOCATION) * bounds[_IGNORED, c] / width
+            taken = min(max(after / in_test - before / in_control + so_far, -allowed), allowed)
+            for k in range(control, members):
+                anomalies[k, c] -= (taken - so_far) * (anomalies[k, c] != _MISSING)
+            left[0, c], left[1, c] = -allowed - taken, allowed - taken
 
 
 @kernel
@@ -251,19 +255,19 @@ def _fences(found: CellRanges, labellings: Labellings) -> NDArray[Any]:
     """
     low, next_low, next_high, high = found.extremes.take(found.evidence, axis=1)
     with np.errstate(invalid="ignore", over="ignore"):
-        inner, bound = next_high - next_low, found.harmless(next_low, next_high)
+        inner, bound = next_high - next_low, found.round_off.shift(next_low, next_high)
         may_clip = inner > RANGE_IN_SHIFTS * bound
         may_clip &= min(labellings.control, labellings.test) > 1
         bottom = np.where(may_clip, np.maximum(low, next_low - inner), low)
         top = np.where(may_clip, np.minimum(high, next_high + inner), high)
         width = top - bottom
         # Of a cell within round-off, only a larger shift may be evidence, or that some members lack it.
-        harmless = found.harmless(bottom, top)
-        resolved = np.where(width > RANGE_IN_SHIFTS * harmless, width, 0)
+        round_off = found.round_off.shift(bottom, top)
+        resolved = np.where(width > RANGE_IN_SHIFTS * round_off, width, 0)
     fences = [bottom, top, found.ignored, np.where(found.ignored == 0, resolved, width), resolved]
     if found.allowed.size:
-        is_allowed = found.allowed[found.evidence] > 0
-        fences.append(np.where(is_allowed, np.maximum(harmless, abs(found.ignored)), 0))
+        allowed = found.allowed[found.evidence]
+        fences.append(np.where(allowed > 0, allowed + round_off, 0))
     return np.array(fences, found.extremes.dtype)
 
 
