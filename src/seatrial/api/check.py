@@ -188,8 +188,10 @@ def check(
         sink = cells if sum(field.size for field in control.fields.values()) <= MOST_KEPT else None
 
         def supply(members: int) -> tuple[StoredEnsemble, StoredEnsemble]:
-            _log.info("Running a twin ..." if members == 1 else f"Running up to {members} members ...")
+            _log.info("Running a twin ..." if members == 1 else f"Running more, to {members} in all ...")
             before, after = open_stored([baseline, runs.grow(members)], selection, ["baseline", "test"])
+            if after.members and all(line.is_only_start for line in after.timelines.values()):
+                after.doubts = [*after.doubts, "the one record may be the initial state, which tests no code"]
             sides[:] = with_harmless(before, shares, accepted), after
             cells.fields = before.fields
             return sides[0], after

@@ -75,11 +75,14 @@ class Piloting:
         if crash := _crash(folders[self.control.variant]):
             return Rung(amplitude, [], crash)
         try:
-            return Rung(amplitude, self._steps(folders, "all"))
+            steps = self._steps(folders, "all")
         except InputError as error:
             if not error.cause.startswith("there is nothing to test"):
                 raise
             return Rung(amplitude, [], "the members are all alike")
+        assert self.sample is not None
+        lines = [self.sample.timelines[name] for name, own in self.sample.fields.items() if own.history]
+        return Rung(amplitude, steps, may_hold_start=not all(line.begins_after_start for line in lines))
 
     def _options(self, rungs: Sequence[Rung]) -> list[Option]:
         names = ([plan.variant for plan in plans] for plans in (self.harmless, self.bugs))

@@ -107,7 +107,7 @@ def _description(
     files = f" ({len(inventory.paths):,} files)" if len(inventory.paths) > 1 else ""
     labels = listing(dict.fromkeys(stream.label for stream in streams))
     parts = [f"{count} member{'s' * (count > 1)} from {labels}{files}"]
-    if count == 1 and not files:
+    if count == 1 and not files and inventory.provenance is None:
         parts[0] += ", which has no member dimension (see --member-dim)"
     parts += dict.fromkeys(stream.period.label for stream in streams if not stream.period.is_unknown)
     parts += dict.fromkeys(remark for stream in streams for remark in stream.remarks)

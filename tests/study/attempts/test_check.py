@@ -79,6 +79,11 @@ def test_an_interrupted_check_goes_on_unless_the_build_has_changed(rod, monkeypa
     assert mended and mended.runs_made == 1
 
 
+def test_a_pass_on_what_may_be_the_initial_state_alone_says_so(rod):
+    assert not seatrial.check("study.toml", "runs/control").doubts
+    assert "initial state" in seatrial.check("study.toml", "runs/control", period="records=1").doubts[0]
+
+
 def test_a_crash_fails(rod):
     result = seatrial.check("study.toml", "baseline", variant="crash", out="verdict")
     assert not result and result.runs_made == 1 and result.p_value == 0

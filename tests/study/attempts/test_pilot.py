@@ -31,7 +31,7 @@ def test_without_variants_it_takes_the_least_amplitude_that_is_clear_of_round_of
     told = cli("pilot", "study.toml", "--json").json
     assert (told["amplitude"], told["records"], told["precision"], told["runs_made"]) == (
         1e-12,
-        1,
+        2,  # as the first is dated at the start
         "float64",
         24,
     )

@@ -75,6 +75,8 @@ def weigh_options(rungs: Sequence[Rung], harmless: Sequence[str], bugs: Sequence
     awaited = _resolved([step for rung in rungs for step in rung.steps[:_EARLY_STEPS]])
     for rung in rungs:
         for count, last in enumerate(rung.steps, 1):
+            if rung.may_hold_start and last.records == 1 and len(rung.steps) > 1:
+                continue
             steps = rung.steps[:count]
             latest = {name: spread for step in steps for name, spread in step.spreads.items()}
             reached = [latest[name] for name in _resolved(steps)]

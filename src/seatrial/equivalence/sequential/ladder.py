@@ -50,6 +50,7 @@ class Rung:
     amplitude: float
     steps: Sequence[Step]  # none where the rung gave no answer
     problem: str = ""
+    may_hold_start: bool = False  # the first record may be the initial state, which tests no code
 
 
 def _steps_of(block: Block, sides: Sequence[Ensemble]) -> Floats:

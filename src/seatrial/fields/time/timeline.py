@@ -65,6 +65,20 @@ class Timeline:
         return not self.lengths.any()
 
     @property
+    def begins_after_start(self) -> bool:
+        """Whether the first record is surely no initial state: a mean, or within a step of the time's zero."""
+        if not self.has_instants:
+            return True
+        if self.reference is None or len(self.records) < 2:
+            return False
+        return bool(0 < self.starts[0] - self.reference <= self.starts[1] - self.starts[0] + self.slack[0])
+
+    @property
+    def is_only_start(self) -> bool:
+        """Whether the one record is dated at the time's zero, as an initial state is."""
+        return self.has_instants and len(self.records) == 1 and bool(self.starts[0] == self.reference)
+
+    @property
     def axis_name(self) -> str:
         if self.units == COUNTED:
             return "no times"

@@ -50,6 +50,8 @@ def unseen(findings: PilotFindings) -> list[str]:
                 f"{name} does nothing before {_until(step.records, step.time)}, so shorter runs pass it."
             )
     rung = next(rung for rung in findings.rungs if rung.amplitude == chosen.amplitude)
+    if rung.may_hold_start and chosen.records <= 2:
+        found.append("The first record may be the initial state, which tests no code. Keep a later one.")
     if idle := idle_fields(rung, chosen.records):
         found.append(f"Standing still in so short a run, and moving later: {listing(idle, 12)}.")
     return found
@@ -141,11 +143,11 @@ def _row(rung: Rung, findings: PilotFindings) -> list[str]:
 
 
 def _ladder(findings: PilotFindings, runs_made: int) -> list[Element]:
-    longest = max(option.records for option in findings.options)
+    lengths = [option.records for option in findings.options]
     columns = [
         "Amplitude",
-        "Spread at first",
-        f"At record {longest}",
+        f"Spread at record {min(lengths)}",
+        f"At record {max(lengths)}",
         *(["Window"] if findings.tried else []),
     ]
     caption = "The spread is the median field's, over its size."
