@@ -88,6 +88,8 @@ def test_every_flag_has_a_keyword_of_its_commands_function():
         keywords = inspect.signature(getattr(seatrial, FUNCTIONS.get(name, name))).parameters
         flags = {flag for option in commands[name].params for flag in option.opts if flag.startswith("--")}
         for flag in flags - {"--json"}:
+            if flag == "--bisect":  # only the exit status
+                continue
             assert KEYWORDS.get(flag) in keywords, f"seatrial {name} {flag}: add it to keywords.py"
 
 

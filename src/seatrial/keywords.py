@@ -28,7 +28,7 @@ _OTHERS = """--aim --alpha --amplitude --catch --cell-test --changes --control-m
 --fdr --files-are --gamma --header-row --holdout --indices --jobs --kernel --levels --limit --members --mesh
 --method --next --order --out --outputs --penalty --period --permutations --quantity --reference
 --region --risk --rule --run --scheduler --seed --space --succeeded --trials
---accept --max-members --tolerance --work"""
+--accept --baseline --max-members --tolerance --work"""
 _RENAMED = {
     "--label": "labels",
     "--next": "next_runs",

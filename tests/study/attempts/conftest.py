@@ -19,7 +19,10 @@ rod, rows = [(280 + i * i % 7) * (1 + random.uniform(-amplitude, amplitude)) for
 for record in range(records):
     rate = 0.1 * (1 + {"bug": 1e-3, "single": 1e-6, "late": 1e-3 * (record >= 2)}.get(change, 0))
     sides = zip(rod[-1:] + rod[:-1], rod, rod[1:] + rod[:1])
-    rod = [(a + c) * rate + b * (1 - 2 * rate) if change == "reorder" else b + rate * (a - b + c - b) for a, b, c in sides]
+    if change == "reorder":
+        rod = [(a + c) * rate + b * (1 - 2 * rate) for a, b, c in sides]
+    else:
+        rod = [b + rate * (a - b + c - b) for a, b, c in sides]
     rows += struct.pack(">41d", record, *rod)
 
 def ints(*values):

@@ -1,5 +1,4 @@
 import json
-import os
 import pickle
 import shutil
 import subprocess
@@ -47,7 +46,9 @@ def test_a_bug_fails_with_the_reports_of_compare_from_seeds_that_the_baseline_la
     assert told["attributes"]["parameters.change"] == {"control": "none", "test": "late"}
     assert told["baseline"]["perturbation"] == {"amplitude": 1e-9}
     assert json.loads(Path("verdict/result.json").read_text()) == told
-    assert {"cells.nc", "junit.xml", "report.html", "summary.md"} < set(os.listdir("verdict"))
+    assert {"cells.nc", "junit.xml", "report.html", "summary.md"} < {
+        p.name for p in Path("verdict").iterdir()
+    }
     twin, *others = seeds()
     Path("seeds.log").unlink()
     seatrial.run("study.toml", "again", variant="control")

@@ -30,7 +30,7 @@ def test_the_design_waits_for_a_late_bug_and_buries_a_harmless_change(rod):
 def test_without_variants_it_takes_the_least_amplitude_that_is_clear_of_round_off(rod, cli):
     told = cli("pilot", "study.toml", "--json").json
     assert (told["amplitude"], told["records"], told["precision"], told["runs_made"]) == (
-        1e-12,
+        1e-10,  # two steps damp 1e-12 to 4e-13, which is round-off
         2,  # as the first is dated at the start
         "float64",
         24,

@@ -99,10 +99,10 @@ def _advice(findings: PilotFindings) -> Iterator[Element]:
     if not (harmless or findings.coarse) and chosen.spread < SINGLE_SPREAD:
         as_long = (option for option in findings.options if option.records == chosen.records)
         wide = [option.amplitude for option in as_long if option.spread >= SINGLE_SPREAD]
-        instead = f", or use an amplitude of {min(wide):g}" if wide else ""
+        instead = f"An amplitude of {min(wide):g} should pass it." if wide else ""
         yield Text(
             "At this amplitude only round-off is harmless. A change that rounds to single precision, or that "
-            f"stops a solver elsewhere, fails. To allow such a build, name it with --harmless{instead}."
+            f"stops a solver elsewhere, fails. To allow such a build, name it with --harmless. {instead}".rstrip()
         )
 
 

@@ -74,7 +74,7 @@ def _warnings(findings: ComparisonFindings) -> Iterator[Element]:
         yield Text(f"Further outliers: {listing(others, 10)}.", warning=True)
     if gaps := [found.field.name for found in findings.fields if found.has_gaps and found.p_value > 0]:
         yield Text(f"Some members have fill values in {listing(gaps)}. Each ranks as a value of its own.")
-    if near := [found.field.name for found in findings.fields if found.near_round_off and found.at_fault]:
+    if near := [found.field.name for found in findings.fields if found.near_round_off]:
         yield Text(
             f"The spread of {listing(near)} is still near round-off. Such an ensemble detects harmless bias "
             "too. Say what is harmless with --tolerance or --accept.",
