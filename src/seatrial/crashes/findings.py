@@ -17,7 +17,7 @@ from seatrial.crashes.committees.model import FittedModel
 from seatrial.crashes.committees.predictor import Votes
 from seatrial.crashes.committees.training import Learned, Method, TooFewRuns, learn
 from seatrial.crashes.data.dependence import Dependence, find_dependence
-from seatrial.crashes.data.features import FARTHEST
+from seatrial.crashes.data.features import is_odd
 from seatrial.crashes.data.history import History
 from seatrial.crashes.data.replicates import find_replicates
 from seatrial.crashes.limits.findings import LimitFindings, LimitRuns, Outcome, find_limits
@@ -205,7 +205,7 @@ def _train(runs: Runs, method: Method, rng: np.random.Generator, *, nested: bool
 
 def _fitted(runs: Runs, learned: Learned, history: History, policy: ThresholdPolicy) -> FittedModel:
     # An odd value, such as -999, vouches for nothing between itself and the range.
-    usual = np.where(np.abs(history.unit - 0.5) > 0.5 + FARTHEST, 0.5, history.unit)
+    usual = np.where(is_odd(history.unit), 0.5, history.unit)
     return replace(FittedModel.of(learned, usual, history.failed, policy, runs.constants), history=history)
 
 

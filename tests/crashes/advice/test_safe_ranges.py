@@ -81,3 +81,10 @@ def test_held_out_runs_that_fail_inside_have_the_last_word():
         found.safe_ranges.risk == pytest.approx(seen, abs=0.02) and found.safe_ranges.risk_bound > seen > 0.2
     )
     assert "held-out runs fail more often" in repr(found)
+
+
+def test_the_safe_end_of_a_range_is_kept_to_the_last_bit():
+    rng = np.random.default_rng(4)
+    runs = pd.DataFrame({"dt": np.repeat([0.1, 0.2, 0.4, 0.8], 40), "idle": rng.random(160)})
+    failed = (runs["dt"] > 0.5) ^ (rng.random(160) < 0.04)
+    assert seatrial.fit_crashes(runs, failed).safe_ranges(0.1).ranges["dt"]["low"] == 0.1

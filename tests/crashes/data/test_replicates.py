@@ -83,3 +83,10 @@ def test_a_cause_that_varies_within_the_groups_still_shows():
 def test_replicates_of_held_out_runs_do_not_train():
     runs = repeated(glied=MEMBER, test=(SETTING < 10) & (MEMBER == 0))
     assert not split(runs, TOSS, "test").runs.trains[SETTING < 10].any()
+
+
+def test_columns_that_follow_each_other_make_no_replicates():
+    rng = np.random.default_rng(9)
+    runs = pd.DataFrame({"nx": rng.integers(20, 120, 150), "a": rng.random(150), "b": rng.random(150)})
+    found = split(runs.assign(ny=2 * runs["nx"], dx=1 / runs["nx"]), rng.random(150) < 0.3)
+    assert len(set(found.runs.groups)) == 150

@@ -38,6 +38,10 @@ DERIVED = {
     "a sum": lambda t: 10 - t["a"] - t["c"] - t["d"],
     "a product with a sign": lambda t: t["a"] * t["c"],
     "a product and a sum": lambda t: t["c"] / t["a"] + 2 * t["d"],
+    "a fraction": lambda t: t["a"] * t["c"] / (0.5 + t["d"]),
+    "nearly a line": lambda t: t["d"] ** 1.01,
+    "a length": lambda t: np.hypot(t["a"], 2 * t["c"]),
+    "the lesser": lambda t: np.minimum(t["a"] + 2, t["d"]),
     "a curve": lambda t: np.exp(3 * t["c"]),
     "a wave": lambda t: np.sin(3 * t["c"]),
 }

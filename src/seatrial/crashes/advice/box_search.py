@@ -8,10 +8,13 @@ from typing import Any
 import numpy as np
 
 from seatrial.crashes.arrays import Flags, Floats, Indices
+from seatrial.crashes.data.features import is_odd
+from seatrial.crashes.sensitivity.effects import direction_of
 from seatrial.space.parameters import Parameter, Space
 
 HIGHEST_PRICE = 0.5  # no box grows into runs that more likely fail than not
 _SLICES = 50  # so a limit is placed to 2% of its range
+_PROFILE_BINS = 20
 _MOST_SWEEPS = 6  # passes over the axes for each price
 
 Kept = dict[int, Flags]  # for each searched axis, which of its slices are in the box
@@ -36,18 +39,28 @@ def slice_of(parameter: Parameter, column: Floats) -> Indices:
 def in_box(space: Space, kept: Mapping[int, Flags], unit: Floats) -> Flags:
     inside = np.ones(len(unit), bool)
     for axis, slices in kept.items():
-        if not slices.all():
-            inside &= slices[slice_of(space.parameters[axis], unit[:, axis])] & ~np.isnan(unit[:, axis])
+        inside &= slices[slice_of(space.parameters[axis], unit[:, axis])] & ~is_odd(unit[:, axis])
     return inside
 
 
-def _best_slices(gains: Floats, *, contiguous: bool) -> Flags:
-    if not contiguous:
+def _best_slices(gains: Floats, direction: str) -> Flags:
+    """Where the risk only rises or only falls, the safe end stays: a cut there would only dodge bad luck."""
+    if direction == "choice":
         return (gains > 0) | (gains == gains.max())
-    running = np.append(0, gains.cumsum())
+    if direction == "lowers":
+        return _best_slices(gains[::-1], "raises")[::-1]
+    running, slices = np.append(0, gains.cumsum()), np.arange(len(gains))
+    if direction == "raises":
+        return slices <= np.argmax(running[1:])
     end = int(np.argmax(running[1:] - np.minimum.accumulate(running[:-1]))) + 1
-    slices = np.arange(len(gains))
     return (slices >= np.argmin(running[:end])) & (slices < end)
+
+
+def _direction(parameter: Parameter, positions: Floats, risk: Floats) -> str:
+    if parameter.kind == "categorical":
+        return "choice"
+    place = np.unique(np.floor(positions * _PROFILE_BINS), return_inverse=True)[1]
+    return direction_of(np.bincount(place, risk) / np.bincount(place))
 
 
 class BoxSearch:
@@ -56,6 +69,9 @@ class BoxSearch:
     def __init__(self, space: Space, axes: Indices, unit: Floats, risk: Floats) -> None:
         self.space, self.risk = space, risk
         self.slices = {int(axis): slice_of(space.parameters[axis], unit[:, axis]) for axis in axes}
+        self.directions = {
+            int(axis): _direction(space.parameters[axis], unit[:, axis], risk) for axis in axes
+        }
 
     def boxes(self, prices: Floats) -> Iterator[tuple[Kept, Flags]]:
         """Each with the points inside it, and starting from the last: down the prices, then up again."""
@@ -77,7 +93,7 @@ class BoxSearch:
                 violations -= outside[axis]
                 # The small bonus keeps a slice that holds no sample point.
                 gains: Any = np.bincount(slices, gain * (violations == 0), len(kept[axis])) + 1e-12
-                best = _best_slices(gains, contiguous=self.space.parameters[axis].kind != "categorical")
+                best = _best_slices(gains, self.directions[axis])
                 if (best != kept[axis]).any():
                     changed, kept[axis], outside[axis] = True, best, ~best[slices]
                 violations += outside[axis]

@@ -11,6 +11,7 @@ import pandas as pd
 from seatrial.crashes.advice.screen import breaks_a_limit
 from seatrial.crashes.arrays import Flags, Floats
 from seatrial.crashes.committees.model import FittedModel
+from seatrial.crashes.sensitivity.evidence import evidence_for, judged_runs
 from seatrial.crashes.sensitivity.sobol import leading_axes
 from seatrial.crashes.ties.possible import PossibleRuns
 from seatrial.space.designs import latin_hypercube
@@ -19,8 +20,9 @@ from seatrial.space.parameters import Parameter, Space, Value
 from seatrial.tables.parameters import as_numbers, matching_columns, unit_positions
 
 _LOW_RISK = 0.01  # what a repair aims at: at the threshold itself, one run in six would fail
-_SAFEST_PART, _ABOVE_THE_SAFEST = 0.25, 1.5  # where failures strike anywhere, it aims near the safest quarter
+_ABOVE_THE_USUAL = 1.25  # where failures strike anywhere, it aims near the median of the safe runs
 _BACKGROUND_POINTS = 1024
+_SOME_EVIDENCE = 2  # standard errors
 _RELAXED = 2.5  # times the last aim, for a run that cannot reach it
 _RESOLUTION = 1e-3  # of a range: new values are round to this
 CHOICE_COST = 0.5  # another choice counts as moving half a range
@@ -87,12 +89,28 @@ def _beside(old: Value, new: Value) -> str:
 def repair_aims(fitted: FittedModel, possible: PossibleRuns) -> list[float]:
     """The risks to try in turn: a low one, and then higher ones up to the threshold."""
     risks = fitted.predictor.risk(possible.sample(_BACKGROUND_POINTS, np.random.default_rng(0)))
-    aim = max(_LOW_RISK, _ABOVE_THE_SAFEST * float(np.quantile(risks, _SAFEST_PART))) if len(risks) else 1
+    safe = risks[risks < fitted.threshold]
+    aim = max(_LOW_RISK, _ABOVE_THE_USUAL * float(np.median(safe))) if len(safe) else 1
     aims = []
     while aim < fitted.threshold:
         aims.append(aim)
         aim *= _RELAXED
     return [*aims, fitted.threshold]
+
+
+def _movable(fitted: FittedModel, possible: PossibleRuns, rng: np.random.Generator) -> list[int]:
+    """The leading axes, but for those that the runs show to be idle; and those of the limits."""
+    axes, history = possible.movers(leading_axes(fitted.totals).tolist()), fitted.history
+    if history is None:
+        return axes
+    rows = judged_runs(history, rng)
+    shown = [
+        axis
+        for axis in axes
+        if evidence_for(fitted.predictor, history, possible, rows, axis) > _SOME_EVIDENCE
+    ]
+    limited = [possible.space.names.index(name) for text in history.limits for name in Expression(text).names]
+    return possible.movers([*(shown or axes), *limited])
 
 
 def find_repairs(
@@ -108,10 +126,7 @@ def find_repairs(
     aims = [risk] if risk else repair_aims(fitted, possible)
     moved = unit.copy()
     moved[fitted.predictor.risk(unit) >= aims[-1]] = np.nan
-    limited = [
-        name for text in (fitted.history.limits if fitted.history else ()) for name in Expression(text).names
-    ]
-    axes = possible.movers([*leading_axes(fitted.totals).tolist(), *map(space.names.index, limited)])
+    axes = _movable(fitted, possible, rng)
     for aim in aims:
 
         def is_safe(points: Floats, aim: float = aim) -> Flags:

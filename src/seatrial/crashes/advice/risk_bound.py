@@ -82,7 +82,8 @@ class Evidence:
         unseen = inside.copy()
         for fold, boxes in enumerate(self.boxes_by_size if kept else ()):
             alike, rows = boxes[min(boxes, key=lambda other: abs(other - size))], history.folds == fold
-            unseen[rows] = in_box(self.space, alike, history.unit[rows])
+            cuts = {axis: slices for axis, slices in alike.items() if axis in kept or not slices.all()}
+            unseen[rows] = in_box(self.space, cuts, history.unit[rows])
         return [Tally.of(rows, history.failed, history.groups) for rows in (inside, unseen)]
 
     def bound(self, kept: Mapping[int, Flags], predicted: float) -> float:

@@ -14,6 +14,7 @@ from seatrial.crashes.advice.box_search import HIGHEST_PRICE, BoxSearch, Kept, i
 from seatrial.crashes.advice.risk_bound import Evidence, Tally, borne_out
 from seatrial.crashes.arrays import Flags, Floats, Indices
 from seatrial.crashes.committees.model import FittedModel
+from seatrial.crashes.data.features import is_odd
 from seatrial.crashes.sensitivity.sobol import leading_axes
 from seatrial.crashes.ties.possible import PossibleRuns
 from seatrial.space.parameters import Space
@@ -80,6 +81,10 @@ class SafeBox:
                 continue
             inward = np.array([1e-9, -1e-9]) * (parameter.kind == "integer")
             low, high = parameter.from_unit(self.spans(axis)[0] + inward).tolist()
+            low, high = (
+                parameter.low if kept[0] else low,
+                parameter.high if kept[-1] else high,
+            )  # to the last bit
             ranges[parameter.name] = {"low": low, "high": high}
         return ranges
 
@@ -112,7 +117,7 @@ class SafeBox:
         return slice_edges(self.space.parameters[axis])[changes].reshape(-1, 2)
 
     def contains(self, unit: Floats) -> Flags:
-        """Say which runs lie inside. One beyond an end of the whole range does, if the box keeps that end.
+        """Say which runs lie inside. One a little beyond the whole range does, if the box keeps that end.
 
         Parameters
         ----------
@@ -145,6 +150,10 @@ class _Finder:
         unit, self.fresh = (possible.sample(_POINTS, rng) for _ in range(2))
         self.search = BoxSearch(self.space, axes, unit, fitted.predictor.risk(unit))
         history = fitted.history
+        # Such an axis is listed even with its whole range, which leaves the odd values out.
+        self.with_odd = (
+            np.flatnonzero((is_odd(history.unit) & ~np.isnan(history.unit)).any(axis=0)) if history else ()
+        )
         self.evidence = Evidence(fitted.predictor, history, axes, self.fresh) if history else None
 
     def largest(self, limit: float) -> SafeBox | None:
@@ -156,7 +165,11 @@ class _Finder:
         }
         checked = 0
         for size in sorted(boxes, reverse=True):
-            kept = {axis: slices for axis, slices in boxes[size].items() if not slices.all()}
+            kept = {
+                axis: slices
+                for axis, slices in boxes[size].items()
+                if axis in self.with_odd or not slices.all()
+            }
             tallies = self.evidence.tallies(kept) if self.evidence else []
             if borne_out(limit, tallies) > limit:
                 continue

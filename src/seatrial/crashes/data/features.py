@@ -6,11 +6,16 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from seatrial.crashes.arrays import Floats
+from seatrial.crashes.arrays import Flags, Floats
 from seatrial.space.parameters import Space
 
-FARTHEST = 1  # in ranges: far outside the trained one, no learner knows better than at this distance
+_FARTHEST = 1  # in ranges: far outside the trained one, no learner knows better than at this distance
 _FEW_CHOICES, _MANY_RUNS_A_CHOICE = 6, 2000
+
+
+def is_odd(positions: Floats) -> Flags:
+    """Empty cells, and values such as -999, which no range holds."""
+    return ~(np.abs(positions - 0.5) <= 0.5 + _FARTHEST)
 
 
 def snapped(space: Space, unit: Floats) -> Floats:
@@ -27,7 +32,7 @@ def snapped(space: Space, unit: Floats) -> Floats:
 
 
 def _raw_features(space: Space, unit: Floats, *, flags: bool) -> Floats:
-    points = np.clip(snapped(space, unit), -FARTHEST, 1 + FARTHEST)
+    points = np.clip(snapped(space, unit), -_FARTHEST, 1 + _FARTHEST)
     if all(parameter.kind != "categorical" for parameter in space):
         return points
     columns = []

@@ -26,6 +26,7 @@ _FEWEST_MERGERS = 3
 _ENOUGH_SETTINGS = 20  # fewer are the levels of a factor, unless the outcomes say otherwise
 _FEWEST_SETTINGS_OF_A_KIND = 8
 _ALIKE = 0.5  # of the disagreement between any two runs: with less, twins give each other's outcome away
+_SAME_ORDER = 0.97
 _MOST_CROSSED = 3
 
 
@@ -83,6 +84,7 @@ def _disagreement(groups: Indices, finer: Indices, failed: Flags) -> float:
 
 def _sampled_once(levels: Indices, failed: Flags | None) -> Iterator[Indices]:
     """Groupings by sets of columns in which far more rows agree than if each run had been sampled anew."""
+    levels = levels[:, ~_repeat_another(levels)]
     runs, columns = levels.shape
     all_pairs, known = runs * (runs - 1) / 2, _groups(levels)
     agreeing = np.array([_pairs(column) for column in levels.T]) / all_pairs
@@ -100,6 +102,15 @@ def _sampled_once(levels: Indices, failed: Flags | None) -> Iterator[Indices]:
         ):
             known = _joined([known, groups])
             yield groups
+
+
+def _repeat_another(levels: Indices) -> Flags:
+    """Columns in the same order as an earlier one, or the reverse. That both agree in two rows is no news."""
+    if levels.shape[1] < 2:
+        return np.zeros(levels.shape[1], bool)
+    with np.errstate(invalid="ignore"):
+        alike = np.abs(np.corrcoef(levels[:: 1 + len(levels) // _ROWS_SEARCHED].T)) > _SAME_ORDER
+    return np.asarray(np.tril(alike, -1).any(axis=1))
 
 
 def _patterns(levels: Indices, agreeing: Floats) -> Flags:

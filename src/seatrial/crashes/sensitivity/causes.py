@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
+from functools import cache, partial
 from typing import Literal
 
 import numpy as np
@@ -43,6 +44,7 @@ _LEAST_INTERACTION = 0.001  # a smaller share would print as 0.0%
 _LARGE_SHARE, _LEVEL_OF_A_LARGE_SHARE, _LEVEL_OF_SMALL_SHARES = 0.08, 0.025, 0.01
 _LEAST_SHARE = 0.01  # of the variance: less is not worth acting on, however sure
 _MOST_TESTED = 16
+_IDLE = 1.0  # standard errors of evidence
 _LEAST_MAIN_PART = 0.05  # of its total: with a smaller main effect, a driver has no direction of its own
 
 
@@ -162,6 +164,30 @@ def _is_driver(share: float, evidence: float, parameters: int) -> bool:
     return bool(evidence > -ndtri(level))
 
 
+def _evidence(
+    predictor: Predictor,
+    history: History,
+    possible: PossibleRuns,
+    shares: Mapping[str, VarianceShare],
+    rng: np.random.Generator,
+) -> dict[str, float]:
+    """For the parameters with the largest shares. Twins are tested as one."""
+    names, leaders, rows = possible.space.names, possible.twins(), judged_runs(history, rng)
+    tested = cache(partial(evidence_for, predictor, history, possible, rows))
+    large = [names.index(name) for name, share in shares.items() if share.total >= _LEAST_SHARE]
+    axes = list(dict.fromkeys(leaders.get(axis, axis) for axis in large))[:_MOST_TESTED]
+    evidence = {axis: tested(axis) for axis in axes}
+    for axis in axes[1:]:
+        # A derived column may only stand in for one of its sources. If it is a cause, they all matter.
+        if min(map(tested, possible.movers([axis]))) < _IDLE:
+            evidence[axis] = min(evidence[axis], _IDLE)
+    return {
+        names[axis]: evidence[leaders.get(axis, axis)]
+        for axis in large
+        if leaders.get(axis, axis) in evidence
+    }
+
+
 def find_causes(
     learned: Learned, history: History, possible: PossibleRuns, how: Decomposition, rng: np.random.Generator
 ) -> Causes:
@@ -198,10 +224,7 @@ def find_causes(
     shares = _shares(best, members)
     lead = {name: leaders.get(axis, axis) for axis, name in enumerate(names)}
     parameters = _ranked(names, [shares[lead[name]] for name in names])
-    large = [name for name, share in parameters.items() if share.total >= _LEAST_SHARE]
-    rows, axes = judged_runs(history, rng), list(dict.fromkeys(lead[name] for name in large))[:_MOST_TESTED]
-    tested = {axis: evidence_for(predictor, history, rows, axis) for axis in axes}
-    evidence = {name: tested[lead[name]] for name in large if lead[name] in tested}
+    evidence = _evidence(predictor, history, possible, parameters, rng)
     effects = {
         name: effect_of(
             predictor,

@@ -119,7 +119,7 @@ def effect_of(
     elif parameter.kind == "categorical":
         direction = "choice"
     else:
-        direction = _direction(risk)
+        direction = direction_of(risk)
     observed = ObservedRates.of(parameter, history.unit[:, axis], history.failed)
     if direction in ("raises", "lowers") and observed.peaks_inside(-1 if direction == "raises" else 0):
         seen = _stretches(parameter.from_unit(observed.positions), observed.rates, _NEAR_THE_PEAK)
@@ -131,7 +131,7 @@ def effect_of(
     return Effect(tuple(values.tolist()), risk, direction, risky)
 
 
-def _direction(risk: Floats) -> str:
+def direction_of(risk: Floats) -> str:
     rise = (risk - np.minimum.accumulate(risk)).max()
     fall = (np.maximum.accumulate(risk) - risk).max()
     if min(rise, fall) > _LEAST_REVERSAL * max(rise, fall):

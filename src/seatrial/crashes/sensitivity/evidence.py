@@ -12,6 +12,7 @@ import numpy as np
 from seatrial.crashes.arrays import Flags, Floats, Indices
 from seatrial.crashes.committees.predictor import Predictor
 from seatrial.crashes.data.history import History
+from seatrial.crashes.ties.possible import PossibleRuns
 
 _STAND_INS = 10  # values that each run is tried with in place of its own
 _MOST_OF_A_KIND = 300  # failures, and successes
@@ -25,14 +26,17 @@ def judged_runs(history: History, rng: np.random.Generator) -> Indices:
     return np.concatenate([rows[history.failed[rows] == kind][:_MOST_OF_A_KIND] for kind in (True, False)])
 
 
-def evidence_for(predictor: Predictor, history: History, rows: Indices, axis: int) -> float:
+def evidence_for(
+    predictor: Predictor, history: History, possible: PossibleRuns, rows: Indices, axis: int
+) -> float:
     """In standard errors: how much better unseen runs are predicted with their own value than with others."""
     known = history.unit[~np.isnan(history.unit[:, axis]), axis]
     quantiles = np.quantile(known, (np.arange(_STAND_INS) + 0.5) / _STAND_INS, method="nearest")
     stand_ins, counts = np.unique(quantiles, return_counts=True)
     points = np.repeat(history.unit[rows][None], 1 + len(stand_ins), axis=0)
     points[1:, :, axis] = stand_ins[:, None]
-    members = predictor.risk_and_members(points.reshape(-1, points.shape[2])).reshape(-1, *points.shape[:2])
+    tried = possible.rederived(points.reshape(-1, points.shape[2]), axis)
+    members = predictor.risk_and_members(tried).reshape(-1, *points.shape[:2])
     unseen = members[1 + history.folds[rows], :, np.arange(len(rows))]
     losses, weights = _loss(unseen, history.failed[rows]), counts / _STAND_INS
     by_chance = losses[:, 1:] @ weights

@@ -5,12 +5,13 @@ from __future__ import annotations
 import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from itertools import combinations
+from itertools import combinations, combinations_with_replacement
 
 import numpy as np
 
 from seatrial.crashes.arrays import Flags, Floats, Indices
 from seatrial.crashes.data.folds import setting_ids
+from seatrial.crashes.skill.ranking import mid_ranks
 from seatrial.space.parameters import Space
 from seatrial.tables.bookkeeping import CHANCE
 
@@ -21,6 +22,9 @@ _ROWS_SEARCHED = 400
 _MOST_SWINGS = 4.5  # times across its range that a curve may travel
 _SMOOTH = 0.15  # of the way that it would travel by chance
 _NEARLY_ALL = 0.9  # of the rows: rounding merges a few values
+_MOST_SURFACE_AXES, _DEGREE, _RUNS_PER_TERM = 3, 3, 2.5
+_CORRELATED = 3  # standard errors
+_UNEXPLAINED = 0.05  # of a column's variance, in runs that the polynomial did not see
 _LEADING = 10  # so much more counts the distance along the axis that was moved
 
 
@@ -49,7 +53,10 @@ class Combinations:
 
     @property
     def is_one_to_one(self) -> bool:
-        return all(len(np.unique(axis)) >= _NEARLY_ALL * len(self.rows) for axis in self.rows.T)
+        """Whether each axis only repeats the first in another form."""
+        counts = np.array([len(np.unique(axis)) for axis in self.rows.T])
+        is_curve = len(self.rows) <= FEW_LEVELS or len(self.axes) == 2 or _follow_the_first(self.rows)
+        return bool(is_curve and (counts >= _NEARLY_ALL * len(self.rows)).all())
 
 
 @dataclass(frozen=True)
@@ -72,6 +79,8 @@ def find_combinations(
     few = [axis for axis in axes if kinds[axis] == "categorical" or levels[axis].max() < FEW_LEVELS]
     sets = [*combinations(few, 2), *(combinations(few, 3) if len(few) <= _MOST_FOR_TRIPLES else ())]
     links = list(_curves(unit[:_ROWS_SEARCHED], axes, [axis for axis in axes if axis not in few]))
+    on_curves = {axis for link in links for axis in link}
+    links += _surfaces(unit[:_ROWS_SEARCHED], [axis for axis in axes if axis not in {*few, *on_curves}])
     pairs: set[tuple[int, ...]] = set()
     for members in sets:
         # Three columns lack combinations as soon as two of them do, which says nothing of the third.
@@ -87,6 +96,10 @@ def find_combinations(
     blocks = [Combinations(part, np.unique(unit[:, part], axis=0)) for part in _merged(links)]
     choices = [axis for axis in few if kinds[axis] == "categorical"]
     return blocks, [gap for pair in combinations(choices, 2) for gap in _gaps(unit, list(pair), levels)]
+
+
+def _follow_the_first(rows: Floats) -> bool:
+    return bool((np.abs(np.diff(rows, axis=0)).sum(axis=0) <= _MOST_SWINGS).all())
 
 
 def _merged(sets: Sequence[Sequence[int]]) -> list[list[int]]:
@@ -143,3 +156,34 @@ def _curves(unit: Floats, axes: Sequence[int], sources: Sequence[int]) -> Iterat
         way = np.abs(np.diff(ranks[np.argsort(column, kind="stable")], axis=0)).sum(axis=0)
         is_curve = (way <= _MOST_SWINGS) & (way < _SMOOTH * column.max() * step_by_chance)
         yield from ((source, axes[at]) for at in np.flatnonzero(is_curve).tolist() if axes[at] != source)
+
+
+def _surfaces(unit: Floats, axes: Sequence[int]) -> Iterator[tuple[int, ...]]:
+    """Sets in which one column is some function of two or three others, though no formula was found."""
+    if len(axes) < 3:
+        return
+    ranks = np.column_stack([mid_ranks(unit[:, axis]) for axis in axes]) - 0.5
+    links = np.abs(np.corrcoef(ranks.T, ranks.T**2)[: len(axes)]).reshape(len(axes), 2, -1).max(axis=1)
+    np.fill_diagonal(links, 0)
+    for target in np.flatnonzero(links.max(axis=1) > _CORRELATED / math.sqrt(len(unit))).tolist():
+        likeliest = np.argsort(-links[target])[: min(_MOST_SURFACE_AXES + 1, len(axes) - 1)].tolist()
+        for sources in (
+            part for size in range(2, _MOST_SURFACE_AXES + 1) for part in combinations(likeliest, size)
+        ):
+            if (
+                _unexplained(ranks[:, sources], np.column_stack([ranks[:, target], unit[:, axes[target]]]))
+                < _UNEXPLAINED
+            ):
+                yield tuple(axes[at] for at in (target, *sources))
+                break
+
+
+def _unexplained(sources: Floats, forms: Floats) -> float:
+    """The least share of variance that a polynomial misses in any of ``forms``, each run left out in turn."""
+    factors = [np.ones(len(sources)), *sources.T]
+    terms = np.prod(list(combinations_with_replacement(factors, _DEGREE)), axis=1).T
+    if len(terms) < _RUNS_PER_TERM * terms.shape[1]:
+        return 1.0
+    basis = np.linalg.qr(terms).Q
+    misses = (forms - basis @ (basis.T @ forms)) / np.maximum(1 - np.vecdot(basis, basis), 1e-6)[:, None]
+    return float(((misses**2).mean(axis=0) / forms.var(axis=0)).min())

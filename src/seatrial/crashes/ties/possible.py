@@ -16,7 +16,7 @@ from seatrial.crashes.data.features import snapped
 from seatrial.crashes.data.folds import setting_ids
 from seatrial.crashes.ties.combinations import FEW_LEVELS, Combinations, Gap, find_combinations
 from seatrial.crashes.ties.formulas import Formula, find_formulas
-from seatrial.errors import listing
+from seatrial.errors import InputError, listing
 from seatrial.space.constrained import allowed
 from seatrial.space.designs import latin_hypercube
 from seatrial.space.parameters import Space
@@ -25,6 +25,7 @@ from seatrial.tables.bookkeeping import CHANCE
 Columns = dict[str, NDArray[Any]]
 
 _FEWEST_RUNS = 16  # fewer show ties by chance
+_MOSTLY = 0.8
 _ROWS_FITTED = 400
 _MOST_ORDERED = 60  # columns
 _MOST_DRAWS = 20  # samples of the whole space, before the runs themselves must show where to look
@@ -44,7 +45,9 @@ class PossibleRuns:
     @classmethod
     def like(cls, space: Space, unit: Floats) -> PossibleRuns:
         """With the ties that hold in every run of ``unit`` that lies within the ranges."""
-        unit = unit[(np.abs(unit - 0.5) <= 0.5 + _SLACK).all(axis=1)]
+        is_usual = np.abs(unit - 0.5) <= 0.5 + _SLACK
+        is_sparse = is_usual.sum(axis=0) < _MOSTLY * len(unit)  # such a column must not hide the others' ties
+        unit = np.where(is_sparse, 0.5, unit)[(is_usual | is_sparse).all(axis=1)]
         if len(unit) < _FEWEST_RUNS:
             return cls(space, unit)
         made = np.random.default_rng(0).permutation(unit[np.unique(setting_ids(unit), return_index=True)[1]])
@@ -53,18 +56,7 @@ class PossibleRuns:
             for p, axis in zip(space, made.T, strict=True)
             if p.kind != "categorical"
         }
-        # A derived column is seldom spread as evenly as the sampled ones.
-        even = (np.arange(len(made)) + 0.5) / len(made)
-        unevenness = dict(
-            zip(space.names, np.abs(np.sort(made, axis=0).T - even).mean(axis=1).round(6), strict=True)
-        )
-        fine = [name for name in reversed(numbers) if len(np.unique(numbers[name])) > FEW_LEVELS]
-        fitted = {
-            name: values[:_ROWS_FITTED] for name, values in numbers.items() if np.ptp(values[:_ROWS_FITTED])
-        }
-        formulas = find_formulas(
-            fitted, sorted((name for name in fine if name in fitted), key=lambda name: -unevenness[name])
-        )
+        formulas = _formulas(numbers, dict(zip(space.names, made.T, strict=True)))
         targets = {formula.target for formula in formulas}
         blocks, gaps = find_combinations(
             space, made, [axis for axis, name in enumerate(space.names) if name not in targets]
@@ -120,6 +112,12 @@ class PossibleRuns:
                 points[:, block.axes] = block.led_by_first(unit)
         return self._derived(points, [f for f in self.formulas if self._axis(f.target) in twins])
 
+    def rederived(self, unit: Floats, axis: int) -> Floats:
+        """With all that is computed from this axis computed again."""
+        return self._derived(
+            unit.copy(), [f for f in self.formulas if axis in self.movers([self._axis(f.target)])]
+        )
+
     def movers(self, axes: Sequence[int]) -> list[int]:
         """These axes, with each derived one replaced by those that it follows from."""
         found = dict.fromkeys(axes)
@@ -147,6 +145,12 @@ class PossibleRuns:
                 found.append(self.between_runs(count, rng))
             if sum(map(len, found)) >= count:
                 break
+        if not any(map(len, found)):
+            ties = "; ".join([*self.space.rules.constraints, *self.describe()])
+            raise InputError(
+                f"no run was found within the ranges that keeps all of: {ties}",
+                "Loosen the constraints, or leave out a column that follows from others with --ignore.",
+            )
         return np.concatenate(found)[:count]
 
     def between_runs(self, count: int, rng: np.random.Generator) -> Floats:
@@ -207,6 +211,21 @@ class PossibleRuns:
                 np.rint(values) if target.kind == "integer" else values
             )
         return unit
+
+
+def _formulas(numbers: dict[str, Floats], positions: dict[str, Floats]) -> list[Formula]:
+    """A derived column is seldom spread as evenly as the sampled ones, so the least even is tried first."""
+
+    def evenness(name: str) -> float:
+        return -round(
+            float(np.abs(np.sort(positions[name]) - np.linspace(0, 1, len(numbers[name]))).mean()), 6
+        )
+
+    fitted = {
+        name: values[:_ROWS_FITTED] for name, values in numbers.items() if np.ptp(values[:_ROWS_FITTED])
+    }
+    fine = [name for name in reversed(fitted) if len(np.unique(numbers[name])) > FEW_LEVELS]
+    return find_formulas(fitted, sorted(fine, key=evenness))
 
 
 def _tidy(values: NDArray[Any]) -> NDArray[Any]:

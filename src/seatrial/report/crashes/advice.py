@@ -79,7 +79,8 @@ def next_runs_blocks(design: pd.DataFrame, asked: int, findings: CrashFindings) 
     if len(design) < asked:
         yield Text(
             f"{len(design)} of the {asked} runs asked for are left to make, since a run is never repeated: "
-            "the table holds every other possible run that suits the aim. Widen the ranges, or add choices.",
+            "the table holds every other possible run that suits the aim. Widen the ranges or add choices; "
+            "or, if a column is computed from others, leave it out with --ignore.",
             warning=True,
         )
     if ties := findings.possible.describe():
