@@ -272,7 +272,7 @@ def _limits(findings: CrashFindings, rng: np.random.Generator) -> LimitFindings:
 
     def as_limit_runs(evaluation: Evaluation) -> LimitRuns:
         values = {name: column[evaluation.rows] for name, column in runs.values.items()}
-        return LimitRuns(values, evaluation.failed, evaluation.votes.mean)
+        return LimitRuns(values, evaluation.failed, evaluation.votes.mean, evaluation.groups)
 
     modes = {
         name: Outcome(runs.modes[name][runs.trains], mode.unseen)

@@ -30,14 +30,15 @@ def skill_blocks(findings: CrashFindings) -> Iterator[Element]:
                 if evaluation.skill.auc >= 0
                 else ("-", "-")
             ),
-            f"{evaluation.skill.brier:.3f} ({evaluation.skill.brier_baseline:.3f})",
+            f"{evaluation.skill.brier:.3f}",
         ]
         for name, evaluation in evaluations.items()
     ]
     yield Table(
-        ["Runs", "Failed", "AUC (95% interval)", "Average precision", "Brier (chance)"],
+        ["Runs", "Failed", "AUC (95% interval)", "Average precision", "Brier"],
         rows,
-        "Average precision is the share of alarms that are right, averaged over all thresholds.",
+        "Average precision is the share of alarms that are right, averaged over all thresholds. "
+        f"Chance has a Brier score of {findings.sternest.skill.brier_baseline:.3f}.",
     )
     evaluation = findings.sternest
     if findings.plan.method.name != "paper":  # the screen uses only μ
