@@ -71,15 +71,18 @@ def test_each_mode_is_learned_from_the_runs_that_could_have_shown_it(lab):
     erratic = (np.sin(60 * runs["a"]) > 0.9).to_numpy() & ~at_start & ~later
     modes = {"setup": at_start, "CFL": later, "erratic": erratic}
     failed = at_start | later | erratic
-    found = lab.limits(runs, failed, failed, modes={k: Outcome(v, v * 1.0) for k, v in modes.items()})
+    found = lab.limits(
+        runs, failed, failed, modes={k: Outcome(v, v * 1.0) for k, v in modes.items()} | {"rare": None}
+    )
     assert {limit.mode: set(limit.parameters) for limit in found.limits} == {
         "setup": {"snow", "rain"},
         "CFL": {"dt", "wind", "dx"},
     }
-    assert found.together.modes_without_limit == ("erratic",)
+    assert found.together.modes_without_limit == ("erratic", "rare")
     assert found.together.cross_validated.failures == failed.sum()
 
 
+@pytest.mark.slow
 def test_a_study_that_takes_the_constraint_designs_no_failing_run(tmp_path):
     study = tmp_path / "study.toml"
     text = """

@@ -144,17 +144,20 @@ def find_limits(
     policy: ThresholdPolicy,
     rng: np.random.Generator,
     *,
-    modes: Mapping[str, Outcome] | None = None,
+    modes: Mapping[str, Outcome | None] | None = None,
     holdout: LimitRuns | None = None,
     anywhere: Columns | None = None,
 ) -> LimitFindings:
     """Each mode gets limits of its own; without modes, or if none has any, all failures are taken as one.
 
-    ``anywhere`` are runs spread over the space, by default a Latin hypercube.
+    A mode that the committee cannot predict is None. ``anywhere`` are runs spread over the space, by
+    default a Latin hypercube.
     """
 
-    def explain(outcomes: Mapping[Any, Outcome]) -> list[_Explanation]:
-        tried = (_explain(space, runs, mode, one, folds, policy, rng) for mode, one in outcomes.items())
+    def explain(outcomes: Mapping[Any, Outcome | None]) -> list[_Explanation]:
+        tried = (
+            _explain(space, runs, mode, one, folds, policy, rng) for mode, one in outcomes.items() if one
+        )
         return [explanation for explanation in tried if explanation]
 
     found = explain(modes or {}) or explain({None: Outcome(runs.failed, runs.committee)})

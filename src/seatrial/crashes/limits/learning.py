@@ -16,7 +16,7 @@ from seatrial.crashes.limits.terms import Terms
 from seatrial.crashes.skill.rules import ThresholdPolicy
 from seatrial.space.parameters import Space
 
-DEFAULT_COST_RATIO = 10.0  # twice the screen's: a limit is written down, and then trusted unseen
+_DEFAULT_COST_RATIO = 10.0  # twice the screen's: a limit is written down, and then trusted unseen
 _MOST_RUNS = 2000  # for the search, which more would hardly change; the bounds are placed on all
 
 
@@ -66,6 +66,6 @@ def _level(policy: ThresholdPolicy, failed: Flags, p: Floats, background: float)
     """The risk that is not worth taking, on top of that which strikes anywhere."""
     if policy.catch is not None:
         return policy.on_scores(failed, p)
-    level = background + (1 - background) / (1 + (policy.cost_ratio or DEFAULT_COST_RATIO))
+    level = background + (1 - background) / (1 + (policy.cost_ratio or _DEFAULT_COST_RATIO))
     # Unless the user has set the cost, a mechanism that seldom strikes is still worth naming.
     return level if policy.cost_ratio else min(level, (background + p.max()) / 2)

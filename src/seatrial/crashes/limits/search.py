@@ -14,13 +14,13 @@ from seatrial.crashes.limits.terms import Terms
 
 Draft = tuple[Mechanism, ...]
 
-MOST_MECHANISMS, MOST_CONDITIONS = 4, 4
-SHORT, MOST_PARAMETERS = 4, 5  # in one mechanism
+_MOST_MECHANISMS, _MOST_CONDITIONS = 4, 4
+_SHORT, _MOST_PARAMETERS = 4, 5  # in one mechanism
 # Prices, in units of the log likelihood. The best of d idle parameters gains about log(d) by chance.
 _TERM_PRICE, _EDGE_PRICE, _MECHANISM_PRICE = 2.5, 1.5, 1.0
 _LEAST_SHARE = 0.012  # of the loss without any rule: with many runs, a term must matter and not only be real
-_LONG_FACTOR = 2.5  # for each parameter past SHORT
-MIXED_PRICE, SUM_PRICE = 3.0, 0.5  # a power law reads best, and a sum with some logarithms worst
+_LONG_FACTOR = 2.5  # for each parameter past _SHORT
+_MIXED_PRICE, _SUM_PRICE = 3.0, 0.5  # a power law reads best, and a sum with some logarithms worst
 _LEAST_STEP = 0.1  # a smaller fall of the cost is only a fit that has converged further
 _SEEDS = 2  # thresholds tried as the start of a mechanism, or of a further condition
 _FIRST_SHARPNESS = 6.0  # log-odds in a standard deviation, for a new edge
@@ -41,7 +41,7 @@ class Search:
     def best(self) -> SoftFit:
         """Mechanisms are added one at a time. Each is grown before it is judged, and then all may change."""
         best = self.nothing
-        while (count := len(best.mechanisms)) < MOST_MECHANISMS:
+        while (count := len(best.mechanisms)) < _MOST_MECHANISMS:
             unexplained = (1 - best.strikes).prod(axis=0)
             starts = [(*best.mechanisms, cut) for cut in self._thresholds(unexplained)]
             grown = [self._climb(self._fit(start, best), count) for start in starts]
@@ -62,16 +62,16 @@ class Search:
             return 0
         if any(term.logged and term.may_be_zero for term in chosen):
             return np.inf
-        return MIXED_PRICE if any(term.logged for term in chosen) else SUM_PRICE
+        return _MIXED_PRICE if any(term.logged for term in chosen) else _SUM_PRICE
 
     def _price(self, draft: Draft) -> float:
-        price = 0.0 if len(draft) <= MOST_MECHANISMS else np.inf
+        price = 0.0 if len(draft) <= _MOST_MECHANISMS else np.inf
         for mechanism in draft:
             terms = [term for edge in mechanism.edges for term in edge.terms]
             parameters = len(set(self.terms.owner[terms].tolist()))
-            if parameters > MOST_PARAMETERS or len(mechanism.edges) > MOST_CONDITIONS:
+            if parameters > _MOST_PARAMETERS or len(mechanism.edges) > _MOST_CONDITIONS:
                 return np.inf
-            price += self.term_price * (len(terms) + (_LONG_FACTOR - 1) * max(parameters - SHORT, 0))
+            price += self.term_price * (len(terms) + (_LONG_FACTOR - 1) * max(parameters - _SHORT, 0))
             price += _MECHANISM_PRICE + sum(_EDGE_PRICE + self.form_price(e.terms) for e in mechanism.edges)
         return price
 

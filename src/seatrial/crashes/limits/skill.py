@@ -10,7 +10,7 @@ from seatrial.crashes.arrays import Flags, Floats
 from seatrial.crashes.skill.ranking import auc
 
 # How much of the committee's lead over chance the limits must reach: in ranking runs, and in excluding them.
-NEAR_IN_AUC, NEAR_IN_FAILURES = 0.85, 2 / 3
+_NEAR_IN_AUC, _NEAR_IN_FAILURES = 0.85, 2 / 3
 _BEYOND_CHANCE = 4.0  # standard errors, for the failures among the runs kept
 
 
@@ -53,6 +53,6 @@ class LimitSkill:
         lead = by_chance - self.failures_kept
         return bool(
             lead > _BEYOND_CHANCE * error
-            and lead >= NEAR_IN_FAILURES * (by_chance - self.committee_failures_kept)
-            and self.auc - 0.5 >= NEAR_IN_AUC * (self.committee_auc - 0.5)
+            and lead >= _NEAR_IN_FAILURES * (by_chance - self.committee_failures_kept)
+            and self.auc - 0.5 >= _NEAR_IN_AUC * (self.committee_auc - 0.5)
         )
