@@ -14,7 +14,7 @@ from seatrial.crashes.advice.safe_box import SafeBox, checked_on, find_safe_box
 from seatrial.crashes.advice.screen import possible_runs
 from seatrial.crashes.arrays import Flags, Floats, Indices
 from seatrial.crashes.committees.model import FittedModel
-from seatrial.crashes.committees.predictor import Votes
+from seatrial.crashes.committees.predictor import Sample, Votes
 from seatrial.crashes.committees.training import Learned, Method, TooFewRuns, learn
 from seatrial.crashes.data.dependence import Dependence, find_dependence
 from seatrial.crashes.data.features import is_odd
@@ -23,7 +23,7 @@ from seatrial.crashes.data.replicates import find_replicates
 from seatrial.crashes.limits.findings import LimitFindings, LimitRuns, Outcome, find_limits
 from seatrial.crashes.sensitivity.causes import Causes, Decomposition, find_causes
 from seatrial.crashes.sensitivity.effects import ObservedRates, RiskMap
-from seatrial.crashes.skill.assessment import Skill, measure_skill, rank_sum_p
+from seatrial.crashes.skill.assessment import ALPHA, Skill, dependence_p, measure_skill, rank_sum_p
 from seatrial.crashes.skill.ranking import ThresholdCurve
 from seatrial.crashes.skill.rules import (
     RuleScore,
@@ -152,7 +152,7 @@ class CrashFindings:
     @property
     def screened_out(self) -> Flags:
         """For each row of the table, whether screening would have skipped it."""
-        return (self.votes.mean >= self.fitted.threshold) | self.limits.fails(self.runs.values)
+        return self.votes.mean >= self.fitted.threshold
 
     @property
     def ranked_names(self) -> list[str]:
@@ -228,7 +228,7 @@ def _mode(
 ) -> FailureMode:
     """A run that died of something else might have died of this too, so it does not train.
 
-    It still judges the drivers: a parameter that only tells where such runs are missing is of no help there.
+    It still judges skill and drivers, lest the model get credit for knowing where such runs are missing.
     """
     failures, unit, outcome = int(failed[runs.counted].sum()), runs.unit[runs.trains], failed[runs.trains]
     known = outcome | ~runs.failed[runs.trains]
@@ -245,6 +245,11 @@ def _mode(
         learned.unseen.mean,
         learned.predictor.risk(unit[~known]),
     )
+    if not known.all() and learned.skill.has_skill:
+        p_value = max(
+            learned.skill.p_value, dependence_p(Sample(np.nan_to_num(unit, nan=0.5), outcome, groups), unseen)
+        )
+        learned = replace(learned, skill=replace(learned.skill, p_value=p_value, has_skill=p_value <= ALPHA))
     trained = _Trained(learned, History(unit, outcome, folds, groups, runs.unit[~runs.trains]))
     return FailureMode(failures, learned.skill, _causes(trained, possible, plan, rng), unseen=unseen)
 
@@ -274,12 +279,15 @@ def _limits(findings: CrashFindings, rng: np.random.Generator) -> LimitFindings:
         values = {name: column[evaluation.rows] for name, column in runs.values.items()}
         return LimitRuns(values, evaluation.failed, evaluation.votes.mean, evaluation.groups)
 
-    modes = {
-        name: Outcome(runs.modes[name][runs.trains], mode.unseen)
-        for name, mode in findings.modes.items()
-        if mode.causes is not None and mode.unseen is not None
-    }
-    if findings.causes is None and not modes:
+    def outcome(name: str, mode: FailureMode) -> Outcome | None:
+        return (
+            Outcome(runs.modes[name][runs.trains], mode.unseen)
+            if mode.causes and mode.unseen is not None
+            else None
+        )
+
+    modes = {name: outcome(name, mode) for name, mode in findings.modes.items()}
+    if findings.causes is None and not any(modes.values()):
         return LimitFindings()
     anywhere = np.empty(0) if possible.is_whole_space else possible.sample(_POSSIBLE_POINTS, rng)
     return find_limits(

@@ -1,10 +1,17 @@
 """Only true causes are named, and on the side on which they act."""
 
+from types import SimpleNamespace
+
 import numpy as np
 import pandas as pd
 import pytest
+from scipy.special import expit
 
 import seatrial
+from seatrial import Parameter, Space
+from seatrial.crashes.data.history import History
+from seatrial.crashes.sensitivity.evidence import evidence_for
+from seatrial.crashes.ties.possible import PossibleRuns
 from seatrial.report.crashes.labels import risky_side
 
 
@@ -56,12 +63,26 @@ def test_a_mode_is_not_blamed_on_what_lets_runs_get_that_far():
     assert [mode.causes.drivers for mode in modes.values()] == [["gate"], ["dt"]]
 
 
+def test_the_evidence_for_an_idle_parameter_is_standard_normal_whatever_the_model_makes_of_it():
+    def members(unit):
+        return np.tile(expit(8 * (unit[:, 0] - 0.7) + 3 * (unit[:, 1] - 0.5)), (6, 1))
+
+    predictor, rows, rng = SimpleNamespace(risk_and_members=members), np.arange(150), np.random.default_rng(4)
+    space, evidence = Space((Parameter("cause"), Parameter("idle"))), []
+    for unit in rng.random((300, 150, 2)):
+        history = History(unit, (unit[:, 0] > 0.7) ^ (rng.random(150) < 0.1), rows % 5, rows, unit[:0])
+        evidence.append(
+            [evidence_for(predictor, history, PossibleRuns(space, unit), rows, axis) for axis in (0, 1)]
+        )
+    cause, idle = np.transpose(evidence)
+    assert cause.min() > 4 and abs(idle.mean()) < 0.2 and 0.85 < idle.std() < 1.15
+
+
 @pytest.mark.slow
-def test_idle_parameters_are_seldom_named():
-    idle = named = 0
-    for seed in range(10):
-        rng = np.random.default_rng(seed)
-        runs = pd.DataFrame(rng.random((120, 12))).add_prefix("p")
-        drivers = set(seatrial.analyze_crashes(runs, (runs["p0"] > 0.75) ^ (rng.random(120) < 0.1)).drivers)
-        idle, named = idle + bool(drivers - {"p0"}), named + ("p0" in drivers)
-    assert idle <= 1 and named == 10
+def test_bad_nodes_do_not_inherit_the_cause_of_another_mode():
+    rng = np.random.default_rng(3)
+    runs = pd.DataFrame(rng.random((300, 2)), columns=["dt", "idle"])
+    runs["end"] = np.select([rng.random(300) < 0.12, runs["dt"] > 0.55], ["node", "unstable"], "ok")
+    found = seatrial.analyze_crashes(runs, ["end == node", "end == unstable"], parameters="dt")
+    assert not found.findings.modes["end == node"].skill.has_skill
+    assert [limit.mode for limit in found.limits] == ["end == unstable"]

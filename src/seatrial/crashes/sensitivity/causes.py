@@ -42,6 +42,7 @@ _LEAST_INTERACTION = 0.001  # a smaller share would print as 0.0%
 
 # Drivers.
 _LARGE_SHARE, _LEVEL_OF_A_LARGE_SHARE, _LEVEL_OF_SMALL_SHARES = 0.08, 0.025, 0.01
+_NOISE_PER_MISRANKING = 0.7  # the share that noise may reach, for each unit of 1 - AUC
 _LEAST_SHARE = 0.01  # of the variance: less is not worth acting on, however sure
 _MOST_TESTED = 16
 _IDLE = 1.0  # standard errors of evidence
@@ -158,9 +159,10 @@ def _ranked(names: list[str], shares: list[VarianceShare]) -> dict[str, Variance
     return dict(sorted(zip(names, shares, strict=True), key=lambda item: -item[1].total))
 
 
-def _is_driver(share: float, evidence: float, parameters: int) -> bool:
+def _is_driver(share: float, evidence: float, parameters: int, auc: float) -> bool:
     """Chance seldom gives an idle parameter a large share. At a small one, each has had its try."""
-    level = _LEVEL_OF_A_LARGE_SHARE if share >= _LARGE_SHARE else _LEVEL_OF_SMALL_SHARES / parameters
+    is_large = share >= max(_LARGE_SHARE, _NOISE_PER_MISRANKING * (1 - auc))
+    level = _LEVEL_OF_A_LARGE_SHARE if is_large else _LEVEL_OF_SMALL_SHARES / parameters
     return bool(evidence > -ndtri(level))
 
 
@@ -234,7 +236,7 @@ def find_causes(
             acts_alone=parameters[name].main > _LEAST_MAIN_PART * parameters[name].total,
         )
         for name in evidence
-        if _is_driver(parameters[name].total, evidence[name], len(names) - len(leaders))
+        if _is_driver(parameters[name].total, evidence[name], len(names) - len(leaders), learned.skill.auc)
     }
     interactions = {
         tuple(names[axis] for axis in axes): float(share[0]) for axes, share in best.interactions.items()
