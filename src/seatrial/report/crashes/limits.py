@@ -14,6 +14,7 @@ from seatrial.report.crashes.labels import percent
 from seatrial.report.render.document import Element, Section, Table, Text
 
 _FORTRAN_WIDTH = 100  # free form allows 132
+_MODE_WIDTH = 45  # the table of modes has their whole messages
 _MOSTLY = 0.9  # of the runs beyond a limit must have failed, to say without more ado that runs fail there
 
 
@@ -57,7 +58,7 @@ def _limits_table(limits: Sequence[Limit], together: Together) -> Table:
 
     columns = {
         "Failures lie where": [limit.expression for limit in limits],
-        "Mode": [limit.mode or "" for limit in limits],
+        "Mode": [_shortened(limit.mode or "") for limit in limits],
         "Failed there": [failed(limit.training) for limit in limits],
         "Held out": [failed(limit.holdout) for limit in limits],
         "Space kept": [percent(limit.share) for limit in limits],
@@ -70,6 +71,10 @@ def _limits_table(limits: Sequence[Limit], together: Together) -> Table:
         "Failed there: of the training runs. Folds: how often the search, repeated without a fold, "
         "chose the same parameters.",
     )
+
+
+def _shortened(mode: str) -> str:
+    return mode if len(mode) <= _MODE_WIDTH else f"{mode[: _MODE_WIDTH - 3]}..."
 
 
 def _skill_table(together: Together) -> Table:
