@@ -87,9 +87,7 @@ def test_every_flag_has_a_keyword_of_its_commands_function():
     for name in commands.keys() - {"evv"}:  # whose Python form takes flags too
         keywords = inspect.signature(getattr(seatrial, FUNCTIONS.get(name, name))).parameters
         flags = {flag for option in commands[name].params for flag in option.opts if flag.startswith("--")}
-        for flag in flags - {"--json"}:
-            if flag == "--bisect":  # only the exit status
-                continue
+        for flag in flags - {"--json", "--bisect"}:  # these set only the output and the exit status
             assert KEYWORDS.get(flag) in keywords, f"seatrial {name} {flag}: add it to keywords.py"
 
 

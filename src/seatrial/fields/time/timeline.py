@@ -66,7 +66,7 @@ class Timeline:
 
     @property
     def begins_after_start(self) -> bool:
-        """Whether the first record is no initial state: it is a mean, or up to a step past the time's zero."""
+        """Whether the first record is no initial state: a mean, or up to a step past the time's zero."""
         if not self.has_instants:
             return True
         if self.reference is None or len(self.records) < 2:

@@ -99,11 +99,12 @@ def _advice(findings: PilotFindings) -> Iterator[Element]:
     if not (harmless or findings.coarse) and chosen.spread < SINGLE_SPREAD:
         as_long = (option for option in findings.options if option.records == chosen.records)
         wide = [option.amplitude for option in as_long if option.spread >= SINGLE_SPREAD]
-        instead = f"An amplitude of {min(wide):g} should pass it." if wide else ""
         yield Text(
             "At this amplitude only round-off is harmless. A change that rounds to single precision, or that "
-            f"stops a solver elsewhere, fails. To allow such a build, name it with --harmless. {instead}".rstrip()
+            "stops a solver elsewhere, fails. To allow such a build, name it with --harmless."
         )
+        if wide:
+            yield Text(f"An amplitude of {min(wide):g} should bury the rounding of single precision.")
 
 
 def _variants(findings: PilotFindings) -> list[Element]:
