@@ -178,6 +178,8 @@ def test_unchanged_twins_fail_no_more_often_than_alpha():
 def test_too_few_twins_to_part_can_fail_but_pass_with_a_doubt():
     assert not seatrial.compare(*twins(0, 5, 5, shift=5))
     assert "twins" in seatrial.compare(*twins(0, 5, 5)).doubts[0]
+    published = seatrial.compare(*twins(0), rule="fdr")
+    assert len(published.findings.test_members) == 16 and "twins" in published.doubts[0]
 
 
 @pytest.mark.parametrize("cells", [1, 2, 40])

@@ -132,7 +132,8 @@ def _compare_finished(
     # Between close twins, chance alone fails no comparison. All else needs independent members.
     if twins and not is_settled and (passed or not are_close):
         parted = without_copies(control, test, one_of_each(pairs, size, len(test.members)))
-        if can_reach(len(parted[0].members), len(parted[1].members), options.alpha):
+        is_enough = can_reach(len(parted[0].members), len(parted[1].members), options.alpha)
+        if is_enough and options.rule != "fdr":  # the published rule takes all members
             findings = _compare_finished(*parted, options, rng, mapper, sink)
             return replace(findings, twins=replace(twins, are_parted=True))
         doubts.append("the sides are twins, which can hide a small change: give one of them another seed")

@@ -5,6 +5,7 @@ from __future__ import annotations
 import shutil
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import asdict, dataclass, replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -92,9 +93,10 @@ def _run(test: EvvTest, rng: int) -> EvvOutcome:
     control, changed = test.histories()
     variables, one_sided = _present(test, control[0][0], changed[0][0])
     files = [[path for paths in case for path in paths] for case in (control, changed)]
-    comparison = compare(
-        *files, variables=variables, alpha=test.alpha, rng=rng, period="all", keep_cells=False
+    compared = partial(
+        compare, *files, variables=variables, alpha=test.alpha, rng=rng, period="all", keep_cells=False
     )
+    comparison = compared()
     inputs = comparison.inputs
     described = {**inputs.described, "cases": f"{test.test_case} against {test.ref_case}"}
     notes = [f"Only one case holds {listing(one_sided, 20)}: not compared."] if one_sided else []
@@ -110,7 +112,8 @@ def _run(test: EvvTest, rng: int) -> EvvOutcome:
         passed = comparison.passed or (not findings.blow_ups and 0 < rejecting <= allowed)
         return EvvOutcome(Summary(passed, len(variables), rejecting, critical), comparison, None)
     if test.is_ocean:
-        counts = evv_rule.by_cells(findings, test)
+        lacks_members = findings.twins and findings.twins.are_parted  # which EVV would count
+        counts = evv_rule.by_cells(compared(rule="fdr").findings if lacks_members else findings, test)
     else:
         counts = evv_rule.by_global_means(control, changed, variables, test)
     rejecting = sum(count.rejects for count in counts)

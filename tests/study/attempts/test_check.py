@@ -187,6 +187,18 @@ def test_variants_that_would_overwrite_each_others_build_are_refused(rod):
     assert not seatrial.check("study.toml", "baseline", variant="bug")
 
 
+@pytest.mark.slurm
+def test_a_queue_gives_the_verdict_of_this_machine(rod):
+    if not shutil.which("scontrol") or subprocess.run(["scontrol", "ping"], capture_output=True).returncode:
+        pytest.skip("no Slurm answers")
+    edit("[model]", '[run]\nwalltime = "10m"\n[model]')
+    here, queued = (
+        seatrial.check("study.toml", "baseline", variant="bug", scheduler=where)
+        for where in ("local", "slurm")
+    )
+    assert not queued and (queued.runs_made, queued.looks) == (3, here.looks)
+
+
 def test_the_assertion_fails_with_the_verdict(rod):
     assert assert_same_model("study.toml", "baseline").runs_made == 1
     with pytest.raises(AssertionError, match=r"FAIL: .* heat"):

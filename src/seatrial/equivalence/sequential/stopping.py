@@ -182,7 +182,9 @@ def decide(
         sides, rng = sides_at(control, test, look.members), np.random.default_rng(seed)
         findings = compare_ensembles(*sides, rule.options(look), rng, sink=sink)
         p_value = findings.p_value
-        if look.can_decide and p_value <= look.passes_above:
+        # Strays can raise a p-value to the chance that one of them falls on the test side, at most.
+        may_pass = p_value <= look.passes_above < look.members / (rule.baseline - 1 + look.members)
+        if may_pass or (look.level and p_value <= look.level):
             p_value = allowing_for_strays(findings, *sides, seed)
         made.append(replace(look, p_value=p_value))
         has_blown_up = not all(isinstance(one, WildMember) for one in findings.blow_ups)

@@ -80,6 +80,7 @@ class StoredEnsemble(Ensemble):
     harmless: Harmless = field(default_factory=Harmless)  # which ``with_harmless`` turns into allowances
     accepted: Sequence[str] = ()
     _bands: Bands = field(default_factory=Bands)
+    _sizes: dict[tuple[str, int], FieldSize] = field(default_factory=dict, init=False)
 
     def __repr__(self) -> str:
         return f"<ensemble {self.name}: {self.description}>"
@@ -112,10 +113,11 @@ class StoredEnsemble(Ensemble):
         return self.histories[field].dtype
 
     def size_of(self, field: str, member: int) -> FieldSize:
-        extent = self.extents[field]
-        return field_size(
-            self.records[field], member, partial(extent.within, self.fields[field]) if extent else None
-        )
+        if (field, member) not in self._sizes:
+            extent = self.extents[field]
+            kept = partial(extent.within, self.fields[field]) if extent else None
+            self._sizes[field, member] = field_size(self.records[field], member, kept)
+        return self._sizes[field, member]
 
     def read(self, field: str, start: int, out: Floats) -> None:
         self._read(field, self.records[field], start, out[:, None])

@@ -57,7 +57,8 @@ def window(findings: PilotFindings) -> Figure:
     axes.scatter(
         [chosen.records], [math.log10(chosen.amplitude)], 70, style.INK, marker="*", label="the design"
     )
-    panels.decades(axes.yaxis, math.floor(axes.get_ylim()[0]), math.ceil(axes.get_ylim()[1]))
+    amplitudes = [rung.amplitude for rung in findings.rungs]
+    axes.set_yticks(list(map(math.log10, amplitudes)), [f"{amplitude:g}" for amplitude in amplitudes])
     axes.locator_params("x", integer=True)
     axes.set(xlabel="length of a run (records)", ylabel="amplitude (relative)")
     panels.legend(axes, loc="upper left", bbox_to_anchor=(1.02, 1))
