@@ -188,3 +188,26 @@ def test_independent_members_are_not_taken_for_twins(cells):
     for _ in range(15):
         sides = (of_members(t=rng.standard_t(2, (size, cells))) for size in rng.choice([(5, 5), (40, 2)]))
         assert seatrial.compare(*sides).findings.twins is None
+
+
+def test_a_sum_that_should_be_zero_has_the_error_of_the_few_large_cells():
+    def flow(seed, error):
+        values = 1e-14 * noisy(seed, 10, 1e-3, cells=(200,)) * np.linspace(-1, 1, 200)
+        values[:, :20] *= 1e8
+        values[:, -1] = error
+        return of_members(w=values)
+
+    assert seatrial.compare(flow(1, 0), flow(2, 2e-22))
+    assert not seatrial.compare(flow(1, 0), flow(2, 2e-19))
+
+
+def test_a_pass_says_where_the_test_has_lost_precision_or_a_constant_field():
+    control, test = (
+        of_members(t=noisy(1, 10, 3e-7, cells=(80,))),
+        of_members(t=noisy(2, 10, 3e-7, cells=(80,))),
+    )
+    assert not seatrial.compare(control, test).doubts
+    assert "less precisely" in seatrial.compare(control, test.astype("f4")).doubts[0]
+    assert "Not compared: depth" in answer(
+        seatrial.compare(control.assign(depth=("x", np.sin(np.arange(80)))), test)
+    )

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import logging
 import os
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass, replace
@@ -10,14 +9,13 @@ from pathlib import Path
 from typing import Any
 
 from seatrial.api.cells import MOST_KEPT, CellsInMemory, CellSources, Rereading
+from seatrial.api.checking import Checking
 from seatrial.api.compare import Comparison, seed_of
-from seatrial.equivalence.sequential.stopping import ALPHA, MAX_MEMBERS, Decision, Look, StoppingRule, decide
+from seatrial.equivalence.sequential.stopping import ALPHA, MAX_MEMBERS, Decision, Look, StoppingRule
 from seatrial.errors import InputError
 from seatrial.fields.provenance import Provenance
-from seatrial.fields.reading.stored_ensemble import StoredEnsemble
 from seatrial.fields.selection import Levels, Names, PeriodLike, Region, Selection
 from seatrial.inputs.account import InputAccount, Rng, differing_attributes
-from seatrial.inputs.ensembles import open_stored
 from seatrial.inputs.harmless import Accepted, Tolerance, measure_accepted, parse_tolerance, with_harmless
 from seatrial.inputs.pools import open_control
 from seatrial.report.comparison.account import with_account
@@ -25,21 +23,17 @@ from seatrial.report.render.document import Document
 from seatrial.runtime.output import StrPath
 from seatrial.store.baseline import provenance_record
 from seatrial.study.attempts.members import (
-    GrowingEnsemble,
     borrowing,
     differing_settings,
     plan_of,
     refuse_unlike,
     variant_plans,
 )
-from seatrial.study.attempts.workspace import answered_runs, open_workspace
+from seatrial.study.attempts.workspace import open_workspace
 from seatrial.study.launch.command_recipe import CommandRecipe
-from seatrial.study.launch.controller import capacity_of
 from seatrial.study.ledger.folder import read_study_folder
 from seatrial.study.ledger.provenance import read_provenance
 from seatrial.study.spec.file import load_study, with_run_settings
-
-_log = logging.getLogger("seatrial")
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -56,6 +50,7 @@ class Check(Comparison):
 
     runs_made: int
     folder: Path
+    _runs_kept: int
     _decision: Decision
     _baseline: Provenance
 
@@ -74,7 +69,7 @@ class Check(Comparison):
         return super().to_dict() | {
             "alpha": decision.rule.alpha,
             "runs_made": self.runs_made,
-            "runs_kept": decision.members - self.runs_made,
+            "runs_kept": self._runs_kept,
             "twin": {
                 "differences": {gap.field.name: gap.relative for gap in decision.twin.gaps},
                 "alike": decision.twin.are_alike,
@@ -87,7 +82,9 @@ class Check(Comparison):
     def document(self) -> Document:
         from seatrial.report.comparison.check import check_document
 
-        document = check_document(self._decision, self.attributes, self.runs_made, self._baseline.facts)
+        document = check_document(
+            self._decision, self.attributes, self._runs_kept, self.folder, self._baseline.facts
+        )
         return with_account(document, self.inputs)
 
 
@@ -180,35 +177,20 @@ def check(
         recipe.build([plan], workspace.folder)
         recipe.check([plan])
         refuse_unlike(recipe, plan, known)
-        attempt = workspace.begin(recipe.model, recipe.digests(plan, workspace.folder), plan.designs)
-        kept = answered_runs(attempt)
-        runs, sides = GrowingEnsemble(recipe, plan, attempt), list[StoredEnsemble]()
-
-        cells = CellsInMemory(control.fields)
-        sink = cells if sum(field.size for field in control.fields.values()) <= MOST_KEPT else None
-
-        def supply(members: int) -> tuple[StoredEnsemble, StoredEnsemble]:
-            _log.info("Running a twin ..." if members == 1 else f"Running more, to {members} in all ...")
-            before, after = open_stored([baseline, runs.grow(members)], selection, ["baseline", "test"])
-            if after.members and all(line.is_only_start for line in after.timelines.values()):
-                after.doubts = [*after.doubts, "the one record may be the initial state, which tests no code"]
-            sides[:] = with_harmless(before, shares, accepted), after
-            cells.fields = before.fields
-            return sides[0], after
-
-        with workspace.finishing(attempt):
-            decision = decide(supply, rule, capacity=capacity_of(loaded.tables.run), seed=seed, sink=sink)
-        current = read_provenance(read_study_folder(runs.folder)) or known
-        rereading = replace(
-            Rereading.of([baseline, runs.folder], selection, seed), look=decision.deciding_size
-        )
+        is_small = sum(field.size for field in control.fields.values()) <= MOST_KEPT
+        cells = CellsInMemory(control.fields) if is_small else None
+        checking = Checking(recipe, plan, workspace, baseline, selection, shares, accepted, cells)
+        decision, folder, kept = checking.decided(rule, seed)
+        current, sides = read_provenance(read_study_folder(folder)) or known, checking.sides
+        rereading = replace(Rereading.of([baseline, folder], selection, seed), look=decision.deciding_size)
         return Check(
             decision.findings,
             InputAccount.of({"baseline": sides[0], "test": sides[1]}, seed),
             differing_settings(known, current) | differing_attributes(*sides),
-            CellSources(kept=sink, rereading=rereading),
-            answered_runs(attempt) - kept,
-            runs.folder,
+            CellSources(kept=cells, rereading=rereading),
+            checking.runs_made,
+            folder,
+            kept,
             decision,
             known,
         )._saved_in(out)

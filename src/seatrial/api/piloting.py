@@ -8,8 +8,15 @@ from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from seatrial.equivalence.scan.round_off import field_round_off
-from seatrial.equivalence.sequential.design import Option, PilotFindings, Tried, best_options, weigh_options
+from seatrial.equivalence.scan.round_off import is_coarse
+from seatrial.equivalence.sequential.design import (
+    Option,
+    PilotFindings,
+    Tried,
+    as_tried,
+    best_options,
+    weigh_options,
+)
 from seatrial.equivalence.sequential.ladder import TWINS, Rung, Step, measure_steps
 from seatrial.equivalence.sequential.stopping import StoppingRule, decide
 from seatrial.errors import InputError, listing
@@ -27,7 +34,6 @@ from seatrial.study.spec.plan import RunPlan
 LADDER = (1e-14, 1e-12, 1e-10, 1e-8, 1e-6, 1e-4)
 
 _MOST_TRIED = 3  # designs, as each takes a baseline
-_DOUBLE = 1e-15  # the round-off of a value in double precision is below this
 
 _log = logging.getLogger("seatrial")
 
@@ -120,7 +126,10 @@ class Piloting:
                 return before, after
 
             decision = decide(supply, self.rule, capacity=capacity_of(self.study.tables.run))
-            tried[plan.variant] = Tried(plan in self.harmless, decision.findings.passed, decision.members)
+            at_fault = [found.field.name for found in decision.findings.fields if found.at_fault]
+            tried[plan.variant] = Tried(
+                plan in self.harmless, decision.findings.passed, decision.members, at_fault
+            )
         return tried
 
     def findings(self, amplitudes: Sequence[float]) -> PilotFindings:
@@ -130,6 +139,7 @@ class Piloting:
         trials = []
         for option in best[:_MOST_TRIED] if self._plans[1:] else ():
             trials.append((option, self._try(option, option.records < longest)))
+            options = as_tried(options, *trials[-1])
             wrong = {name for name, one in trials[-1][1].items() if not one.is_right}
             if wrong <= {*best[0].alarms, *best[0].misses}:  # no other design is expected to do better
                 break
@@ -137,15 +147,10 @@ class Piloting:
             trials, key=lambda t: sum(not one.is_right for one in t[1].values()), default=(best[0], {})
         )
         assert self.sample is not None
-        return PilotFindings(
-            rungs, options, chosen, tried, self.rule, self.sets_records, _coarse(self.sample)
-        )
+        coarse = [name for name in self.sample.fields if is_coarse(self.sample, name)]
+        return PilotFindings(rungs, options, chosen, tried, self.rule, self.sets_records, coarse)
 
 
 def _crash(folder: Path) -> str:
     reasons = [run.reason for run in read_study_folder(folder).runs if run.status == CRASHED]
     return f"the unchanged model crashed: {reasons[0]}" if reasons else ""
-
-
-def _coarse(ensemble: StoredEnsemble) -> list[str]:
-    return [name for name in ensemble.fields if field_round_off([ensemble], name)[0].relative > _DOUBLE]

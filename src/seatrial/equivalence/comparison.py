@@ -13,7 +13,13 @@ from numpy.typing import NDArray
 
 from seatrial.equivalence.cell_tests.fdr import Tally, adjusted_family
 from seatrial.equivalence.diagnosis.change import describe_change
-from seatrial.equivalence.diagnosis.doubts import Oddities, copied_doubt, find_doubts, find_oddities
+from seatrial.equivalence.diagnosis.doubts import (
+    Oddities,
+    copied_doubt,
+    find_doubts,
+    find_oddities,
+    precision_doubts,
+)
 from seatrial.equivalence.diagnosis.onset import Course, find_onset, follow
 from seatrial.equivalence.diagnosis.onset_maps import with_onset_maps
 from seatrial.equivalence.diagnosis.outliers import find_outliers
@@ -139,6 +145,9 @@ def _compare_finished(
         doubts.append("the sides are twins, which can hide a small change: give one of them another seed")
     outliers = [outlier for field in fields for outlier in field.outliers]
     doubts += find_doubts([field.oddities for field in fields], judgement.unjudged)
+    doubts += precision_doubts(
+        control, test, (found.field.name for found, _ in concluded if found.near_round_off)
+    )
     if options.rule == "fdr" and any(map(planes_of, control.fields.values())):
         doubts.append("the FDR rule tests time means only")
     findings = ComparisonFindings(

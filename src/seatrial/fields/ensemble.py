@@ -103,6 +103,7 @@ class FieldSize(NamedTuple):
     contrast: float  # from place to place
     root_mean_square: float
     is_single: bool  # every value fits float32, whatever it is stored as
+    has_both_signs: bool = False  # so that a small value may be the sum of large ones
 
 
 class Allowance(NamedTuple):

@@ -79,6 +79,12 @@ def test_an_interrupted_check_goes_on_unless_the_build_has_changed(rod, monkeypa
     mended = seatrial.check("study.toml", "baseline", variant="bug")
     assert mended and mended.runs_made == 1
 
+    interrupted()
+    assert seatrial.check("study.toml", "baseline", variant="bug").to_dict()["runs_kept"] == 1
+    interrupted()
+    monkeypatch.setenv("ROD_CHANGE", "late")  # which no file shows
+    assert not seatrial.check("study.toml", "baseline", variant="bug")
+
 
 def test_a_pass_on_what_may_be_the_initial_state_alone_says_so(rod):
     assert not seatrial.check("study.toml", "runs/control").doubts
@@ -175,7 +181,7 @@ def test_compare_says_that_a_second_study_made_twins(rod, monkeypatch):
         seatrial.run("study.toml", change, variant="control")
         result = seatrial.compare("baseline", f"{change}/control")
         assert result.passed == passed
-        assert any("20 test members are twins" in note for note in result.notes)
+        assert any("twins of control members: 20" in note for note in result.notes)
 
 
 def test_variants_that_would_overwrite_each_others_build_are_refused(rod):

@@ -2,15 +2,17 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from seatrial.equivalence.findings import BlowUp, Outlier
+from seatrial.equivalence.scan.round_off import is_coarse
 from seatrial.equivalence.scan.scanner import Scan
 from seatrial.errors import listing
+from seatrial.fields.ensemble import Ensemble
 
 _STRAY = 10  # times as far as any control member strays in any record
 _FEWEST_VALUES = 4  # of the control, to know how far that is
@@ -57,6 +59,15 @@ def find_doubts(oddities: Sequence[Oddities], unjudged: Sequence[BlowUp]) -> Ite
     if unjudged:
         fields = listing(dict.fromkeys(found.field for found in unjudged), 3)
         yield f"{fields} blows up at the end of the runs, in the control too"
+
+
+def precision_doubts(control: Ensemble, test: Ensemble, names: Iterable[str]) -> list[str]:
+    """``names`` are the fields in which round-off matters. The coarser side sets how much is ignored."""
+    coarser = [name for name in names if is_coarse(test, name) and not is_coarse(control, name)]
+    cause = (
+        f"the test stores {listing(coarser, 3)} less precisely than the control, which hides small changes"
+    )
+    return [cause] if coarser else []
 
 
 def copied_doubt(copied: int, members: int) -> str:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -17,10 +17,17 @@ _OWN = 2
 # In epsilons of the field's size, by the type's bytes: a sum that should be zero has the error of its terms.
 # A real model's reordered sums move double precision by up to 600. Single precision has little to spare.
 _OF_FIELD = {4: 8, 8: 2048}
+# Of the root mean square. In a flow that starts from rest, the median cell holds nothing but round-off.
+_OF_CANCELLING = 64 * float(np.finfo(np.float64).eps)
 # Members that differ by round-off alone span several times the largest shift.
 RANGE_IN_SHIFTS = 4
 # This only warns. In float64, a perturbation starts at some hundreds of epsilons.
 _NEAR = {4: 64, 8: 100_000}
+
+
+def _power_of_two(size: float) -> float:
+    """So that it hardly ever matters which member gave the size."""
+    return 2.0 ** math.floor(math.log2(size)) if size else 0.0
 
 
 @dataclass(frozen=True)
@@ -34,12 +41,10 @@ class RoundOff:
     def of(cls, dtype: DTypeLike, rounding: Rounding = UNROUNDED, magnitude: float = 0.0) -> RoundOff:
         precision = np.finfo(dtype)
         epsilon, width = float(precision.eps), precision.dtype.itemsize
-        # A power of two, so that it hardly ever matters which member gave the magnitude.
-        size = 2.0 ** math.floor(math.log2(magnitude)) if magnitude else 0.0
         return cls(
             max(_OWN * epsilon, rounding.relative),
             max(float(precision.smallest_normal), rounding.absolute),
-            _OF_FIELD[width] * epsilon * size,
+            _OF_FIELD[width] * epsilon * _power_of_two(magnitude),
             _NEAR[width] * epsilon,
         )
 
@@ -56,7 +61,18 @@ def field_round_off(ensembles: Sequence[Ensemble], name: str) -> tuple[RoundOff,
     fields = [ensemble.fields[name] for ensemble in ensembles]
     is_single = any(size.is_single for size in sizes) or any(f.stored_dtype.itemsize < 8 for f in fields)
     rounding = Rounding.coarsest(field.rounding for field in fields)
-    return RoundOff.of(np.float32 if is_single else np.float64, rounding, size.magnitude), size
+    found = RoundOff.of(np.float32 if is_single else np.float64, rounding, size.magnitude)
+    if size.has_both_signs:
+        found = replace(
+            found, computed=max(found.computed, _OF_CANCELLING * _power_of_two(size.root_mean_square))
+        )
+    return found, size
+
+
+def is_coarse(ensemble: Ensemble, name: str) -> bool:
+    """Whether a field is stored in less than double precision."""
+    field = ensemble.fields[name]
+    return field.stored_dtype.itemsize < 8 or any(field.rounding) or ensemble.size_of(name, 0).is_single
 
 
 def without_round_off(means: NDArray[Any], bounds: NDArray[Any], control: int) -> NDArray[Any]:

@@ -129,7 +129,10 @@ def measure_steps(control: Ensemble, variants: Mapping[str, tuple[Ensemble, Ense
         else [Step(*pair) for pair in zip(axis.edges[1:], axis.times, strict=True)]
     )
     for name, own in control.fields.items():
-        for place, spread in zip(_places(own.history, axis), _spreads(control, own), strict=True):
+        # A field without times is written whenever the run ends.
+        for place, spread in zip(
+            _places(own.history, axis) if own.history else [0], _spreads(control, own), strict=True
+        ):
             steps[place].spreads[name] = spread
     for variant, (before, after) in variants.items():
         for step in steps:

@@ -14,6 +14,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from seatrial.equivalence.comparison import CellSink, compare_ensembles
+from seatrial.equivalence.diagnosis.doubts import precision_doubts
 from seatrial.equivalence.findings import ComparisonFindings, Twins, WildMember
 from seatrial.equivalence.options import MOST_MEMBERS, VerdictOptions
 from seatrial.equivalence.sequential.strays import allowing_for_strays
@@ -156,14 +157,17 @@ def sides_at(control: Ensemble, test: Ensemble, members: int) -> tuple[Ensemble,
     return without_members(control, [0]), with_members(test, range(min(members, len(test.members))))
 
 
+def first_twins(control: Ensemble, test: Ensemble) -> Twins:
+    pairs = [(control.members[0], name) for name in test.members[:1]]
+    return Twins(pairs, [] if test.crashed else twin_gaps(control, test, [(0, 0)], thread_map))
+
+
 def decide(
     supply: Supply, rule: StoppingRule, *, capacity: int = 1, seed: int = 0, sink: CellSink | None = None
 ) -> Decision:
     """``capacity`` is how many runs can be made at once. ``sink`` is left with the last look's cells."""
     control, test = supply(1)
-    twin = Twins([(control.members[0], name) for name in test.members[:1]])
-    if not test.crashed:
-        twin = replace(twin, gaps=twin_gaps(control, test, [(0, 0)], thread_map))
+    twin = first_twins(control, test)
     # Records after the period are not compared, but a blow-up in them still fails.
     if twin.are_alike and not any(map(test.has_ending, test.fields)):
         return Decision(_of_twins(control, test, twin, rule), rule, [], twin, len(test.members))
@@ -221,7 +225,9 @@ def _of_twins(control: Ensemble, test: Ensemble, twin: Twins, rule: StoppingRule
         fields=[],
         scores=np.zeros(1),
         identical=not any(gap.relative for gap in twin.gaps),
-        doubts=list(dict.fromkeys([*control.doubts, *test.doubts])),
+        doubts=list(
+            dict.fromkeys([*precision_doubts(control, test, control.fields), *control.doubts, *test.doubts])
+        ),
         twins=twin,
         accepted=control.accepted,
     )

@@ -54,4 +54,5 @@ def field_size(
     contrast = float(np.median(np.abs(values - values[middle])))
     usual = sizes[sizes / _MARKER < sizes[middle]]
     root_mean_square = float(usual[-1] * np.sqrt(np.mean((usual / usual[-1]) ** 2)))
-    return FieldSize(float(sizes[middle]), contrast, root_mean_square, _fits_single(records, member))
+    is_single, has_both_signs = _fits_single(records, member), bool(values[0] < 0 < values[-1])
+    return FieldSize(float(sizes[middle]), contrast, root_mean_square, is_single, has_both_signs)

@@ -161,6 +161,8 @@ class _Judge:
 
     def _decide_on_constant(self) -> LeftOut | None:
         if None in self.entries:
+            if self.entries[0] is not None and self.kind is Kind.CONSTANT:
+                return LeftOut("only the control has it", True)
             # A single run cannot show that a variable is constant.
             is_unknown = any(len(inventory.members) == 1 for inventory, _ in self.held)
             return self._unmatched("only one side has it") if is_unknown else LeftOut("only one side has it")

@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
+from pathlib import Path
 
 from seatrial.equivalence.findings import ComparisonFindings
 from seatrial.equivalence.sequential.stopping import Decision
@@ -18,7 +19,8 @@ from seatrial.report.render.numbers import counted, p_text
 def check_document(
     decision: Decision,
     attributes: Mapping[str, tuple[str | None, str | None]],
-    runs_made: int,
+    runs_kept: int,
+    folder: Path,
     facts: Mapping[str, str],
 ) -> Document:
     findings, rule = decision.findings, decision.rule
@@ -26,7 +28,7 @@ def check_document(
         f"{counted(decision.members, 'run')} against a baseline of {rule.baseline}, alpha = {rule.alpha:g}"
     )
     document = comparison_document(findings, attributes)
-    way = Section("How it was decided", list(_way(decision, runs_made, facts)))
+    way = Section("How it was decided", list(_way(decision, runs_kept, folder, facts)))
     return replace(
         document,
         answer=headline(findings, figures) + _would_have_found(findings),
@@ -44,7 +46,7 @@ def _would_have_found(findings: ComparisonFindings) -> str:
     return f" It would have found a shift of a whole field by {', or '.join(ends)}."
 
 
-def _way(decision: Decision, runs_made: int, facts: Mapping[str, str]) -> Iterator[Element]:
+def _way(decision: Decision, runs_kept: int, folder: Path, facts: Mapping[str, str]) -> Iterator[Element]:
     twin = decision.twin
     if twin.gaps and not decision.findings.identical:
         gaps = sorted(twin.gaps, key=lambda gap: (gap.is_harmless, -gap.relative))
@@ -65,8 +67,10 @@ def _way(decision: Decision, runs_made: int, facts: Mapping[str, str]) -> Iterat
         ]
         caption = "Each look has a share of alpha. The fields' p-values are those of the last."
         yield Table(("Runs", "p", "Fails at", "Passes above"), limits, caption)
-    if kept := decision.members - runs_made:
-        yield Text(f"Kept from an interrupted check of this build: {counted(kept, 'run')}.")
+    if runs_kept:
+        yield Text(f"Kept from an interrupted check: {counted(runs_kept, 'run')}.")
+    if decision.findings.blow_ups:
+        yield Text(f"The runs and their logs are in {folder / 'runs'}.")
     if "date" in facts:
         commit = f" at commit {facts['commit']}" if "commit" in facts else ""
         yield Text(f"The baseline's runs began on {facts['date']}{commit}.")

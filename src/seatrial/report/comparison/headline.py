@@ -4,10 +4,11 @@ from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
 
-from seatrial.equivalence.findings import ComparisonFindings
+from seatrial.equivalence.findings import ComparisonFindings, WildMember
 from seatrial.errors import listing
 from seatrial.report.render.numbers import counted, p_text
 
+_NAMED = 4  # fields with their tolerances
 _SMALLEST_PERCENT = 1e-4  # a smaller share reads better as a power of ten
 
 
@@ -17,7 +18,9 @@ def headline(findings: ComparisonFindings, figures: str = "") -> str:
         return _identical(findings)
     if findings.blow_ups:
         members = dict.fromkeys(blow_up.member for blow_up in findings.blow_ups)
-        return f"FAIL: {counted(len(members), 'test member')} crashed or blew up: {listing(members)}."
+        are_wild = all(isinstance(blow_up, WildMember) for blow_up in findings.blow_ups)
+        what = "strayed far beyond every control member" if are_wild else "crashed or blew up"
+        return f"FAIL: {counted(len(members), 'test member')} {what}: {listing(members)}."
     if not figures:
         sizes = f"{len(findings.control_members)} + {len(findings.test_members)} members"
         figures = f"p = {p_text(findings.p_value)}, alpha = {findings.options.alpha:g}, {sizes}"
@@ -43,10 +46,12 @@ def ignored_shifts(tolerance: Mapping[str, float], accepted: Sequence[str], fiel
         )
     shares = {name: f"{share:.2g}" for name, share in sorted(tolerance.items(), key=lambda entry: -entry[1])}
     largest = next(iter(shares.values()))
-    if len(shares) == fields and len(set(shares.values())) == 1:
-        sizes = f"{largest} of a field's size"
+    if len(set(shares.values())) == 1 and (len(shares) == fields or len(shares) > _NAMED):
+        sizes = f"{largest} of a field's size" + f", in {len(shares)} of {fields} fields" * (
+            len(shares) < fields
+        )
     else:
-        sizes = listing((f"{share} of {name}" for name, share in shares.items()), 4)
+        sizes = listing((f"{share} of {name}" for name, share in shares.items()), _NAMED)
     return f" Ignored: shifts up to {sizes}{f', with {listing(accepted, 3)} accepted' if accepted else ''}."
 
 

@@ -92,8 +92,8 @@ def _advice(findings: PilotFindings) -> Iterator[Element]:
         yield Text("The model is not told {{ records }}, so shorten the run in its own settings.")
     if not all(one.passed for one in harmless):
         yield Text(
-            "To pass a harmless build anyway, run a few members of it, and store them in the baseline with "
-            "`seatrial baseline --accept`.",
+            "To pass a harmless build anyway, give the baseline a tolerance, or a few runs of that build: "
+            "`seatrial baseline --tolerance` or `--accept`.",
             warning=True,
         )
     if not (harmless or findings.coarse) and chosen.spread < SINGLE_SPREAD:
@@ -112,6 +112,7 @@ def _variants(findings: PilotFindings) -> list[Element]:
     for name, one in findings.tried.items():
         step = first_seen(findings.rungs, name)
         verdict = f"{'PASS' if one.passed else 'FAIL'} after {counted(one.runs, 'run')}"
+        verdict += f", in {listing(one.at_fault, 2)}" if one.at_fault else ""
         start = _until(step.records, step.time) if step else "never"
         rows.append((name, "harmless" if one.is_harmless else "bug", verdict, start))
     flagged = [row for row, one in enumerate(findings.tried.values()) if not one.is_right]
@@ -180,7 +181,7 @@ def pilot_document(findings: PilotFindings, runs_made: int) -> Document:
     ]
     tone: Tone = "good" if all(one.is_right for one in findings.tried.values()) else "bad"
     return Document(
-        "A design for `check`",
+        "A design for short runs",
         _answer(findings),
         tone,
         [section for section in sections if section.blocks],

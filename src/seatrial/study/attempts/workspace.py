@@ -17,6 +17,7 @@ from typing import Any
 from seatrial.errors import InputError
 from seatrial.runtime.output import StrPath, replace_file
 from seatrial.study.ledger.folder import StudyFolder, is_study_folder, read_variants
+from seatrial.study.ledger.journal import Ledger
 from seatrial.study.ledger.liveness import locked
 from seatrial.study.ledger.provenance import source_state
 from seatrial.study.ledger.records import ANSWERS
@@ -46,7 +47,7 @@ class Workspace:
         attempt.mkdir()
         replace_file(attempt / _OURS, digest.encode())
         for old in earlier:
-            if not any(old.glob("**/ledger/*.order")):  # or a job may still be writing there
+            if not has_runs_under_way(old):
                 shutil.rmtree(old)
         return attempt
 
@@ -65,6 +66,10 @@ class Workspace:
 def _studies(attempt: Path) -> list[StudyFolder]:
     tops = [attempt] if is_study_folder(attempt) else filter(is_study_folder, attempt.iterdir())
     return [study for top in tops for study in read_variants(top).values()]
+
+
+def has_runs_under_way(attempt: Path) -> bool:
+    return any(Ledger(study.path).orders() for study in _studies(attempt))
 
 
 def answered_runs(attempt: Path) -> int:
