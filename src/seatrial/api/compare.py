@@ -351,7 +351,7 @@ class _Request:
         inputs = InputAccount.of({"control": before, "test": after}, seed)
         twins = before.provenance and after.provenance and before.provenance.shared_with(after.provenance)
         if twins:
-            note = f"The studies share their seeds, so test members are twins of control members: {twins} of them."
+            note = f"With the same seeds, test members are twins of control members: {twins} of them."
             inputs = replace(inputs, notes=[*inputs.notes, note])
         if keep_cells is None:
             keep_cells = sum(field.size for field in before.fields.values()) <= MOST_KEPT

@@ -35,7 +35,8 @@ def headline(findings: ComparisonFindings, figures: str = "") -> str:
     if findings.passed:
         return f"PASS: no difference detected ({figures}){but}.{ignored}"
     at_fault = (found.field.name for found in findings.fields if found.at_fault)
-    details = _size(findings) + _start(findings) + ignored
+    gaps = " Some members lack data where others have it." * findings.fields[0].has_gaps
+    details = gaps + _size(findings) + _start(findings) + ignored
     return f"FAIL: the ensembles differ in {listing(at_fault, 5)} ({figures}).{details}"
 
 
