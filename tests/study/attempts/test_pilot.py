@@ -19,7 +19,7 @@ def test_the_design_waits_for_a_late_bug_and_buries_a_harmless_change(rod):
     )
     assert (found.amplitude, found.records, found.members) == (1e-7, 3, 50)
     assert found.verdicts == {"single": "pass", "bug": "fail", "late": "fail"}
-    assert "late does nothing before record 3 (2001-01-03)" in " ".join(found.cannot_see)
+    assert "late shows no shift before record 3 (2001-01-03)" in " ".join(found.cannot_see)
     assert found.runs_made == len(Path("seeds.log").read_text().split())
     assert {option["amplitude"] for option in found.to_dict()["window"]} == {1e-7}
     assert found.figure_names == ["window", "spread"]
@@ -45,7 +45,7 @@ def test_without_variants_it_takes_the_least_amplitude_that_is_clear_of_round_of
 def test_it_says_so_where_no_design_tells_the_variants_apart(rod):
     found = seatrial.pilot("study.toml", harmless="bug", bug="reorder", amplitude=1e-10)
     assert found.document().answer.startswith("No design told all the variants apart")
-    assert "reorder never differed beyond round-off" in " ".join(found.cannot_see)
+    assert "reorder never showed a shift" in " ".join(found.cannot_see)
 
 
 def test_a_model_that_is_not_told_its_length_is_judged_on_its_first_records(rod):

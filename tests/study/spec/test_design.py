@@ -103,7 +103,11 @@ def test_the_examples_load(examples):
     runs = seatrial.design(examples / "pop2" / "study.toml").table
     assert runs.study.value_counts().tolist() == [180] * 3
     assert runs.Prandtl.nunique() == 540
-    assert [len(seatrial.design(path).table) for path in sorted(examples.glob("veros/*.toml"))] == [100, 90]
+    assert [len(seatrial.design(path).table) for path in sorted(examples.glob("veros/*.toml"))] == [
+        150,
+        100,
+        90,
+    ]
 
 
 X = "[parameters.x]\nlow = 1.0\nhigh = 2.0\n"

@@ -122,7 +122,7 @@ def best_options(options: Sequence[Option]) -> list[Option]:
 
 
 def first_seen(rungs: Sequence[Rung], variant: str) -> Step | None:
-    """The earliest step in which a variant differs by more than round-off, at any amplitude."""
+    """The earliest step in which a variant has a shift beyond round-off, at any amplitude."""
     steps = (step for rung in rungs for step in rung.steps if step.strengths[variant] > 0)
     return min(steps, key=lambda step: step.records, default=None)
 

@@ -42,12 +42,10 @@ def unseen(findings: PilotFindings) -> list[str]:
         if tried.is_harmless:
             continue
         if (step := first_seen(findings.rungs, name)) is None:
-            found.append(
-                f"{name} never differed beyond round-off. Its code may not have been active: run longer."
-            )
+            found.append(f"{name} never showed a shift. Its code may not have been active: run longer.")
         elif step.records > 1:
             found.append(
-                f"{name} does nothing before {_until(step.records, step.time)}, so shorter runs pass it."
+                f"{name} shows no shift before {_until(step.records, step.time)}, so shorter runs pass it."
             )
     rung = next(rung for rung in findings.rungs if rung.amplitude == chosen.amplitude)
     if rung.may_hold_start and chosen.records <= 2:
@@ -116,7 +114,7 @@ def _variants(findings: PilotFindings) -> list[Element]:
         start = _until(step.records, step.time) if step else "never"
         rows.append((name, "harmless" if one.is_harmless else "bug", verdict, start))
     flagged = [row for row, one in enumerate(findings.tried.values()) if not one.is_right]
-    columns = ("Variant", "Given as", "Check", "Beyond round-off from")
+    columns = ("Variant", "Given as", "Check", "First shift")
     caption = "Each was checked against a baseline of this design."
     return [Table(columns, rows, caption, flagged)] if rows else []
 
