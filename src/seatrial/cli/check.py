@@ -8,7 +8,17 @@ from typing import Annotated
 import typer
 
 import seatrial
-from seatrial.cli.common import BISECT, DIFFERENT, INTERRUPTED, Json, Out, Seed, keywords, show
+from seatrial.cli.common import (
+    BISECT,
+    DIFFERENT,
+    INTERRUPTED,
+    Json,
+    ListingCommand,
+    Out,
+    Seed,
+    keywords,
+    show,
+)
 from seatrial.cli.ensembles import Accept, Levels, Mesh, Period, Region, Stream, Tolerance, Var
 from seatrial.cli.study import Jobs, RunScheduler, StudyFile, StudySeed
 
@@ -25,7 +35,7 @@ def _interrupted() -> typer.Exit:
     return typer.Exit(INTERRUPTED)
 
 
-@commands.command()
+@commands.command(cls=ListingCommand)
 def check(
     context: typer.Context,
     study: StudyFile,
@@ -65,7 +75,7 @@ def check(
         raise typer.Exit(DIFFERENT)
 
 
-@commands.command()
+@commands.command(cls=ListingCommand)
 def pilot(
     context: typer.Context,
     study: StudyFile,

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
+from typer.core import TyperArgument, TyperCommand
 
 from seatrial.keywords import KEYWORDS
 
@@ -22,6 +23,21 @@ BISECT = "--bisect"
 Json = Annotated[bool, typer.Option("--json", help="Print the result as JSON, and nothing else.")]
 Out = Annotated[Path | None, typer.Option(metavar="DIR", help="Write the result and its report here.")]
 Seed = Annotated[int, typer.Option(min=0, help="Seed of the random numbers.")]
+
+
+class ListingCommand(TyperCommand):
+    """Once the arguments have been given, ``--bug a b`` stands for ``--bug a --bug b``."""
+
+    def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
+        arguments = sum(isinstance(one, TyperArgument) for one in self.params)
+        if any(word.startswith("-") for word in args[:arguments]):
+            return super().parse_args(ctx, args)
+        repeating = {flag for one in self.params if one.multiple for flag in one.opts}
+        spelled: list[str] = []
+        for word in args:
+            is_further = len(spelled) > 1 and spelled[-2] in repeating and not word.startswith("-")
+            spelled += [spelled[-2], word] if is_further else [word]
+        return super().parse_args(ctx, spelled)
 
 
 def keywords(context: typer.Context, *apart: str) -> dict[str, Any]:

@@ -8,7 +8,7 @@ import typer
 from typer.core import TyperCommand
 
 import seatrial
-from seatrial.cli.common import DIFFERENT, Json, Out, Seed, keywords, show
+from seatrial.cli.common import DIFFERENT, Json, ListingCommand, Out, Seed, keywords, show
 from seatrial.cli.ensembles import (
     Accept,
     AllowMissing,
@@ -38,7 +38,7 @@ Scheduler = Annotated[
 ]
 
 
-@commands.command()
+@commands.command(cls=ListingCommand)
 def compare(
     context: typer.Context,
     control: Control,

@@ -5,7 +5,7 @@ from typing import Annotated, Any
 
 import typer
 
-from seatrial.cli.common import Json, Out, Seed, show
+from seatrial.cli.common import Json, ListingCommand, Out, Seed, show
 
 commands = typer.Typer()
 
@@ -18,7 +18,7 @@ def _option(metavar: str, text: str, *names: str) -> Any:
     return typer.Option(*names, metavar=metavar, help=text)
 
 
-@commands.command()
+@commands.command(cls=ListingCommand)
 def crashes(
     table: Annotated[Path, typer.Argument(metavar="TABLE", help="A row for each run, or a study folder.")],
     failed: Annotated[

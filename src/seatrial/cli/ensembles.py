@@ -8,7 +8,7 @@ from typing import Annotated, Literal
 import typer
 
 import seatrial
-from seatrial.cli.common import Json, Out, keywords, show
+from seatrial.cli.common import Json, ListingCommand, Out, keywords, show
 
 commands = typer.Typer()
 
@@ -64,7 +64,7 @@ Accept = Annotated[
 ]
 
 
-@commands.command()
+@commands.command(cls=ListingCommand)
 def baseline(
     context: typer.Context,
     control: Annotated[

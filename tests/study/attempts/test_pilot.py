@@ -42,6 +42,12 @@ def test_without_variants_it_takes_the_least_amplitude_that_is_clear_of_round_of
         )
 
 
+def test_several_values_may_follow_one_flag(rod, cli):
+    outcome = cli("pilot", "study.toml", "--bug", "bug", "reorder", "--harmless", "single", "reorder")
+    assert "reorder cannot be more than one" in outcome.err
+    assert cli("compare", "--var", "heat", "baseline", "runs/control").status == 0
+
+
 def test_it_says_so_where_no_design_tells_the_variants_apart(rod):
     found = seatrial.pilot("study.toml", harmless="bug", bug="reorder", amplitude=1e-10)
     assert found.document().answer.startswith("No design told all the variants apart")
