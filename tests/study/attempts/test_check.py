@@ -192,6 +192,12 @@ def test_variants_that_would_overwrite_each_others_build_are_refused(rod):
     Path("bug.py").write_text(Path("rod.py").read_text().replace("0.1 *", "0.11 *"))
     assert not seatrial.check("study.toml", "baseline", variant="bug")
 
+    edit(', "none"]', ', "{{ change }}"]')  # the commands differ now, but not the program
+    for change in ("none", "reorder", "single", "late", "crash"):
+        Path(f"{change}.py").write_text(f"# {change}")
+    with pytest.raises(InputError, match="would all run the last build"):
+        seatrial.run("study.toml", "all")
+
 
 @pytest.mark.slurm
 def test_a_queue_gives_the_verdict_of_this_machine(rod):

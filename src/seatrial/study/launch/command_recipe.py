@@ -128,19 +128,30 @@ class CommandRecipe(Recipe):
         values = [self.values(plan, 1, Path()) | alike for plan in plans]
         commands = [self._build_command(own) for own in values]
         uses = {name for argument in self._table.build for name in self._texts[argument].uses}
-        if by_run := uses & {*alike, "run_dir", *plans[0].space.names}:
+        if by_run := uses & {*alike, "run_dir", *plans[0].space.names, *self._of_ensemble(plans[0])}:
             cause = f"model.build uses {listing(sorted(by_run))}, but one build serves all runs"
             raise self.study.error(cause, "Build in a script that model.command runs.")
-        built: dict[str, tuple[str, ...]] = {}
-        for own, command in zip(values, commands, strict=True) if len(set(commands)) > 1 else ():
-            if built.setdefault(self._files_named(own), command) != command:
-                cause = "the variants are built in different ways, but would all run the last build"
-                raise self.study.error(
-                    cause, "Put {{ variant }} in the program's path, in build and command."
-                )
-        for command, (plan, own) in dict(zip(commands, zip(plans, values, strict=True), strict=True)).items():
+        overwriting = self.study.error(
+            "the variants are built in different ways, but would all run the last build",
+            "Put {{ variant }} in the program's path, in build and command.",
+        )
+        if len(set(commands)) > 1:
+            named = list(map(self._files_named, values))
+            if len(set(zip(named, commands, strict=True))) > len(set(named)):
+                raise overwriting
+        made, files = set(), []
+        for plan, own, command in zip(plans, values, commands, strict=True):
             environment = {name: self._fill(text, own) for name, text in self._table.environment.items()}
-            run_build(command, self.study.home, environment, logs / f"{plan.variant}.build.log".lstrip("."))
+            if (way := (command, *environment.values())) not in made:
+                run_build(
+                    command, self.study.home, environment, logs / f"{plan.variant}.build.log".lstrip(".")
+                )
+                made.add(way)
+                self._digests.clear()
+                self._files.clear()
+            files.append(self.digests(plan, logs))
+        if len(set(commands)) > 1 and files != [self.digests(plan, logs) for plan in plans]:
+            raise overwriting
 
     def check(self, plans: Sequence[RunPlan]) -> None:
         perturbed: set[str] = set()
