@@ -61,7 +61,11 @@ def test_the_same_outcomes_locally_and_on_slurm(bench):
     seatrial.run(bench.study, bench.out, scheduler="slurm")
     seatrial.run(bench.study, bench.home / "local")
     assert bench.column("status") == ["succeeded", *["crashed"] * 7, "succeeded"]
-    assert (bench.out / "runs.csv").read_bytes() == (bench.home / "local" / "runs.csv").read_bytes()
+    queued, local = (
+        [line.rpartition(",")[0] for line in (folder / "runs.csv").read_text().splitlines()]  # less wall_time
+        for folder in (bench.out, bench.home / "local")
+    )
+    assert queued == local
 
 
 def test_resources_reach_the_job_and_ranks_are_launched(bench):
