@@ -130,6 +130,7 @@ def test_a_pass_beyond_round_off_gives_the_shift_that_would_have_been_found(rod)
         ("{{ change }}", "none", ["--variant", "bug"], "never told"),
         ("", "", ["--alpha", "1e-12"], "too small"),
         ("", "", ["--max-members", "2"], "It needs at least 43 members"),
+        ("", "", ["--period", "records=1:3"], "make a baseline for that period"),
         ("", "", ["--variant", "none"], "no variant is called"),
         ("", "", ["--tolerance", "cold=1e-3"], "no field"),
         ("[model]", '[model]\nbuild = ["sh", "-c", "echo no such module; exit 3"]', [], "no such module"),

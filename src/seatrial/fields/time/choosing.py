@@ -118,12 +118,24 @@ def _by_date(line: Timeline, start: float, end: float) -> Indices:
     return chosen
 
 
+def _record_ends(text: str) -> tuple[str, str] | None:
+    numbers = re.fullmatch(r"records? *= *(.*)", text, re.IGNORECASE)
+    return _ends(r"-?\d+", numbers[1]) if numbers else None
+
+
+def named_count(text: str) -> int | None:
+    """How many records a period stands for, where its text alone says so."""
+    ends = _record_ends(text)
+    if ends and all(end.isdecimal() for end in ends):
+        return int(ends[1]) - int(ends[0]) + 1
+    return 1 if text == "last" else None
+
+
 def chosen_records(line: Timeline, text: str) -> Indices:
     """Empty where the files do not cover the period."""
     if text in ("all", "last"):
         return np.arange(len(line.records))[-1 if text == "last" else 0 :]
-    numbers = re.fullmatch(r"records? *= *(.*)", text, re.IGNORECASE)
-    if numbers and (ends := _ends(r"-?\d+", numbers[1])):
+    if ends := _record_ends(text):
         return _by_number(line, *ends)
     if limits := named_limits(text, line.calendar):
         return _by_date(line, *limits)

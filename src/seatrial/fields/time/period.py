@@ -9,7 +9,7 @@ import numpy as np
 
 from seatrial.errors import InputError, listing
 from seatrial.fields.time.calendars import DAY, month_start, same_calendar
-from seatrial.fields.time.choosing import chosen_records, last_year, named_limits
+from seatrial.fields.time.choosing import chosen_records, last_year, named_count, named_limits
 from seatrial.fields.time.intervals import as_calendar_means, as_steps, is_climatology
 from seatrial.fields.time.timeline import COUNTED, Timeline, Times
 
@@ -39,6 +39,8 @@ class Period:
 
     def is_called(self, text: str) -> bool:
         """Whether ``text``, as --period takes it, can mean this period."""
+        if (named_count(text) or self.records) < self.records and not self.is_unknown:
+            return False
         limits = named_limits(text, self.calendar)
         if limits is None or self.is_unknown:
             return True
