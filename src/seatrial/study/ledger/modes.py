@@ -33,6 +33,8 @@ def failure_message(outcome: Outcome) -> str:
         return last
     if not cause.startswith(("exit status", "killed by signal")):
         return cause if cause.startswith("blow-up") else outcome.reason
+    if outcome.error_line:
+        return outcome.error_line
     lines = [line.strip()[:_LINE_LENGTH] for line in (*outcome.tail.splitlines(), last)]
     said = [line for line in lines if not _AFTERWORD.match(line) and says_something(line)][::-1]
     # The exit status is left out only beside an error message: a line of progress does not say why.

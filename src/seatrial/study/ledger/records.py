@@ -71,6 +71,7 @@ class Outcome:
     outputs: list[str] = field(default_factory=list)
     metrics: dict[str, float | None] = field(default_factory=dict)
     limit: float | None = None  # the wall time or memory that it passed
+    error_line: str = ""  # the line of its logs that an error pattern matched
 
     @property
     def cause(self) -> str:
@@ -113,6 +114,7 @@ OUTCOME = StoredNames(
     outputs="outputs",
     metrics="metrics",
     limit="limit",
+    error_line="error_line",
 )
 
 

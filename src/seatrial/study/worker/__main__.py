@@ -40,6 +40,7 @@ from seatrial.study.worker.function import FunctionHost
 from seatrial.study.worker.judge import judge, signal_name
 from seatrial.study.worker.metrics import read_metrics
 from seatrial.study.worker.processes import Command, Process, end_group, end_tree
+from seatrial.study.worker.watch import Watch
 
 _STOP_SIGNALS = (signal.SIGTERM, signal.SIGINT, signal.SIGHUP)
 _RESERVED_BYTES = 8192  # so that the outcome still fits on a disk that the run fills
@@ -97,12 +98,14 @@ class Worker:
             process = self._start(order)
         except (OSError, InputError, ValueError) as error:
             return _launch_failure(order, error)
-        exit_status = self._watch(order, process)
+        watch = Watch(order)
+        exit_status = self._watch(order, process, watch)
         if self._was_stopped(order, exit_status):
             return self._stopped(order)
         if isinstance(process, FunctionHost):
-            return process.judge(order, exit_status)
-        return replace(judge(order, exit_status), metrics=read_metrics(Path(order.folder), order.metrics))
+            return process.judge(order, exit_status, watch.error_line)
+        outcome = judge(order, exit_status, watch.error_line)
+        return replace(outcome, metrics=read_metrics(Path(order.folder), order.metrics))
 
     def _start(self, order: Order) -> Process:
         if order.call is None:
@@ -112,7 +115,7 @@ class Worker:
         self._host.call(order)
         return self._host
 
-    def _watch(self, order: Order, process: Process) -> int | None:
+    def _watch(self, order: Order, process: Process, watch: Watch) -> int | None:
         """The exit status, or None if we had to end the run."""
         statuses: list[int] = []
 
@@ -122,10 +125,11 @@ class Worker:
 
         waiter = threading.Thread(target=wait, daemon=True)
         waiter.start()
-        try:
-            event = self._events.get(timeout=order.timeout)
-        except Empty:
-            event = _STOPPED
+        event = _STOPPED
+        for seconds in watch.pauses():
+            with suppress(Empty):
+                event = self._events.get(timeout=seconds)
+                break
         exit_status = statuses[0] if event == _ENDED else None
         if exit_status is None:
             end_tree(process.marker, process.pid)

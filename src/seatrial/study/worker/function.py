@@ -61,9 +61,9 @@ class FunctionHost:
         self._reply = self._read()
         return self._reply["status"] if self._reply else self._process.wait() or 2
 
-    def judge(self, order: Order, exit_status: int | None) -> Outcome:
+    def judge(self, order: Order, exit_status: int | None, error_line: str) -> Outcome:
         """As for a command, and with what the function returned."""
-        outcome = judge(replace(order, outputs=self._reply.get("outputs", [])), exit_status)
+        outcome = judge(replace(order, outputs=self._reply.get("outputs", [])), exit_status, error_line)
         if outcome.status == SUCCEEDED and (names := self._reply["not_finite"]):
             outcome = replace(outcome, status=CRASHED, reason=f"blow-up in {names[0]}: it holds NaN or Inf")
         return replace(outcome, metrics=self._reply.get("numbers", {}))

@@ -24,6 +24,8 @@ from seatrial.study.ledger.records import (
     Order,
     Outcome,
 )
+from seatrial.study.worker import logs
+from seatrial.study.worker.error_lines import ErrorLines
 
 _TAIL_BYTES = 1500
 _LINE_LENGTH = 200
@@ -51,18 +53,23 @@ _WORD_BEFORE = re.compile(rb"(?i)(?<![\w.])(?!nan|inf)[a-z]+ $")
 _WORD_AFTER = re.compile(rb"(?i) (?!nan|inf)[a-z]")
 
 
-def judge(order: Order, exit_status: int | None) -> Outcome:
-    """``exit_status`` is None for a run that was ended at its timeout."""
+def judge(order: Order, exit_status: int | None, error_line: str = "") -> Outcome:
+    """``exit_status`` is None for a run that we ended, and ``error_line`` is what was seen while it ran."""
     folder = Path(order.folder)
     matches = {pattern: _matches(folder, pattern) for pattern in order.outputs}
     outputs = list(dict.fromkeys(name for names in matches.values() for name in names))
-    reason = _bad_ending(order, exit_status) or _error_line(order) or _bad_output(folder, matches)
+    if exit_status is not None:  # what a run says on being ended is not why it was
+        error_line = ErrorLines(order).first(is_final=True) or error_line
+    if error_line and not exit_status:
+        reason: str | None = f"error line: {error_line}"
+    else:
+        reason = _bad_ending(order, exit_status) or _bad_output(folder, matches)
     if reason is None:
         return Outcome(order.run, SUCCEEDED, outputs=outputs)
-    stdout, stderr = _tail(folder / STDOUT), _tail(folder / STDERR)
+    stdout, stderr = (logs.tail(folder / name, _TAIL_BYTES) for name in (STDOUT, STDERR))
     tail = "\n".join(filter(None, (stdout, stderr)))
-    if exit_status and (last_line := _error_line(order) or (stderr or stdout).rpartition("\n")[2]):
-        reason += f": {last_line.removeprefix('error line: ').strip()[:_LINE_LENGTH]}"
+    if exit_status and (last_line := error_line or (stderr or stdout).rpartition("\n")[2]):
+        reason += f": {last_line.strip()[:_LINE_LENGTH]}"
     status = CRASHED
     if DISK_FULL_WORDS.search(tail) or _is_full(folder):
         status, reason = LOST, DISK_FULL
@@ -73,7 +80,8 @@ def judge(order: Order, exit_status: int | None) -> Outcome:
             if said := pattern.search(stderr):
                 status, reason = other, f"the launcher failed: {said[0][:_LINE_LENGTH]}"
     # The same run gives the same reason in any folder.
-    return Outcome(order.run, status, reason.replace(f"{folder}/", ""), tail=tail, outputs=outputs)
+    reason, error_line = (text.replace(f"{folder}/", "") for text in (reason, error_line))
+    return Outcome(order.run, status, reason, tail=tail, outputs=outputs, error_line=error_line)
 
 
 def signal_name(number: int) -> str:
@@ -106,38 +114,9 @@ def mapped(path: Path) -> Iterator[bytes | mmap.mmap]:
         yield content
 
 
-def _tail(path: Path) -> str:
-    with mapped(path) as content:
-        return content[-_TAIL_BYTES:].decode(errors="replace").strip()
-
-
 def _line_at(content: bytes | mmap.mmap, position: int) -> str:
     start = max(content.rfind(b"\n", 0, position) + 1, position - _LINE_LENGTH // 2)
     return content[start : start + _LINE_LENGTH].partition(b"\n")[0].decode(errors="replace").strip()
-
-
-def _readings(pattern: str) -> list[re.Pattern[bytes]]:
-    """A pattern matches as plain text, and as a regular expression where it can be meant as one."""
-    readings = {re.escape(pattern.encode())}
-    # As an expression, "[ERROR]" would match every line that has an E in it.
-    if re.search(r"[\\.^$*+?{\[|(]", pattern) and not re.search(
-        r"(?<!\\)\[ *[A-Za-z][A-Za-z ]{2,}\]", pattern
-    ):
-        try:
-            if not re.search(pattern.encode(), b""):
-                readings.add(pattern.encode())
-        except re.error:
-            pass
-    return [re.compile(reading, re.MULTILINE) for reading in sorted(readings)]
-
-
-def _error_line(order: Order) -> str | None:
-    for stream in (STDERR, STDOUT) if order.error_patterns else ():
-        with mapped(Path(order.folder, stream)) as content:
-            readings = (reading for pattern in order.error_patterns for reading in _readings(pattern))
-            if starts := [found.start() for reading in readings if (found := reading.search(content))]:
-                return f"error line: {_line_at(content, min(starts))}"
-    return None
 
 
 def _matches(folder: Path, pattern: str) -> list[str]:
