@@ -76,6 +76,9 @@ MEMBER_DIMS = _names("members? member_id n_?members ensemble ensemble_member n?e
 SURE_MEMBER_LABELS = _names("member(_id)? ensemble_member reali[sz]ation")  # `ens` may be enstrophy
 LIKELY_MEMBER_DIMS = _names("runs? instance inst")  # only where one file is the whole ensemble
 TIME_DIMS = _names("time time_counter times t valid_time ocean_time month record")
+STEP_DIMS = _names(
+    "n_?t frames? snapshots? seconds? minutes? hours? days? months years?"
+)  # nothing dates them
 LEVEL_DIMS = _names(
     r"nVertLevels(P1)? [ipa]?lev levels? n?layers? depth[tuvw]? olevel height altitude pressure sigma",
     r"n?z1? z[tuwlic] z_[tlwi](_\w+)? st_ocean s_rho k nav_lev lev(grnd|soi) nSoilLevels",

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -11,28 +11,23 @@ from numpy.typing import NDArray
 from seatrial.equivalence.scan.levels import AreaSums
 from seatrial.equivalence.scan.member_checks import MemberChecks
 from seatrial.equivalence.scan.scores import Sums
+from seatrial.fields.soundness import (
+    LOST_CELLS,
+    LOST_STEPS,
+    Fault,
+    cells_text,
+    has_gone_missing,
+    is_absurd,
+    loss_text,
+    usual_reach,
+)
 
-# Absurd is both: beyond most quantities in their usual units, and far beyond the control.
-_ABSURD, _ABSURD_RATIO = 1e11, 1e6
 _RUNAWAY = 100  # times the control's largest value in any record, at the end of a run
-# A field has gone missing if a member lacks this many cells, this share, and this many times the usual gaps.
-_LOST_CELLS, _LOST_SHARE, _LOST_RATIO = 16, 0.25, 20
-_LOST_SHARE_IF_PATCHY = 0.75  # where the control's own gaps move
-_LOST_STEPS = 2  # at the end of a run, for a field of fewer cells
 # Wild is this many times as far out as any control member, times the cube root of the number of fields.
 _WILD = 12
 _BY_CHANCE = 1e-3  # and Cauchy's tails, the heaviest in sight, must give such a control and member less often
 _MOST_INDEPENDENT = 8  # of a field's means. Levels and patches cover the same cells, so half count at most
 _FEWEST_MEMBERS = 6
-
-
-class Fault(NamedTuple):
-    cause: str
-    step: int  # the first that shows it
-
-
-def _cells(count: int) -> str:
-    return "1 cell" if count == 1 else f"{count:,} cells"
 
 
 def _firsts(found: NDArray[np.bool_]) -> Iterator[tuple[int, int]]:
@@ -55,7 +50,7 @@ def find_late_blow_ups(checks: MemberChecks, endings: MemberChecks, control: int
     usual[-1] = usual.min()  # the sides may end in different seasons
     reach, last = whole.largest[:control].max(), endings.largest[:, 0]
     is_odd = last / _RUNAWAY > max(reach, checks.largest.max()) if reach else np.zeros(last.size, bool)
-    if usual[-1] >= _LOST_CELLS and checks.largest.all() and last[:control].all():
+    if usual[-1] >= LOST_CELLS and checks.largest.all() and last[:control].all():
         is_odd |= last == 0
     odd = {int(member): Fault(_magnitudes(last[member], reach), steps) for member in np.flatnonzero(is_odd)}
     return odd | _blow_ups(whole, usual, control)
@@ -68,38 +63,30 @@ def _magnitudes(largest: float, reach: float) -> str:
 def _blow_ups(checks: MemberChecks, usual: NDArray[np.int64], control: int) -> dict[int, Fault]:
     faults = {}
     for member, step in _firsts(_lost(checks.present, usual, control)):
-        lacking = usual[step] - checks.present[member, step]
-        where = f"in {_cells(lacking)} of {usual[step]:,}" if checks.present[member, step] else "at all"
-        faults[member] = Fault(f"no data {where}", step)
-    sizes = np.sort(checks.largest[:control].max(axis=1))
-    sizes = sizes[sizes > 0]
-    # A few members cannot set the scale of a field that is zero in the rest.
-    reach = float(sizes[(sizes.size - 1) // 2]) if 2 * sizes.size > control else 0.0
-    limit = max(_ABSURD, _ABSURD_RATIO * reach)
-    for member, step in _firsts(checks.largest > limit):
+        faults[member] = Fault(loss_text(checks.present[member, step], usual[step]), step)
+    reach = usual_reach(checks.largest[:control].max(axis=1))
+    for member, step in _firsts(is_absurd(checks.largest, reach)):
         faults[member] = Fault(_magnitudes(checks.largest[member].max(), reach), step)
     for member, step in _firsts(checks.infinite > 0):
         faults[member] = Fault(
-            f"an Inf or an undeclared NaN in {_cells(checks.infinite[member].max())}", step
+            f"an Inf or an undeclared NaN in {cells_text(checks.infinite[member].max())}", step
         )
     return dict(sorted(faults.items()))
 
 
 def _lost(present: NDArray[Any], usual: NDArray[Any], control: int) -> NDArray[np.bool_]:
     """(member, step)."""
-    lacking = usual - present
-    typical = np.sort(abs(lacking[:control]), axis=0)[control // 2].max()
-    share = _LOST_SHARE_IF_PATCHY if typical else _LOST_SHARE
-    lost = lacking >= np.maximum(share * usual, max(_LOST_CELLS, _LOST_RATIO * typical))
+    typical = np.sort(abs(usual - present[:control]), axis=0)[control // 2].max()
+    lost = has_gone_missing(present, usual, typical)
     if not (present == 0).any():
         return lost
     to_the_end = np.logical_and.accumulate(present[:, ::-1] == 0, axis=1)[:, ::-1] & (usual > 0)
     is_empty = present.sum(axis=1) == 0
-    gone = to_the_end & (is_empty | (to_the_end.sum(axis=1) >= _LOST_STEPS))[:, None]
+    gone = to_the_end & (is_empty | (to_the_end.sum(axis=1) >= LOST_STEPS))[:, None]
     # Where the control has such members too, a number is just not always defined.
     if not gone[:control].any() and not typical:
         return lost | gone
-    return lost | (gone & is_empty[:, None] & (usual >= _LOST_CELLS))
+    return lost | (gone & is_empty[:, None] & (usual >= LOST_CELLS))
 
 
 def find_wild(sums: Sums, patches: AreaSums, control: int, fields: int) -> dict[int, Fault]:

@@ -13,7 +13,7 @@ from seatrial.equivalence.scan.member_checks import alike_groups
 from seatrial.equivalence.scan.regions import Regions
 from seatrial.equivalence.scan.scanner import Scan
 from seatrial.equivalence.verdict.across_fields import AcrossFields
-from seatrial.equivalence.verdict.blow_ups import Fault, find_blow_ups, find_late_blow_ups, find_wild
+from seatrial.equivalence.verdict.blow_ups import find_blow_ups, find_late_blow_ups, find_wild
 from seatrial.equivalence.verdict.labellings import Labellings
 from seatrial.equivalence.verdict.p_values import FieldScores, best_of, score_field, step_down
 from seatrial.equivalence.verdict.statistics import Statistics, field_statistics
@@ -21,6 +21,7 @@ from seatrial.equivalence.verdict.time_statistics import score_time
 from seatrial.equivalence.verdict.usable_members import check_varied, refuse_blow_ups
 from seatrial.errors import InputError
 from seatrial.fields.ensemble import Ensemble, Field
+from seatrial.fields.soundness import Fault
 
 
 @dataclass(frozen=True)

@@ -72,16 +72,9 @@ class FunctionHost:
 def _describe(returned: Any, folder: Path, taken: Mapping[str, Any]) -> dict[str, Any]:
     reply: dict[str, Any] = {"status": 0, "numbers": {}, "not_finite": [], "outputs": []}
     if hasattr(returned, "to_netcdf"):
-        # Without a declared fill value, a NaN stays what it is: a blow-up.
         dataset = (
             returned if hasattr(returned, "data_vars") else returned.to_dataset(name=returned.name or "value")
         )
-        undeclared = [
-            name for name, v in dataset.variables.items() if "_FillValue" not in v.encoding | v.attrs
-        ]
-        dataset = dataset.copy()
-        for name in undeclared:
-            dataset[name].encoding["_FillValue"] = None
         dataset.to_netcdf(folder / OUTPUT)
         return reply | {"outputs": [OUTPUT]}
     if hasattr(returned, "_asdict"):
@@ -104,6 +97,11 @@ def _describe(returned: Any, folder: Path, taken: Mapping[str, Any]) -> dict[str
 def _is_finite(value: Any) -> bool:
     import numpy as np
 
+    if hasattr(value, "coords"):
+        from seatrial.fields.formats.arrays import from_xarray
+        from seatrial.fields.health import find_blow_up
+
+        return find_blow_up(from_xarray(value, "the returned value")) is None
     try:
         return bool(np.ma.filled(np.isfinite(value).all(), True))
     except (TypeError, ValueError):  # not numbers
