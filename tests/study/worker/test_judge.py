@@ -30,22 +30,6 @@ def test_error_patterns_match_as_they_were_meant(tmp_path, pattern, line, status
     assert verdict(tmp_path, stderr=line, error_patterns=[pattern]) == status
 
 
-@pytest.mark.parametrize(
-    "text", ["nan", "1,-nan,3", "energy = +Infinity", "T = NaN K", "max -inf", '{"a": NaN}', "a nan nan b"]
-)
-def test_a_blow_up_in_text(tmp_path, text):
-    (tmp_path / "out").write_text(text)
-    assert verdict(tmp_path, outputs=["out"]) == "crashed"
-
-
-@pytest.mark.parametrize(
-    "text", ["", "info: nanometres", "no NaN found", "L inf norm 3", "L-inf = 3", "a/inf.txt", "u_inf=2"]
-)
-def test_text_that_is_no_blow_up(tmp_path, text):
-    (tmp_path / "out").write_text(text)
-    assert verdict(tmp_path, outputs=["out"]) == "succeeded"
-
-
 @pytest.mark.parametrize(("value", "status"), [(1.0, "succeeded"), (np.nan, "crashed"), (np.inf, "crashed")])
 def test_numpy_outputs(tmp_path, value, status):
     np.save(tmp_path / "a.npy", [0, value])

@@ -1,6 +1,6 @@
 """The process that makes one run: ``python -m seatrial.study.worker``.
 
 It writes the ``perturbation``, starts the command (``processes``) or calls the ``function``, and keeps
-``watch`` for the timeout and for ``error_lines``. Then ``judge`` gives the outcome and ``metrics`` reads its
-numbers. All read text through ``logs``.
+``watch`` for the timeout and for ``error_lines``. Then ``judge`` gives the outcome, with the help of
+``printed_numbers``, and ``metrics`` reads its numbers. All read text through ``logs``.
 """

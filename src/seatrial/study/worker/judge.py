@@ -3,12 +3,10 @@
 from __future__ import annotations
 
 import glob
-import mmap
 import os
 import re
 import signal
 from collections.abc import Iterator
-from contextlib import contextmanager
 from pathlib import Path
 
 from seatrial.fields.formats.opening import format_of, is_output
@@ -26,9 +24,9 @@ from seatrial.study.ledger.records import (
 )
 from seatrial.study.worker import logs
 from seatrial.study.worker.error_lines import ErrorLines
+from seatrial.study.worker.printed_numbers import find_not_finite
 
 _TAIL_BYTES = 1500
-_LINE_LENGTH = 200
 _LEAST_FREE_BYTES = 2**16
 
 DISK_FULL_WORDS = re.compile("No space left on device|Disk quota exceeded")
@@ -47,11 +45,6 @@ _BY_LAUNCHER = {
     OUT_OF_MEMORY: re.compile(r"slurmstepd.*oom[-_]kill event.*|srun: error: .*Out Of Memory.*"),
 }
 
-_CANDIDATE = re.compile(rb"[nNiI][aAnN][nNfF]")  # many times faster to scan for than the next
-_NOT_FINITE = re.compile(rb"(?<![\w./])(?<![A-Za-z]-)(?:nan|inf|infinity)(?![\w./-])", re.IGNORECASE)
-_WORD_BEFORE = re.compile(rb"(?i)(?<![\w.])(?!nan|inf)[a-z]+ $")
-_WORD_AFTER = re.compile(rb"(?i) (?!nan|inf)[a-z]")
-
 
 def judge(order: Order, exit_status: int | None, error_line: str = "") -> Outcome:
     """``exit_status`` is None for a run that we ended, and ``error_line`` is what was seen while it ran."""
@@ -69,7 +62,7 @@ def judge(order: Order, exit_status: int | None, error_line: str = "") -> Outcom
     stdout, stderr = (logs.tail(folder / name, _TAIL_BYTES) for name in (STDOUT, STDERR))
     tail = "\n".join(filter(None, (stdout, stderr)))
     if exit_status and (last_line := error_line or (stderr or stdout).rpartition("\n")[2]):
-        reason += f": {last_line.strip()[:_LINE_LENGTH]}"
+        reason += f": {last_line.strip()[: logs.LINE_LENGTH]}"
     status = CRASHED
     if DISK_FULL_WORDS.search(tail) or _is_full(folder):
         status, reason = LOST, DISK_FULL
@@ -78,7 +71,7 @@ def judge(order: Order, exit_status: int | None, error_line: str = "") -> Outcom
     elif exit_status:
         for other, pattern in _BY_LAUNCHER.items():
             if said := pattern.search(stderr):
-                status, reason = other, f"the launcher failed: {said[0][:_LINE_LENGTH]}"
+                status, reason = other, f"the launcher failed: {said[0][: logs.LINE_LENGTH]}"
     # The same run gives the same reason in any folder.
     reason, error_line = (text.replace(f"{folder}/", "") for text in (reason, error_line))
     return Outcome(order.run, status, reason, tail=tail, outputs=outputs, error_line=error_line)
@@ -104,21 +97,6 @@ def _is_full(folder: Path) -> bool:
     return disk.f_blocks > 0 and disk.f_bavail * disk.f_frsize < _LEAST_FREE_BYTES
 
 
-@contextmanager
-def mapped(path: Path) -> Iterator[bytes | mmap.mmap]:
-    """A file's bytes for regular expressions, however large it is. A missing file has none."""
-    if not path.is_file() or not path.stat().st_size:
-        yield b""
-        return
-    with path.open("rb") as file, mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as content:
-        yield content
-
-
-def _line_at(content: bytes | mmap.mmap, position: int) -> str:
-    start = max(content.rfind(b"\n", 0, position) + 1, position - _LINE_LENGTH // 2)
-    return content[start : start + _LINE_LENGTH].partition(b"\n")[0].decode(errors="replace").strip()
-
-
 def _matches(folder: Path, pattern: str) -> list[str]:
     return [pattern] if (folder / pattern).exists() else sorted(glob.glob(pattern, root_dir=folder))  # noqa: PTH207
 
@@ -127,11 +105,13 @@ def _bad_output(folder: Path, matches: dict[str, list[str]]) -> str | None:
     for pattern, names in matches.items():
         if not names:
             return f"missing output: {pattern}"
-    for name in (name for names in matches.values() for name in names):
-        path = folder / name
-        for file in _outputs_in(path) if _is_plain_folder(path) else [path]:
-            if found := _blow_up(file):
-                return f"blow-up in {os.path.relpath(file, folder)}: {found}"
+    paths = (folder / name for names in matches.values() for name in names)
+    files = list(
+        dict.fromkeys(f for path in paths for f in (_outputs_in(path) if _is_plain_folder(path) else [path]))
+    )
+    for cause, file in _blow_ups(files):
+        if cause:
+            return f"blow-up in {os.path.relpath(file, folder)}: {cause}"
     return None
 
 
@@ -147,16 +127,14 @@ def _outputs_in(folder: Path) -> Iterator[Path]:
             yield from _outputs_in(path)
 
 
-def _blow_up(path: Path) -> str | None:
-    if is_output(path):
-        from seatrial.fields.health import find_blow_up
+def _blow_ups(files: list[Path]) -> Iterator[tuple[str | None, Path]]:
+    if gridded := dict.fromkeys(filter(is_output, files)):
+        from seatrial.fields.health import find_flaw
 
-        return find_blow_up(path)
-    with mapped(path) as content:
-        start = content[:4096]
-        if path.suffix in (".npy", ".npz"):
-            return _blow_up_in_arrays(path)
-        return None if b"\0" in start else _blow_up_in_text(content)
+        if flaw := find_flaw(list(gridded)):
+            yield flaw.cause, flaw.path or files[0]
+    for path in (path for path in files if path not in gridded):
+        yield (_blow_up_in_arrays if path.suffix in (".npy", ".npz") else find_not_finite)(path), path
 
 
 def _blow_up_in_arrays(path: Path) -> str | None:
@@ -171,13 +149,4 @@ def _blow_up_in_arrays(path: Path) -> str | None:
                 return "it holds NaN or Inf"
     except (ValueError, EOFError, zipfile.BadZipFile) as error:
         return None if "bject" in str(error) else "it is cut short or damaged"  # pickled objects stay unread
-    return None
-
-
-def _blow_up_in_text(content: bytes | mmap.mmap) -> str | None:
-    """NaN or Inf where a number belongs; between two words, as in "no NaN found", it is prose."""
-    for found in filter(None, (_NOT_FINITE.match(content, c.start()) for c in _CANDIDATE.finditer(content))):
-        start, end = found.span()
-        if not (_WORD_BEFORE.search(content[max(start - 40, 0) : start]) and _WORD_AFTER.match(content, end)):
-            return _line_at(content, start)
     return None

@@ -9,7 +9,7 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-from seatrial.study.worker.judge import mapped
+from seatrial.study.worker.logs import find_all
 from seatrial.tables import fortran
 
 
@@ -38,8 +38,7 @@ def _read(folder: Path, metric: Mapping[str, Any]) -> float:
 
 
 def _from_text(path: Path, pattern: str) -> list[float]:
-    with mapped(path) as content:
-        texts = re.findall(pattern.encode(), content, re.MULTILINE)
+    texts = find_all(path, re.compile(pattern.encode(), re.MULTILINE))
     numbers = (text.decode().strip().rstrip(",;") for text in texts)
     return [float(re.sub(fortran.EXPONENT, fortran.WITH_E, number)) for number in numbers]
 
