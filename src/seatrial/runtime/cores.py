@@ -10,6 +10,8 @@ from contextlib import AbstractContextManager
 from pathlib import Path
 from typing import Any, TypeVar, cast
 
+from seatrial.runtime.memory import affordable_threads
+
 Item = TypeVar("Item")
 Output = TypeVar("Output")
 # A lazy, ordered ``map``: on this machine's threads, or on a cluster.
@@ -65,6 +67,6 @@ def thread_map(
     function: Callable[[Item], Output], items: Iterable[Item], threads: int | None = None
 ) -> Generator[Output, None, None]:
     """A lazy, ordered ``map`` on all usable cores, for work that releases the GIL."""
-    threads = threads or usable_cores()
+    threads = affordable_threads(threads or usable_cores())
     with one_blas_thread(), ThreadPoolExecutor(threads) as pool:
         yield from in_order(lambda item: pool.submit(function, item), items, threads + 2)

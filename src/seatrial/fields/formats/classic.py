@@ -10,6 +10,7 @@ import math
 import mmap
 import struct
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -19,7 +20,7 @@ from numpy.typing import NDArray
 
 from seatrial.fields.boxes import Box, box_shape
 from seatrial.fields.formats.container import Container, Variable, damaged
-from seatrial.fields.formats.raw import c_strides, mapped, read_into, read_strided
+from seatrial.fields.formats.raw import WINDOW_BYTES, c_strides, mapped, read_into, read_strided
 
 _TYPES = dict(
     enumerate(
@@ -141,16 +142,25 @@ class ClassicFile(Container):
     def __init__(self, path: Path, like: Container | None = None) -> None:
         """``like`` is a file that probably has the same variables, which are then not parsed again."""
         self.path, self.label = path.absolute(), str(path)
-        with mapped(self.path) as data:
-            try:
-                self._layout = self._parse(data, like._layout if isinstance(like, ClassicFile) else None)
-            except (struct.error, KeyError, IndexError, OverflowError) as error:
-                raise damaged(path, "the file is truncated or damaged within its header") from error
-            if len(data) < self._layout.end:
-                sizes = f"{len(data):,} of {self._layout.end:,} bytes"
-                raise damaged(path, f"the file is truncated: it has {sizes}")
+        size = self.path.stat().st_size
+        try:
+            self._layout = self._read_header(size, like._layout if isinstance(like, ClassicFile) else None)
+        except (struct.error, KeyError, IndexError, OverflowError) as error:
+            raise damaged(path, "the file is truncated or damaged within its header") from error
+        if size < self._layout.end:
+            raise damaged(path, f"the file is truncated: it has {size:,} of {self._layout.end:,} bytes")
         self.variables = self._layout.variables
         self.unlimited = frozenset(dim for dim, size in self._layout.dims if size == 0)
+
+    def _read_header(self, size: int, known: _Layout | None) -> _Layout:
+        """A header does not say how long it is, and the whole file may not fit in the address space."""
+        length = WINDOW_BYTES
+        while length < size:
+            with suppress(struct.error), mapped(self.path, length) as data:
+                return self._parse(data, known)
+            length *= 4
+        with mapped(self.path) as data:
+            return self._parse(data, known)
 
     def _parse(self, data: mmap.mmap, known: _Layout | None) -> _Layout:
         cursor = _Cursor(data)
@@ -165,13 +175,13 @@ class ClassicFile(Container):
         return _read_layout(cursor, dims, records)
 
     def attributes(self) -> Mapping[str, Any]:
-        with mapped(self.path) as data:
+        with mapped(self.path, self._attributes_end) as data:
             cursor = _Cursor(data)
             cursor.at = self._attributes_at
             return cursor.attributes()
 
     def attribute(self, name: str) -> Any:
-        with mapped(self.path) as data:
+        with mapped(self.path, self._attributes_end) as data:
             cursor = _Cursor(data)
             cursor.at = self._attributes_at
             return cursor.attribute(name, self._attributes_end)

@@ -20,7 +20,8 @@ from seatrial.fields.boxes import Box, box_shape, within
 from seatrial.fields.formats import plain_hdf5
 from seatrial.fields.formats.container import LIBRARY_LOCK, Container, Variable, unreadable
 from seatrial.fields.formats.hdf5 import chunk_map
-from seatrial.fields.formats.raw import mapped
+from seatrial.fields.formats.raw import WINDOW_BYTES, mapped
+from seatrial.runtime.memory import address_limit
 
 _SMALL = 4096  # values
 _TINY = 64  # values, which are read much sooner than the file is opened again
@@ -169,7 +170,7 @@ class Netcdf4File(Container):
                     # Given a path, the library reads 4 MB of every file just to tell its format.
                     dataset = (
                         netCDF4.Dataset(self.path)
-                        if self._by_name
+                        if self._by_name or (address_limit() and self.path.stat().st_size > WINDOW_BYTES)
                         else netCDF4.Dataset("mapped", memory=mapped(self.path))
                     )
                 with dataset:
