@@ -5,6 +5,7 @@ from pathlib import Path
 
 import pytest
 from hypothesis import settings
+from small_inputs import write_inputs
 
 from seatrial.cli.main import main
 
@@ -44,3 +45,10 @@ def cli(capsys):
         return Outcome(stop.value.code or 0, *capsys.readouterr())
 
     return run
+
+
+@pytest.fixture
+def small_inputs(tmp_path, monkeypatch):
+    """Work in a folder that holds them."""
+    write_inputs(tmp_path)
+    monkeypatch.chdir(tmp_path)

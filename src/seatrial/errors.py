@@ -9,6 +9,7 @@ from contextlib import contextmanager
 from typing import Any, get_args
 
 from seatrial.keywords import with_keywords
+from seatrial.printable import printable
 
 
 class InputError(ValueError):
@@ -45,7 +46,7 @@ class InputError(ValueError):
 
     def _message(self, cause: str, remedy: str) -> str:
         where = "" if self.path is None else f"{os.fspath(self.path)}: "
-        return f"{where}{cause.rstrip('.')}. {remedy}".rstrip()
+        return printable(f"{where}{cause.rstrip('.')}. {remedy}").rstrip()
 
 
 @contextmanager

@@ -9,7 +9,7 @@ from __future__ import annotations
 
 import re
 
-_SWITCHES = ("--allow-missing", "--keep-going", "--keep-results", "--reread", "--tune")
+_SWITCHES = ("--allow-missing", "--keep-going", "--keep-results", "--overwrite", "--reread", "--tune")
 _TAKE_NAMES = (
     "--bug",
     "--categorical",

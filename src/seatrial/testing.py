@@ -5,6 +5,8 @@ from __future__ import annotations
 import warnings
 from typing import TYPE_CHECKING, Any
 
+from seatrial.printable import printable
+
 if TYPE_CHECKING:
     from seatrial.api.check import Check
     from seatrial.api.compare import Comparison
@@ -32,6 +34,7 @@ def assert_same_climate(
     cell_test: CellTest = "ks",
     fdr: Correction = "bh",
     out: StrPath | None = None,
+    overwrite: bool = False,
     keep_cells: bool | None = None,
     scheduler: Any = None,
     period: PeriodLike | None = None,
@@ -52,6 +55,8 @@ def assert_same_climate(
         As for `compare`.
     out : path, optional
         A folder that keeps the report, whatever the verdict.
+    overwrite : bool
+        As for `compare`.
     variables, period, stream, levels, region, mesh, member_dim, files_are, header_row, allow_missing
         Choose the data, as for `compare`.
 
@@ -101,6 +106,7 @@ def assert_same_model(
     accept: Accepted | None = None,
     rng: Rng = 0,
     out: StrPath | None = None,
+    overwrite: bool = False,
     work: StrPath | None = None,
     scheduler: str | None = None,
     jobs: int | None = None,
@@ -119,6 +125,8 @@ def assert_same_model(
         As for `check`.
     out : path, optional
         A folder that keeps the report, whatever the verdict.
+    overwrite : bool
+        As for `compare`.
     variables, period, stream, levels, region, mesh
         Choose the data, as for `compare`.
 
@@ -157,7 +165,7 @@ def assert_same_model(
 def _require_pass(result: Comparison, out: StrPath | None) -> None:
     __tracebackhide__ = True
     if not result.passed:
-        report = f"\n\nThe report is in {out}." if out else ""
+        report = f"\n\nThe report is in {printable(str(out))}." if out else ""
         raise AssertionError(f"{result!r}{report}")
     if result.doubts:
-        warnings.warn(result.document().answer, stacklevel=3)
+        warnings.warn(printable(result.document().answer), stacklevel=3)

@@ -107,7 +107,7 @@ def test_arrays_that_change_in_place(many_cells):
 
 
 def test_a_baseline_saves_what_it_was_made_from(files, tmp_path):
-    made = pickle.loads(pickle.dumps(seatrial.baseline(files[0], tmp_path / "made")))
+    made = pickle.loads(pickle.dumps(seatrial.baseline(files[0], tmp_path / "made", overwrite=True)))
     ensemble(3).to_netcdf(files[0])
     made.save(tmp_path / "made")
     assert seatrial.compare(made.save(tmp_path / "copy"), ensemble(1)).findings.identical

@@ -4,11 +4,9 @@ import subprocess
 import sys
 
 import numpy as np
-import pytest
 
-from seatrial import InputError
 from seatrial.runtime.cores import thread_map, usable_cores
-from seatrial.runtime.output import json_text, staged
+from seatrial.runtime.output import json_text
 
 
 def test_cores_follow_the_batch_system(monkeypatch):
@@ -25,22 +23,6 @@ def test_thread_map_is_ordered_and_lazy():
     assert [next(results) for _ in range(3)] == [0, 1, 4]
     assert len(taken) < 10
     results.close()
-
-
-def test_an_error_leaves_the_earlier_result_whole(tmp_path):
-    (tmp_path / "result.json").write_text("old")
-    with pytest.raises(RuntimeError), staged(tmp_path) as folder:
-        (folder / "result.json").write_text("new")
-        raise RuntimeError
-    assert [(path.name, path.read_text()) for path in tmp_path.iterdir()] == [("result.json", "old")]
-
-
-def test_output_never_replaces_an_input(tmp_path):
-    source = tmp_path / "cells.nc"
-    source.write_text("input")
-    with pytest.raises(InputError, match="replace this input"), staged(tmp_path, [source]) as folder:
-        (folder / "cells.nc").write_text("output")
-    assert source.read_text() == "input"
 
 
 def test_json_is_strict():

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 
 from seatrial.api.cells import repeatable
 from seatrial.api.result import Result
+from seatrial.api.saving import check_out, writes
 from seatrial.errors import InputError
 from seatrial.fields.reading.stored_ensemble import StoredEnsemble
 from seatrial.fields.selection import FileRole, Levels, Names, PeriodLike, Region, Selection
@@ -18,8 +19,9 @@ from seatrial.inputs.harmless import Accepted, Tolerance, measure_accepted, pars
 from seatrial.inputs.pools import open_control
 from seatrial.report.comparison.baseline import baseline_document
 from seatrial.report.render.document import Document
-from seatrial.runtime.output import StrPath, staged
+from seatrial.runtime.output import StrPath
 from seatrial.store.baseline import FILE_NAME, VERSION, provenance_record, write_baseline
+from seatrial.store.result_folder import ResultFolder
 from seatrial.store.saved_file import SavedFile
 
 if TYPE_CHECKING:
@@ -77,6 +79,10 @@ class Baseline(Result):
     def _input_paths(self) -> Iterable[Path]:
         return self.inputs.paths
 
+    def _folder(self, out: Path, overwrite: bool) -> ResultFolder:
+        is_here = self._file is not None and self._file.is_at(out / FILE_NAME)
+        return replace(super()._folder(out, overwrite), has_same_baseline=is_here)
+
     def _write_extras(self, folder: Path) -> None:
         if self._file and not self._file.copy_to(folder / FILE_NAME):
             raise InputError("this baseline has changed or is gone", "Make it again.", self.path)
@@ -106,10 +112,12 @@ def _described(ensemble: StoredEnsemble, path: Path) -> Baseline:
     )
 
 
+@writes(FILE_NAME)
 def baseline(
     control: EnsembleLike,
     out: StrPath,
     *,
+    overwrite: bool = False,
     tolerance: Tolerance | None = None,
     accept: Accepted | None = None,
     variables: Names | None = None,
@@ -131,6 +139,8 @@ def baseline(
         The ensemble, in any form that `compare` takes.
     out : path
         A folder for ``baseline.nc``.
+    overwrite : bool
+        Replace a baseline in ``out``, and files in the way that seatrial did not write or that were edited.
     tolerance, accept
         What counts as harmless, as for `compare`. It holds in every comparison with the baseline.
     variables, period, stream, levels, region, mesh, member_dim, files_are, header_row, allow_missing
@@ -167,7 +177,8 @@ def baseline(
         open_control(control, selection), shares, measure_accepted(control, accept, selection)
     )
     result = _described(ensemble, Path(out, FILE_NAME))
-    with staged(out, ensemble.paths) as folder:
+    check_out(out, [FILE_NAME], overwrite, ensemble.paths)
+    with result._folder(Path(out), overwrite).staged() as folder:
         write_baseline(folder / FILE_NAME, ensemble)
         result._write_files(folder)
     return replace(result, _file=SavedFile.at(result.path))

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from seatrial.api.result import Result
+from seatrial.api.saving import writes
 from seatrial.equivalence.findings import Calibration
 from seatrial.equivalence.options import VerdictOptions
 from seatrial.equivalence.planning.calibration import false_alarms
@@ -73,6 +74,7 @@ class FalseAlarms(Result):
         return self.inputs.paths
 
 
+@writes()
 def calibrate(
     control: EnsembleLike,
     *,
@@ -84,6 +86,7 @@ def calibrate(
     permutations: int = 999,
     rng: Rng = 0,
     out: StrPath | None = None,
+    overwrite: bool = False,
     scheduler: Any = None,
     period: PeriodLike | None = None,
     stream: Names | None = None,
@@ -111,6 +114,8 @@ def calibrate(
         As for `compare`.
     out : path, optional
         A folder for ``result.json`` and ``report.html``.
+    overwrite : bool
+        Replace a baseline in ``out``, and files in the way that seatrial did not write or that were edited.
     variables, period, stream, levels, region, mesh, member_dim, files_are, header_row, allow_missing
         Choose the data, as for `compare`.
 
@@ -142,4 +147,4 @@ def calibrate(
     with open_pools([control], selection, scheduler) as (pool,), mapper_for(scheduler) as mapper:
         generator = np.random.default_rng(rng)
         found = false_alarms(pool, members, control_members, trials, options, generator, mapper)
-    return FalseAlarms(found, InputAccount.of({"control": pool}, rng))._saved_in(out)
+    return FalseAlarms(found, InputAccount.of({"control": pool}, rng))._saved_in(out, overwrite)

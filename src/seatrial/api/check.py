@@ -10,7 +10,8 @@ from typing import Any
 
 from seatrial.api.cells import MOST_KEPT, CellsInMemory, CellSources, Rereading
 from seatrial.api.checking import Checking
-from seatrial.api.compare import Comparison, seed_of
+from seatrial.api.compare import VERDICT_FILES, Comparison, seed_of
+from seatrial.api.saving import writes
 from seatrial.equivalence.sequential.stopping import ALPHA, MAX_MEMBERS, Decision, Look, StoppingRule
 from seatrial.errors import InputError
 from seatrial.fields.provenance import Provenance
@@ -88,6 +89,7 @@ class Check(Comparison):
         return with_account(document, self.inputs)
 
 
+@writes(*VERDICT_FILES)
 def check(
     study: StrPath,
     baseline: StrPath,
@@ -99,6 +101,7 @@ def check(
     accept: Accepted | None = None,
     rng: Rng = 0,
     out: StrPath | None = None,
+    overwrite: bool = False,
     work: StrPath | None = None,
     scheduler: str | None = None,
     jobs: int | None = None,
@@ -125,6 +128,8 @@ def check(
         The most runs to make.
     tolerance, accept, rng, out
         As for `compare`. The runs' own seeds come from the baseline.
+    overwrite : bool
+        Replace a baseline in ``out``, and files in the way that seatrial did not write or that were edited.
     work : path, optional
         Where the runs go. By default, in ``.seatrial`` beside the study file.
     scheduler, jobs
@@ -193,4 +198,4 @@ def check(
             kept,
             decision,
             known,
-        )._saved_in(out)
+        )._saved_in(out, overwrite)

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import logging
-import tempfile
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -17,6 +16,7 @@ from seatrial.fields.selection import Selection
 from seatrial.inputs.ensembles import open_stored
 from seatrial.inputs.harmless import with_harmless
 from seatrial.runtime.output import StrPath
+from seatrial.runtime.scratch import scratch_within
 from seatrial.study.attempts.members import GrowingEnsemble
 from seatrial.study.attempts.workspace import Workspace, answered_runs, has_runs_under_way
 from seatrial.study.launch.command_recipe import CommandRecipe
@@ -48,7 +48,7 @@ class Checking:
     def _is_same_build(self, earlier: Twins) -> bool:
         """A build can change where no file of the study shows it. Its twin then differs in another way."""
         _log.info("Running the twin again, to see that the build has not changed ...")
-        with tempfile.TemporaryDirectory(dir=self.workspace.folder, prefix="twin-") as scratch:
+        with scratch_within(self.workspace.folder) as scratch:
             again = first_twins(*self._opened(GrowingEnsemble(self.recipe, self.plan, Path(scratch)).grow(1)))
         self.runs_made += 1
         return [gap.relative for gap in again.gaps] == [gap.relative for gap in earlier.gaps]

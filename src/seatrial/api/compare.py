@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import tempfile
 import warnings
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import asdict, dataclass, replace
@@ -15,11 +14,13 @@ import numpy as np
 from seatrial.api.cells import MOST_KEPT, CellsInMemory, CellSources, Rereading, repeatable
 from seatrial.api.field_records import field_dict, field_row, rounded
 from seatrial.api.result import Result
+from seatrial.api.saving import writes
 from seatrial.equivalence.comparison import CellSink, compare_ensembles
 from seatrial.equivalence.findings import ComparisonFindings, FieldFindings, Onset
 from seatrial.equivalence.options import CellTest, Correction, Rule, VerdictOptions
 from seatrial.errors import InputError
 from seatrial.fields.ensemble import Ensemble
+from seatrial.fields.provenance import Harmless
 from seatrial.fields.reading.stored_ensemble import StoredEnsemble
 from seatrial.fields.selection import FileRole, Levels, Names, PeriodLike, Region, Selection
 from seatrial.inputs.account import InputAccount, Rng, differing_attributes, refuse_crashed
@@ -29,14 +30,19 @@ from seatrial.keywords import with_keywords
 from seatrial.report.comparison.account import with_account
 from seatrial.report.render.document import Document
 from seatrial.runtime.cluster import mapper_for
-from seatrial.runtime.output import StrPath, staged
+from seatrial.runtime.output import StrPath
+from seatrial.runtime.scratch import scratch_folder
 from seatrial.store.cells import FILE_NAME as CELLS_FILE
 from seatrial.store.cells import read_cells, writing_cells
+from seatrial.store.result_folder import ResultFolder
 from seatrial.store.saved_file import SavedFile
+from seatrial.store.unrecorded import JUNIT, SUMMARY
 
 if TYPE_CHECKING:
     import pandas as pd
     import xarray
+
+VERDICT_FILES = (CELLS_FILE, JUNIT, SUMMARY)
 
 _CELLS_LOST = "The cells were not kept, and the inputs have changed or are gone"
 _KEEP_THEM = "Compare again with `out`, or with keep_cells=True."
@@ -121,7 +127,7 @@ class Comparison(Result):
     @cached_property
     def cells(self) -> xarray.Dataset:
         """The content of ``cells.nc``: ``FIELD_ks``, ``FIELD_ks_p`` and so on, on the input's grid."""
-        with tempfile.TemporaryDirectory(prefix="seatrial-") as scratch:
+        with scratch_folder() as scratch:
             if not self._cells.write(Path(scratch, CELLS_FILE), self.findings):
                 raise InputError(_CELLS_LOST, _KEEP_THEM)
             return read_cells(Path(scratch, CELLS_FILE))
@@ -176,26 +182,20 @@ class Comparison(Result):
 
         return render_junit(self.findings, self.document())
 
-    def save(self, out: StrPath) -> Path:
-        """Write the verdict, its report and its cells under ``out``.
-
-        Cells that can no longer be had are left out, with a warning.
-        """
-        with staged(out, self._input_paths()) as folder:
-            self._write_files(folder)
-            if not self._cells.write(folder / CELLS_FILE, self.findings):
-                warnings.warn(f"{_CELLS_LOST}, so {CELLS_FILE} is not written. {_KEEP_THEM}", stacklevel=2)
-                Path(out, CELLS_FILE).unlink(missing_ok=True)  # of another verdict
-        return Path(out)
-
     def _input_paths(self) -> Iterable[StrPath]:
         return self.inputs.paths
 
     def _write_extras(self, folder: Path) -> None:
-        (folder / "junit.xml").write_text(self.to_junit(), encoding="utf-8")
-        (folder / "summary.md").write_text(self.to_markdown(), encoding="utf-8")
+        if not self._cells.write(folder / CELLS_FILE, self.findings):
+            warnings.warn(f"{_CELLS_LOST}, so {CELLS_FILE} is not written. {_KEEP_THEM}", stacklevel=4)
+
+    def _write_report(self, folder: Path) -> None:
+        (folder / JUNIT).write_text(self.to_junit(), encoding="utf-8")
+        (folder / SUMMARY).write_text(self.to_markdown(), encoding="utf-8")
+        super()._write_report(folder)
 
 
+@writes(*VERDICT_FILES)
 def compare(
     control: EnsembleLike,
     test: EnsembleLike,
@@ -210,6 +210,7 @@ def compare(
     cell_test: CellTest = "ks",
     fdr: Correction = "bh",
     out: StrPath | None = None,
+    overwrite: bool = False,
     keep_cells: bool | None = None,
     scheduler: Any = None,
     period: PeriodLike | None = None,
@@ -250,6 +251,8 @@ def compare(
         Benjamini-Hochberg or Benjamini-Yekutieli.
     out : path, optional
         A folder for ``result.json``, ``report.html``, ``cells.nc``, ``junit.xml`` and ``summary.md``.
+    overwrite : bool
+        Replace a baseline in ``out``, and files in the way that seatrial did not write or that were edited.
     keep_cells : bool, optional
         Whether the result holds each cell's statistics, at 32 bytes a cell. By default it does for up to
         250,000 cells. Otherwise ``cells`` and ``save`` need the files of ``out``, or unchanged inputs.
@@ -311,17 +314,15 @@ def compare(
     sources, shares = [repeatable(control), repeatable(test)], parse_tolerance(tolerance)
     sides = open_ensembles(sources, selection)
     accepted = measure_accepted(sources[0], accept, selection)
-    request = _Request(sources, options, seed_of(rng), out, keep_cells, scheduler)
-    result = request.answer([with_harmless(sides[0], shares, accepted), sides[1]], selection)
-    if not (result.findings.identical and period is None and any(map(_leaves_out_records, sides))):
-        return result
-    # Runs that agree to the bit in their last year have done so all along, or one was copied in part.
-    whole = replace(selection, period="all")
-    try:
-        before, after = open_ensembles(sources, whole)
-    except InputError:  # they cover different times
-        return result
-    return request.answer([with_harmless(before, shares, accepted), after], whole)
+    request = _Request(sources, shares, accepted, options, seed_of(rng), keep_cells, scheduler)
+    if out is None:
+        return request.answer(sides, selection, None)
+    folder = ResultFolder(Path(out), overwrite, [path for side in sides for path in side.paths])
+    folder.check(VERDICT_FILES)
+    with folder.staged() as stage:
+        result = request.answer(sides, selection, stage / CELLS_FILE)
+        result._write_report(stage)
+    return replace(result, _cells=replace(result._cells, saved=SavedFile.at(folder.path / CELLS_FILE)))
 
 
 def seed_of(rng: Rng) -> int:
@@ -336,14 +337,33 @@ def _leaves_out_records(ensemble: Ensemble) -> bool:
 @dataclass(frozen=True)
 class _Request:
     sources: Sequence[EnsembleLike]
+    shares: Sequence[tuple[str, float]]
+    accepted: Harmless
     options: VerdictOptions
     seed: int
-    out: StrPath | None
     keep_cells: bool | None
     scheduler: Any
 
-    def answer(self, sides: Sequence[StoredEnsemble], selection: Selection) -> Comparison:
-        (before, after), seed, out, keep_cells = sides, self.seed, self.out, self.keep_cells
+    def answer(self, sides: Sequence[StoredEnsemble], selection: Selection, cells: Path | None) -> Comparison:
+        """``cells`` is the file to write those to."""
+        result = self._compared(sides, selection, cells)
+        if not (
+            result.findings.identical and selection.period is None and any(map(_leaves_out_records, sides))
+        ):
+            return result
+        # Runs that agree to the bit in their last year have done so all along, or one was copied in part.
+        whole = replace(selection, period="all")
+        try:
+            sides = open_ensembles(self.sources, whole)
+        except InputError:  # they cover different times
+            return result
+        return self._compared(sides, whole, cells)
+
+    def _compared(
+        self, sides: Sequence[StoredEnsemble], selection: Selection, file: Path | None
+    ) -> Comparison:
+        before, after = with_harmless(sides[0], self.shares, self.accepted), sides[1]
+        seed, keep_cells = self.seed, self.keep_cells
         refuse_crashed(before)
         if self.options.rule == "fdr" and any(field.allowance.largest for field in before.fields.values()):
             remedy = "Drop --rule, or set --tolerance 0 and accept no build."
@@ -366,10 +386,10 @@ class _Request:
                 findings = compare_ensembles(before, after, self.options, generator, mapper=mapper, sink=sink)
             return Comparison(findings, inputs, differing_attributes(before, after), cells)
 
-        if kept or out is None:
-            return analysed(kept)._saved_in(out)
-        with staged(out, inputs.paths) as folder:
-            with writing_cells(folder / CELLS_FILE, before.fields) as sink:
-                result = analysed(sink)
-            result._write_files(folder)
-        return replace(result, _cells=replace(cells, saved=SavedFile.at(Path(out, CELLS_FILE))))
+        if file and not kept:
+            with writing_cells(file, before.fields) as sink:
+                return analysed(sink)
+        result = analysed(kept)
+        if file:
+            cells.write(file, result.findings)
+        return result

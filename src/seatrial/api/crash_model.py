@@ -12,6 +12,7 @@ import numpy as np
 import pandas as pd
 from threadpoolctl import threadpool_limits
 
+from seatrial.api.saving import writes
 from seatrial.crashes.advice.next_runs import Aim, next_design, require_design
 from seatrial.crashes.advice.repair import Repair, find_repairs
 from seatrial.crashes.advice.safe_box import SafeBox, find_safe_box
@@ -26,10 +27,13 @@ from seatrial.crashes.predictions import PROBABILITIES, predict_table
 from seatrial.crashes.skill.rules import ThresholdPolicy
 from seatrial.crashes.ties.possible import PossibleRuns
 from seatrial.inputs.runs import TableLike, as_names, open_source, open_space, prepare
-from seatrial.runtime.output import StrPath, staged
+from seatrial.runtime.output import StrPath, stage_in
 from seatrial.space.designs import Rng
 from seatrial.space.parameters import Space
 from seatrial.store.model import MODEL_FILE, model_file, read_model, write_model
+from seatrial.store.result_files import own_files
+from seatrial.store.result_folder import ResultFolder, refuse_replacing
+from seatrial.store.unrecorded import bears_our_mark, kind_of
 
 _log = logging.getLogger("seatrial")
 
@@ -208,13 +212,15 @@ class CrashModel:
             _log.warning(f"The next design has {len(design)} runs, not {runs}: no more are left to make.")
         return design
 
-    def save(self, path: StrPath) -> Path:
+    def save(self, path: StrPath, *, overwrite: bool = False) -> Path:
         """Write the model as plain arrays, which every later release opens.
 
         Parameters
         ----------
         path : path
             A file, or an existing folder in which to write ``model.npz``.
+        overwrite : bool
+            Replace a file that is no saved model, or the model of an analysis.
 
         Returns
         -------
@@ -231,11 +237,18 @@ class CrashModel:
         'crashes.npz'
         """
         file = model_file(path)
-        with staged(file.parent) as folder:
-            write_model(self.fitted, folder / file.name)
+        with stage_in(file.parent) as folder:
+            write_model(self.fitted, new := folder / file.name)
+            if file.exists() and not bears_our_mark(file, MODEL_FILE):
+                refuse_replacing(file, "this file is no saved model", overwrite=overwrite)
+            is_analysed = kind_of(file.parent) == "crashes" and file in own_files(file.parent)
+            if is_analysed and file.read_bytes() != new.read_bytes():
+                refuse_replacing(file, "this is the model of the analysis beside it", overwrite=overwrite)
+            new.replace(file)
         return file
 
 
+@writes(MODEL_FILE, report=False)
 def fit_crashes(
     parameters: TableLike,
     failed: Failure,
@@ -251,6 +264,7 @@ def fit_crashes(
     tune: bool = False,
     rng: Rng = 0,
     out: StrPath | None = None,
+    overwrite: bool = False,
 ) -> CrashModel:
     """Train a model of which runs crash. `analyze_crashes` also measures its skill and finds the causes.
 
@@ -280,6 +294,8 @@ def fit_crashes(
         The seed of the random numbers.
     out : path, optional
         A folder in which to write ``model.npz``.
+    overwrite : bool
+        Replace a baseline in ``out``, and files in the way that seatrial did not write or that were edited.
 
     Returns
     -------
@@ -301,7 +317,8 @@ def fit_crashes(
     with threadpool_limits(1):
         model = CrashModel(fit_model(runs, how, policy, np.random.default_rng(rng)))
     if out is not None:
-        model.save(Path(out, MODEL_FILE))
+        with ResultFolder(Path(out), overwrite).staged() as folder:
+            write_model(model.fitted, folder / MODEL_FILE)
     return model
 
 

@@ -16,6 +16,7 @@ from threadpoolctl import threadpool_limits
 from seatrial.api.crash_model import CrashModel
 from seatrial.api.predict import PREDICTIONS_FILE
 from seatrial.api.result import Result
+from seatrial.api.saving import check_out, writes
 from seatrial.crashes.advice.next_runs import Aim, require_design
 from seatrial.crashes.advice.safe_box import SafeBox
 from seatrial.crashes.advice.survivors import ScreenedOutput, screen_outputs
@@ -186,6 +187,7 @@ class CrashAnalysis(Result):
             write_csv(self.next_runs, folder / NEXT_RUNS_FILE)
 
 
+@writes(MODEL_FILE, PREDICTIONS_FILE, FOLDS_FILE)
 def analyze_crashes(
     table: TableLike,
     failed: Failure | None = None,
@@ -215,6 +217,7 @@ def analyze_crashes(
     tune: bool = False,
     rng: Rng = 0,
     out: StrPath | None = None,
+    overwrite: bool = False,
 ) -> CrashAnalysis:
     """Find which parameters make runs crash, how well that can be predicted, and which ranges are safe.
 
@@ -275,6 +278,8 @@ def analyze_crashes(
         The seed of the random numbers.
     out : path, optional
         A folder for ``result.json``, ``report.html``, ``model.npz`` and the tables.
+    overwrite : bool
+        Replace a baseline in ``out``, and files in the way that seatrial did not write or that were edited.
 
     Returns
     -------
@@ -295,6 +300,8 @@ def analyze_crashes(
         risk,
     )
     require_design(next_runs or 1, aim)
+    if next_runs:
+        check_out(out, [NEXT_RUNS_FILE], overwrite)
     roles = Roles(
         as_names(ignore), as_names(parameters), open_space(space), categorical=as_names(categorical)
     )
@@ -341,6 +348,4 @@ def analyze_crashes(
     inputs = {name: str(value) for name, value in given.items() if value}
     paths = [Path(path).absolute() for path in (source.path, outputs_file, space_file) if path]
     analysis = CrashAnalysis(findings, model, design, prepared, inputs, paths)
-    if out is not None:
-        analysis.save(out)
-    return analysis
+    return analysis._saved_in(out, overwrite)

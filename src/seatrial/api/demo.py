@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import logging
-import tempfile
 from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
@@ -18,14 +17,19 @@ from seatrial.api.crashes import CrashAnalysis, analyze_crashes
 from seatrial.api.growth import Growth, growth
 from seatrial.api.result import Result
 from seatrial.api.run import run
+from seatrial.api.saving import writes
 from seatrial.api.sweep import sweep
 from seatrial.ocean.experiments import member, trial
 from seatrial.report.demo import demo_document
 from seatrial.report.render.document import Document
 from seatrial.runtime.cores import thread_map
 from seatrial.runtime.output import StrPath
+from seatrial.runtime.scratch import scratch_folder
 from seatrial.space.designs import Rng
 from seatrial.space.parameters import Parameter, Space
+from seatrial.store.result_folder import ResultFolder
+from seatrial.study.ledger.folder import is_study_folder
+from seatrial.study.ledger.journal import TABLE
 from seatrial.study.spec.seeds import as_seed
 from seatrial.study.worker.function import OUTPUT
 from seatrial.tables.writer import write_csv
@@ -35,6 +39,8 @@ if TYPE_CHECKING:
 
 GROWTH_MEMBERS = 6
 SWEEP_RUNS = 300
+
+_DATA_FILES = ("control.nc", "reordered.nc", "bug.nc", TABLE)
 
 _notes = logging.getLogger("seatrial")
 
@@ -93,17 +99,20 @@ class Demo(Result):
             seed=self.seed,
         )
 
+    def _folder(self, out: Path, overwrite: bool) -> ResultFolder:
+        return ResultFolder(out, overwrite, [out / TABLE] if is_study_folder(out) else [])
+
     def _write_extras(self, folder: Path) -> None:
         for name, step in self._steps().items():
             step.save(folder / name)
         for name, ensemble in self.ensembles.items():
             ensemble.to_netcdf(folder / f"{name}.nc")
-        write_csv(self.runs, folder / "runs.csv")
+        write_csv(self.runs, folder / TABLE)
 
 
 def ensembles(rng: int) -> dict[str, xr.Dataset]:
     """The model as it is, and with each of the two changes."""
-    with tempfile.TemporaryDirectory(prefix="seatrial-") as out:
+    with scratch_folder() as out:
         variants = sweep(member, Path(__file__).with_suffix(".toml"), out=out, rng=rng).variants
         outputs = {name: sorted(Path(out, name).glob(f"runs/*/{OUTPUT}")) for name in variants}
         return {
@@ -114,7 +123,7 @@ def ensembles(rng: int) -> dict[str, xr.Dataset]:
 
 def checks(rng: int) -> dict[str, Check]:
     study = Path(__file__).with_name("demo_check.toml")
-    with tempfile.TemporaryDirectory(prefix="seatrial-") as out:
+    with scratch_folder() as out:
         run(study, out, variant="control", rng=rng)
         baseline = Path(out, "control")
         return {name: check(study, baseline, variant=name, work=out) for name in ("reordered", "windier")}
@@ -135,7 +144,8 @@ def ocean_space() -> Space:
     )
 
 
-def demo(*, rng: Rng = 0, out: StrPath | None = None) -> Demo:
+@writes(*_DATA_FILES)
+def demo(*, rng: Rng = 0, out: StrPath | None = None, overwrite: bool = False) -> Demo:
     """Pass a harmless change, fail a subtle bug, and find what makes the ocean crash.
 
     Parameters
@@ -144,6 +154,8 @@ def demo(*, rng: Rng = 0, out: StrPath | None = None) -> Demo:
         The seed of the random numbers.
     out : path, optional
         A folder for the reports, the ensembles and the table of runs.
+    overwrite : bool
+        Replace a baseline in ``out``, and files in the way that seatrial did not write or that were edited.
 
     Returns
     -------
@@ -171,6 +183,4 @@ def demo(*, rng: Rng = 0, out: StrPath | None = None) -> Demo:
     _notes.info("Learning which of them crash ...")
     crashes = analyze_crashes(runs, "status == crashed", space=space, rng=seed)
     result = Demo(checked, spreading, harmless, bug, crashes, members, runs, seed)
-    if out is not None:
-        result.save(out)
-    return result
+    return result._saved_in(out, overwrite)

@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from seatrial.api.result import Result
+from seatrial.api.saving import writes
 from seatrial.report.render.document import Document
 from seatrial.report.study import design_document
 from seatrial.runtime.output import StrPath
@@ -19,6 +20,8 @@ from seatrial.study.spec.plan import RunPlan, joint_columns, plan_runs
 
 if TYPE_CHECKING:
     import pandas as pd
+
+DESIGN_FILE = "design.csv"
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -92,10 +95,11 @@ class Design(Result):
     def _write_extras(self, folder: Path) -> None:
         from seatrial.tables.writer import write_csv
 
-        write_csv(self.table, folder / "design.csv")
+        write_csv(self.table, folder / DESIGN_FILE)
 
 
-def design(study: StrPath, *, rng: Rng = None, out: StrPath | None = None) -> Design:
+@writes(DESIGN_FILE)
+def design(study: StrPath, *, rng: Rng = None, out: StrPath | None = None, overwrite: bool = False) -> Design:
     """List the runs that a study file asks for, without making them.
 
     Parameters
@@ -106,6 +110,8 @@ def design(study: StrPath, *, rng: Rng = None, out: StrPath | None = None) -> De
         A seed in place of the file's.
     out : path, optional
         A folder for ``result.json``, ``report.html`` and ``design.csv``.
+    overwrite : bool
+        Replace a baseline in ``out``, and files in the way that seatrial did not write or that were edited.
 
     Returns
     -------
@@ -125,6 +131,4 @@ def design(study: StrPath, *, rng: Rng = None, out: StrPath | None = None) -> De
     loaded = load_study(study, seed=rng)
     tables = [loaded.locate(each.table) for each in loaded.tables.design if each.table]
     result = Design(loaded, plan_runs(loaded), [Path(study).absolute(), *tables])
-    if out is not None:
-        result.save(out)
-    return result
+    return result._saved_in(out, overwrite)

@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from seatrial.api.result import Result
+from seatrial.api.saving import writes
 from seatrial.equivalence.planning.growth import Curves, EnsembleGrowth
 from seatrial.errors import InputError
 from seatrial.fields.selection import FileRole, Levels, Names, PeriodLike, Region, Selection
@@ -94,11 +95,13 @@ def _ensemble_dict(ensemble: EnsembleGrowth) -> dict[str, Any]:
     }
 
 
+@writes()
 def growth(
     *ensembles: EnsembleLike,
     variables: Names | None = None,
     reference: EnsembleLike | int | None = None,
     out: StrPath | None = None,
+    overwrite: bool = False,
     period: PeriodLike | None = None,
     stream: Names | None = None,
     levels: Levels | None = None,
@@ -119,6 +122,8 @@ def growth(
         A member's name, or one run of its own. By default each ensemble's first member.
     out : path, optional
         A folder for ``result.json`` and ``report.html``.
+    overwrite : bool
+        Replace a baseline in ``out``, and files in the way that seatrial did not write or that were edited.
     variables, period, stream, levels, region, mesh, member_dim, files_are, header_row, allow_missing
         Choose the data, as for `compare`. The default period is all there is.
 
@@ -158,4 +163,4 @@ def growth(
         for number, source in enumerate(ensembles, 1)
     ]
     paths = [path for m in measurements for path in (*m.ensemble.paths, *m.reference.paths)]
-    return Growth([measurement.run() for measurement in measurements], paths)._saved_in(out)
+    return Growth([measurement.run() for measurement in measurements], paths)._saved_in(out, overwrite)

@@ -80,6 +80,7 @@ def perturb(
     variables: str | Sequence[str],
     *,
     out: StrPath,
+    overwrite: bool = False,
     members: int = 30,
     amplitude: float = 1e-14,
     rng: Rng = 0,
@@ -97,6 +98,9 @@ def perturb(
         The floating-point variables to perturb.
     out : path
         The folder for the members.
+    overwrite : bool
+        Replace files with the members' names that are not perturbed copies of ``file``, and remove
+        the further members of a larger ensemble.
     members : int
         How many to write.
     amplitude : float
@@ -118,5 +122,5 @@ def perturb(
     """
     names = (variables,) if isinstance(variables, str) else tuple(variables)
     source, seed = Path(file), as_seed(rng)
-    files, changed = write_members(source, names, amplitude, members, seed, Path(out))
+    files, changed = write_members(source, names, amplitude, members, seed, Path(out), overwrite=overwrite)
     return Members(source, names, amplitude, seed, files, changed)

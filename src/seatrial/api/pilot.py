@@ -9,6 +9,7 @@ from typing import Any
 
 from seatrial.api.piloting import LADDER, Piloting
 from seatrial.api.result import Result
+from seatrial.api.saving import writes
 from seatrial.equivalence.options import MOST_MEMBERS
 from seatrial.equivalence.sequential.design import PilotFindings, first_seen
 from seatrial.equivalence.sequential.stopping import ALPHA, MAX_MEMBERS, StoppingRule, ample_baseline
@@ -121,6 +122,9 @@ class Pilot(Result):
             **self.inputs.to_dict(),
         }
 
+    def _input_paths(self) -> Iterable[StrPath]:
+        return self.inputs.paths
+
     def document(self) -> Document:
         return with_account(pilot_document(self._findings, self.runs_made), self.inputs)
 
@@ -143,6 +147,7 @@ def _amplitudes(amplitude: float | Iterable[float] | None) -> Sequence[float]:
     return given
 
 
+@writes()
 def pilot(
     study: StrPath,
     *,
@@ -154,6 +159,7 @@ def pilot(
     alpha: float = ALPHA,
     rng: Rng = None,
     out: StrPath | None = None,
+    overwrite: bool = False,
     work: StrPath | None = None,
     scheduler: str | None = None,
     jobs: int | None = None,
@@ -183,6 +189,8 @@ def pilot(
         A seed in place of the file's.
     out : path, optional
         A folder for the result and its report.
+    overwrite : bool
+        Replace a baseline in ``out``, and files in the way that seatrial did not write or that were edited.
     work, scheduler, jobs
         As for `check`.
     variables, stream, levels, region, mesh
@@ -239,4 +247,4 @@ def pilot(
             findings = piloting.findings(amplitudes)
         assert piloting.sample is not None
         inputs = InputAccount.of({"control": piloting.sample}, control.designs[0]["seed"])
-        return Pilot(answered_runs(attempt) - kept, inputs, findings)._saved_in(out)
+        return Pilot(answered_runs(attempt) - kept, inputs, findings)._saved_in(out, overwrite)

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from seatrial.api.result import Result
+from seatrial.api.saving import writes
 from seatrial.equivalence.findings import PowerCurve
 from seatrial.equivalence.options import VerdictOptions
 from seatrial.equivalence.planning.power import PowerPlan, power_curve
@@ -76,6 +77,7 @@ class Power(Result):
         return self.inputs.paths
 
 
+@writes()
 def power(
     control: EnsembleLike,
     *tests: EnsembleLike | Sequence[EnsembleLike] | Mapping[str, EnsembleLike],
@@ -88,6 +90,7 @@ def power(
     permutations: int = 999,
     rng: Rng = 0,
     out: StrPath | None = None,
+    overwrite: bool = False,
     scheduler: Any = None,
     period: PeriodLike | None = None,
     stream: Names | None = None,
@@ -120,6 +123,8 @@ def power(
         As for `compare`.
     out : path, optional
         A folder for ``result.json`` and ``report.html``.
+    overwrite : bool
+        Replace a baseline in ``out``, and files in the way that seatrial did not write or that were edited.
     variables, period, stream, levels, region, mesh, member_dim, files_are, header_row, allow_missing
         Choose the data, as for `compare`.
 
@@ -172,4 +177,4 @@ def power(
     inputs = InputAccount.of(
         {"control": pool} | {f"test {label}": test for label, test in named.items()}, rng
     )
-    return Power(curves, plan, inputs)._saved_in(out)
+    return Power(curves, plan, inputs)._saved_in(out, overwrite)

@@ -13,6 +13,7 @@ import pandas as pd
 
 from seatrial.api.crash_model import CrashModel, load_model
 from seatrial.api.result import Result
+from seatrial.api.saving import writes
 from seatrial.crashes.advice.repair import Repair
 from seatrial.crashes.findings import require_risk
 from seatrial.crashes.predictions import MARKS, PROBABILITIES, repaired_table, rows_to_repair, with_columns
@@ -22,6 +23,7 @@ from seatrial.report.render.document import Document
 from seatrial.runtime.output import StrPath
 from seatrial.space.designs import Rng
 from seatrial.store.model import model_file
+from seatrial.store.result_folder import ResultFolder
 from seatrial.tables.writer import write_csv
 
 PREDICTIONS_FILE = "predictions.csv"
@@ -104,11 +106,15 @@ class Prediction(Result):
     def _input_paths(self) -> Iterable[StrPath]:
         return self._paths
 
+    def _folder(self, out: Path, overwrite: bool) -> ResultFolder:
+        return replace(super()._folder(out, overwrite), spares_model=True)
+
     def _write_extras(self, folder: Path) -> None:
         write_csv(self.table, folder / PREDICTIONS_FILE)
         write_csv(self.repaired, folder / REPAIRED_FILE)
 
 
+@writes(PREDICTIONS_FILE, REPAIRED_FILE)
 def predict(
     model: CrashModel | StrPath,
     table: TableLike,
@@ -118,6 +124,7 @@ def predict(
     changes: int = 100,
     rng: Rng = 0,
     out: StrPath | None = None,
+    overwrite: bool = False,
 ) -> Prediction:
     """Say which planned runs will crash, and find the smallest change that saves each.
 
@@ -137,6 +144,8 @@ def predict(
         The seed of the random numbers.
     out : path, optional
         A folder for ``result.json``, ``report.html``, ``predictions.csv`` and ``repaired_runs.csv``.
+    overwrite : bool
+        Replace a baseline in ``out``, and files in the way that seatrial did not write or that were edited.
 
     Returns
     -------
@@ -154,6 +163,8 @@ def predict(
     """
     require_risk(risk)
     file = None if isinstance(model, CrashModel) else model_file(model)
+    if out is not None:
+        ResultFolder(Path(out), overwrite, [file] if file else [], spares_model=True).check([])
     loaded = model if isinstance(model, CrashModel) else load_model(model)
     if risk is not None:
         loaded = CrashModel(replace(loaded.fitted, threshold=risk))
@@ -172,6 +183,4 @@ def predict(
         {name: str(value) for name, value in given.items() if value} | {"seed": str(rng)},
         [path.absolute() for path in (file, source.path) if path],
     )
-    if out is not None:
-        prediction.save(out)
-    return prediction
+    return prediction._saved_in(out, overwrite)

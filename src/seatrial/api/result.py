@@ -7,10 +7,13 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
 
+from seatrial.api.saving import withdrawing_on_error
 from seatrial.errors import InputError, listing
 from seatrial.keywords import with_keywords
 from seatrial.report.render.document import Document
-from seatrial.runtime.output import RESULT_FILE, StrPath, json_text, staged
+from seatrial.runtime.output import StrPath, json_text
+from seatrial.store.result_folder import ResultFolder
+from seatrial.store.unrecorded import PAGE, RESULT
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -82,33 +85,42 @@ class Result(ABC):
             raise InputError(f"no figure is called {name!r}", f"Choose from {listing(pictures, 30)}.")
         return pictures[name].draw()
 
-    def save(self, out: StrPath) -> Path:
+    def save(self, out: StrPath, *, overwrite: bool = False) -> Path:
         """Write ``result.json``, ``report.html`` and the workflow's own files, all or none.
 
         Parameters
         ----------
         out : path
-            The folder.
+            The folder. An earlier result in it goes, and other files stay.
+        overwrite : bool
+            Also replace a baseline, and files in the way that seatrial did not write or that were edited.
 
         Returns
         -------
         pathlib.Path
             The same folder.
         """
-        with staged(out, self._input_paths()) as folder:
-            self._write_files(folder)
-        return Path(out)
+        folder = self._folder(Path(out), overwrite)
+        with withdrawing_on_error(folder), folder.staged() as stage:
+            self._write_files(stage)
+        return folder.path
 
-    def _saved_in(self, out: StrPath | None) -> Self:
+    def _folder(self, out: Path, overwrite: bool) -> ResultFolder:
+        return ResultFolder(out, overwrite, list(self._input_paths()))
+
+    def _saved_in(self, out: StrPath | None, overwrite: bool) -> Self:
         """What every workflow does with its ``out``."""
         if out is not None:
-            self.save(out)
+            self.save(out, overwrite=overwrite)
         return self
 
     def _write_files(self, folder: Path) -> None:
         self._write_extras(folder)
-        (folder / "report.html").write_text(self.to_html(), encoding="utf-8")
-        (folder / RESULT_FILE).write_text(self.to_json(), encoding="utf-8")
+        self._write_report(folder)
+
+    def _write_report(self, folder: Path) -> None:
+        (folder / PAGE).write_text(self.to_html(), encoding="utf-8")
+        (folder / RESULT).write_text(self.to_json(), encoding="utf-8")
 
     def __repr__(self) -> str:
         from seatrial.report.render.terminal import plain_text

@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from seatrial.api.result import Result
+from seatrial.api.saving import writes
 from seatrial.errors import InputError
 from seatrial.report.render.document import Document
 from seatrial.report.study import status_document
@@ -145,7 +146,10 @@ def _by_status(counts: Counter[str]) -> dict[str, int]:
     return {status: counts[status] for status in STATUSES}
 
 
-def status(folder: StrPath, *, run: int | None = None, out: StrPath | None = None) -> StudyStatus:
+@writes()
+def status(
+    folder: StrPath, *, run: int | None = None, out: StrPath | None = None, overwrite: bool = False
+) -> StudyStatus:
     """Read how far a study has come and why runs failed, also while it is being run.
 
     Parameters
@@ -156,6 +160,8 @@ def status(folder: StrPath, *, run: int | None = None, out: StrPath | None = Non
         Show this run in full, with its values and the tail of its log.
     out : path, optional
         A folder for ``result.json`` and ``report.html``.
+    overwrite : bool
+        Replace a baseline in ``out``, and files in the way that seatrial did not write or that were edited.
 
     Returns
     -------
@@ -178,6 +184,4 @@ def status(folder: StrPath, *, run: int | None = None, out: StrPath | None = Non
     if run is not None and not 1 <= run <= runs:
         raise InputError(f"there is no run {run}", f"The runs are numbered 1 to {runs}.", folder)
     result = StudyStatus(Path(folder), variants, run, controller_at_work(Path(folder), variants))
-    if out is not None:
-        result.save(out)
-    return result
+    return result._saved_in(out, overwrite)

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import tempfile
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -11,6 +10,7 @@ from typing import TYPE_CHECKING, Any
 from seatrial.api.status import StudyStatus
 from seatrial.errors import InputError
 from seatrial.runtime.output import StrPath
+from seatrial.runtime.scratch import scratch_folder
 from seatrial.space.designs import Rng
 from seatrial.study.launch.controller import conduct
 from seatrial.study.launch.function_recipe import FunctionRecipe
@@ -117,7 +117,7 @@ def sweep(
     study = function_study(parameters, {"runs": runs, "method": method}, rng, constraints)
     study = with_run_settings(study, scheduler="local", jobs=jobs)
     timeout = timeout or (study.tables.model.timeout if study.tables.model else None)
-    with tempfile.TemporaryDirectory(prefix="seatrial-") as scratch:
+    with scratch_folder() as scratch:
         folder = Path(scratch, "sweep") if out is None else Path(out)
         options = RunOptions(keep_going=keep_going, keep_results=keep_results)
         conduct(FunctionRecipe(study, function, timeout, Path(scratch)), folder, options)

@@ -15,6 +15,7 @@ from seatrial.cli.common import (
     Json,
     ListingCommand,
     Out,
+    Overwrite,
     Seed,
     keywords,
     show,
@@ -63,6 +64,7 @@ def check(
     mesh: Mesh = None,
     seed: Seed = 0,
     out: Out = None,
+    overwrite: Overwrite = False,
     as_json: Json = False,
 ) -> None:
     """Run the current build a few times, and test it against a baseline. Exit 1 if it differs."""
@@ -70,7 +72,7 @@ def check(
         result = seatrial.check(**keywords(context, "bisect"))
     except KeyboardInterrupt:
         raise _interrupted() from None
-    show(result, as_json, out, is_saved=True)
+    show(result, as_json, out)
     if not result.passed:
         raise typer.Exit(DIFFERENT)
 
@@ -104,6 +106,7 @@ def pilot(
     mesh: Mesh = None,
     seed: StudySeed = None,
     out: Out = None,
+    overwrite: Overwrite = False,
     as_json: Json = False,
 ) -> None:
     """Find the amplitude, run length and baseline size for `check`."""
@@ -111,4 +114,4 @@ def pilot(
         result = seatrial.pilot(**keywords(context))
     except KeyboardInterrupt:
         raise _interrupted() from None
-    show(result, as_json, out, is_saved=True)
+    show(result, as_json, out)

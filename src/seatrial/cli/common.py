@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import logging
 import sys
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
@@ -22,6 +23,10 @@ BISECT = "--bisect"
 
 Json = Annotated[bool, typer.Option("--json", help="Print the result as JSON, and nothing else.")]
 Out = Annotated[Path | None, typer.Option(metavar="DIR", help="Write the result and its report here.")]
+Overwrite = Annotated[
+    bool,
+    typer.Option("--overwrite", help="Replace a baseline in --out, or files that seatrial did not write."),
+]
 Seed = Annotated[int, typer.Option(min=0, help="Seed of the random numbers.")]
 
 
@@ -50,12 +55,10 @@ def keywords(context: typer.Context, *apart: str) -> dict[str, Any]:
     }
 
 
-def show(result: Result, as_json: bool, out: Path | None = None, *, is_saved: bool = False) -> None:
-    """Save the result if asked, then print it."""
+def show(result: Result, as_json: bool, out: Path | None = None) -> None:
+    """Print the result, which has been saved in ``out``."""
     if out is not None:
-        if not is_saved:
-            result.save(out)
-        print(f"Saved in {out}", file=sys.stderr)
+        logging.getLogger("seatrial").info(f"Saved in {out}")
     if as_json:
         sys.stdout.write(result.to_json())
     else:

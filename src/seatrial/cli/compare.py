@@ -8,7 +8,7 @@ import typer
 from typer.core import TyperCommand
 
 import seatrial
-from seatrial.cli.common import DIFFERENT, Json, ListingCommand, Out, Seed, keywords, show
+from seatrial.cli.common import DIFFERENT, Json, ListingCommand, Out, Overwrite, Seed, keywords, show
 from seatrial.cli.ensembles import (
     Accept,
     AllowMissing,
@@ -65,11 +65,12 @@ def compare(
     scheduler: Scheduler = None,
     seed: Seed = 0,
     out: Out = None,
+    overwrite: Overwrite = False,
     as_json: Json = False,
 ) -> None:
     """Is it still the same model? Exit 1 if the ensembles differ."""
     result = seatrial.compare(**keywords(context), keep_cells=False)
-    show(result, as_json, out, is_saved=True)
+    show(result, as_json, out)
     if not result.passed:
         raise typer.Exit(DIFFERENT)
 
@@ -98,10 +99,11 @@ def calibrate(
     scheduler: Scheduler = None,
     seed: Seed = 0,
     out: Out = None,
+    overwrite: Overwrite = False,
     as_json: Json = False,
 ) -> None:
     """Measure each rule's false alarms on splits of a control pool."""
-    show(seatrial.calibrate(**keywords(context)), as_json, out, is_saved=True)
+    show(seatrial.calibrate(**keywords(context)), as_json, out)
 
 
 class _ManyMembers(TyperCommand):
@@ -144,9 +146,8 @@ def power(
     scheduler: Scheduler = None,
     seed: Seed = 0,
     out: Out = None,
+    overwrite: Overwrite = False,
     as_json: Json = False,
 ) -> None:
     """Measure how many members it takes to find known changes."""
-    show(
-        seatrial.power(control, *tests, **keywords(context, "control", "tests")), as_json, out, is_saved=True
-    )
+    show(seatrial.power(control, *tests, **keywords(context, "control", "tests")), as_json, out)

@@ -5,7 +5,7 @@ from typing import Annotated, Any
 
 import typer
 
-from seatrial.cli.common import Json, ListingCommand, Out, Seed, show
+from seatrial.cli.common import Json, ListingCommand, Out, Overwrite, Seed, show
 
 commands = typer.Typer()
 
@@ -89,6 +89,7 @@ def crashes(
     ] = False,
     seed: Seed = 0,
     out: Out = None,
+    overwrite: Overwrite = False,
     as_json: Json = False,
 ) -> None:
     """Find which parameters make runs crash, and which ranges are safe."""
@@ -124,6 +125,8 @@ def crashes(
         gamma=gamma,
         tune=tune,
         rng=seed,
+        out=out,
+        overwrite=overwrite,
         **choices,
     )
     show(analysis, as_json, out)
@@ -142,9 +145,23 @@ def predict(
     ] = 100,
     seed: Seed = 0,
     out: Out = None,
+    overwrite: Overwrite = False,
     as_json: Json = False,
 ) -> None:
     """Say which planned runs will crash, and the smallest change that saves each."""
     from seatrial.api.predict import predict
 
-    show(predict(model, table, header_row=header_row, risk=risk, changes=changes, rng=seed), as_json, out)
+    show(
+        predict(
+            model,
+            table,
+            header_row=header_row,
+            risk=risk,
+            changes=changes,
+            rng=seed,
+            out=out,
+            overwrite=overwrite,
+        ),
+        as_json,
+        out,
+    )

@@ -8,7 +8,7 @@ from typing import Annotated, Literal
 import typer
 
 import seatrial
-from seatrial.cli.common import Json, ListingCommand, Out, keywords, show
+from seatrial.cli.common import Json, ListingCommand, Out, Overwrite, keywords, show
 
 commands = typer.Typer()
 
@@ -83,6 +83,7 @@ def baseline(
     files_are: FilesAre = None,
     header_row: HeaderRow = None,
     allow_missing: AllowMissing = False,
+    overwrite: Overwrite = False,
     as_json: Json = False,
 ) -> None:
     """Reduce a control ensemble to one file, which later comparisons use in place of it."""
@@ -118,6 +119,7 @@ def growth(
     allow_missing: AllowMissing = False,
     as_json: Json = False,
     out: Out = None,
+    overwrite: Overwrite = False,
 ) -> None:
     """Show how members drift from a reference run, and when that levels off."""
-    show(seatrial.growth(*ensembles, **keywords(context, "ensembles")), as_json, out, is_saved=True)
+    show(seatrial.growth(*ensembles, **keywords(context, "ensembles")), as_json, out)

@@ -7,7 +7,7 @@ from typing import Annotated
 
 import typer
 
-from seatrial.cli.common import DIFFERENT, Json, Seed, show
+from seatrial.cli.common import DIFFERENT, Json, Overwrite, Seed, show
 
 commands = typer.Typer()
 
@@ -28,12 +28,13 @@ def evv(
         typer.Option(metavar="permutation|evv", help="seatrial's verdict (default), or EVV's own."),
     ] = None,
     pool_size: Annotated[int, typer.Option("--pool-size", "-p", hidden=True)] = 0,  # EVV's; has no effect
+    overwrite: Overwrite = False,
     seed: Seed = 0,
     as_json: Json = False,
 ) -> None:
     """Run E3SM's MVKO or MVK test in place of EVV."""
     from seatrial.evv.validation import validate
 
-    result = validate([*configurations, *(more or ())], rule=rule, rng=seed)
+    result = validate([*configurations, *(more or ())], rule=rule, rng=seed, out=out, overwrite=overwrite)
     show(result, as_json, out)
     raise typer.Exit(0 if result.passed else DIFFERENT)

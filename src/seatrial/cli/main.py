@@ -3,18 +3,24 @@
 from __future__ import annotations
 
 import gc
+import io
 import logging
 import os
 import sys
-from io import TextIOWrapper
-from typing import Annotated, cast
+import warnings
+from typing import Annotated, Any, cast
 
 import typer
 
 from seatrial import __version__
+from seatrial.api.no_answer import UNFINISHED, out_among, reason_for, withdraw
 from seatrial.cli import check, compare, crashes, demo, ensembles, evv, study
-from seatrial.cli.common import BISECT, NO_ANSWER, SKIP
-from seatrial.errors import InputError
+from seatrial.cli.common import BISECT, INTERRUPTED, NO_ANSWER, SKIP
+from seatrial.cli.streams import Notes, forgiving_streams, show_warning, tell
+from seatrial.runtime.memory import exit_only_with, reserve_little
+
+_notes = logging.getLogger("seatrial")
+_UsageError: Any = typer.BadParameter.__base__  # which Typer does not export
 
 app = typer.Typer(
     add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None
@@ -41,31 +47,59 @@ def _seatrial(
     """
 
 
-def _message(error: BaseException) -> str:
-    if isinstance(error, InputError):
-        return error.with_flags()
-    if isinstance(error, OSError) and error.strerror:
-        remedy = "Check the path, its permissions and the disk."
-        return InputError(error.strerror, remedy, error.filename).with_flags()
-    return f"internal error ({type(error).__name__}: {error}). Set SEATRIAL_DEBUG=1 for a traceback."
+def _invoke(words: list[str]) -> int:
+    """Not through Typer's own ``main``, which turns a closed pipe and any EOFError into exit status 1."""
+    command = typer.main.get_command(app)
+    try:
+        with command.make_context("seatrial", list(words)) as context:
+            command.invoke(context)
+    except typer.Exit as ending:
+        return ending.exit_code
+    finally:
+        sys.stdout.flush()
+    return 0
+
+
+def _told(error: BaseException) -> str:
+    """Print why there is no answer, and give that in one line."""
+    if isinstance(error, _UsageError):
+        error.show(usage := io.StringIO())
+        tell(usage.getvalue())
+        return str(error.format_message())
+    if os.environ.get("SEATRIAL_DEBUG"):
+        _notes.error("Traceback:", exc_info=error)
+    reason = reason_for(error)
+    _notes.error(f"seatrial: {reason}")
+    return reason
+
+
+def _no_answer(words: list[str]) -> int:
+    """`git bisect run` would take our 2 for a bad commit."""
+    return SKIP if BISECT in words else NO_ANSWER
+
+
+def _status(words: list[str]) -> int:
+    command = words[0] if words else ""
+    out = None if command == "run" or "--help" in words else out_among(words)
+    inputs, overwrite = [word.split("=")[-1] for word in words], "--overwrite" in words
+    try:
+        if out:  # before the imports, which take long enough to be killed in
+            withdraw(out, UNFINISHED, inputs, overwrite=overwrite)
+        reserve_little()
+        return _invoke(words)
+    except (Exception, KeyboardInterrupt) as error:
+        reason, is_interrupted = _told(error), isinstance(error, KeyboardInterrupt)
+    if out:
+        for_ci = command in ("check", "compare") and not is_interrupted
+        withdraw(out, reason, inputs, overwrite=overwrite, for_ci=for_ci)
+    return INTERRUPTED if is_interrupted else _no_answer(words)
 
 
 def main(argv: list[str] | None = None) -> None:
-    notes = logging.getLogger("seatrial")
-    notes.setLevel(logging.INFO)
-    notes.handlers = [logging.StreamHandler(sys.stderr)]
-    # `git bisect run` would take our 2 for a bad commit.
-    no_answer = SKIP if BISECT in (sys.argv if argv is None else argv) else NO_ANSWER
-    try:
-        app(args=argv, prog_name="seatrial")
-    except SystemExit as ending:
-        sys.exit(no_answer if ending.code == NO_ANSWER else ending.code)
-    except Exception as error:
-        # Exit status 1 means that the ensembles differ, so no error may leave with Python's own 1.
-        if os.environ.get("SEATRIAL_DEBUG"):
-            notes.exception("Traceback:")
-        print(f"seatrial: {_message(error)}", file=sys.stderr)
-        sys.exit(no_answer)
+    _notes.setLevel(logging.INFO)
+    _notes.handlers = [Notes()]
+    with forgiving_streams():
+        sys.exit(_status(sys.argv[1:] if argv is None else argv))
 
 
 def program() -> None:
@@ -73,8 +107,15 @@ def program() -> None:
     # Imports make a great many objects and no garbage, and nothing needs collecting on the way out.
     gc.set_threshold(200_000)
     # A batch job's locale may have no μ or °, which must not cost the answer.
-    cast(TextIOWrapper, sys.stdout).reconfigure(errors="replace")
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="replace")
+    logging.lastResort = Notes(logging.WARNING)
+    warnings.showwarning = show_warning
+    exit_only_with(_no_answer(sys.argv))
     try:
         main()
+    except SystemExit as ending:
+        exit_only_with(cast(int, ending.code))
+        raise
     finally:
         gc.freeze()

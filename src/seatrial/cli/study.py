@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from seatrial.cli.common import Json, Out, Seed, show
+from seatrial.cli.common import Json, Out, Overwrite, Seed, show
 from seatrial.errors import InputError
 
 commands = typer.Typer()
@@ -17,11 +17,17 @@ Jobs = Annotated[int | None, typer.Option("--jobs", "-j", min=1, help="Runs in f
 
 
 @commands.command()
-def design(study: StudyFile, as_json: Json = False, out: Out = None, seed: StudySeed = None) -> None:
+def design(
+    study: StudyFile,
+    as_json: Json = False,
+    out: Out = None,
+    overwrite: Overwrite = False,
+    seed: StudySeed = None,
+) -> None:
     """List the runs that a study file asks for, without making them."""
     from seatrial.api.design import design
 
-    show(design(study, rng=seed), as_json, out)
+    show(design(study, rng=seed, out=out, overwrite=overwrite), as_json, out)
 
 
 @commands.command()
@@ -69,11 +75,12 @@ def status(
     run: Annotated[int | None, typer.Option(metavar="N", help="Show this run in full.")] = None,
     as_json: Json = False,
     out: Out = None,
+    overwrite: Overwrite = False,
 ) -> None:
     """Show how far a study has come, and why runs failed."""
     from seatrial.api.status import status
 
-    show(status(folder, run=run), as_json, out)
+    show(status(folder, run=run, out=out, overwrite=overwrite), as_json, out)
 
 
 @commands.command()
@@ -83,10 +90,14 @@ def perturb(
     out: Annotated[Path, typer.Option(metavar="DIR", help="Write the members here.")],
     members: Annotated[int, typer.Option(help="How many members to write.")] = 30,
     amplitude: Annotated[float, typer.Option(help="The largest relative change.")] = 1e-14,
+    overwrite: Overwrite = False,
     as_json: Json = False,
     seed: Seed = 0,
 ) -> None:
     """Write ensemble members that differ from a file by round-off."""
     from seatrial.api.perturb import perturb
 
-    show(perturb(file, var, out=out, members=members, amplitude=amplitude, rng=seed), as_json)
+    show(
+        perturb(file, var, out=out, overwrite=overwrite, members=members, amplitude=amplitude, rng=seed),
+        as_json,
+    )

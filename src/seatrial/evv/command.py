@@ -3,8 +3,11 @@
 from __future__ import annotations
 
 import argparse
+import sys
 from collections.abc import Sequence
 from datetime import date
+
+from seatrial.api.no_answer import out_among, withdraw
 
 
 def main(argv: Sequence[str] | None = None) -> None:
@@ -13,7 +16,7 @@ def main(argv: Sequence[str] | None = None) -> None:
     Parameters
     ----------
     argv : list of str, optional
-        EVV's arguments, and ``--rule`` and ``--seed``. By default, those of the process.
+        EVV's arguments, and ``--rule``, ``--seed`` and ``--overwrite``. By default, those of the process.
 
     Returns
     -------
@@ -33,10 +36,16 @@ def main(argv: Sequence[str] | None = None) -> None:
     parser.add_argument("--rule", help="permutation (the default), or evv for EVV's own")
     parser.add_argument("--seed", type=int, default=0)
     parser.add_argument("-p", "--pool-size", nargs="?", help="ignored; SEATRIAL_THREADS limits the cores")
-    options = parser.parse_args(None if argv is None else list(map(str, argv)))
+    parser.add_argument("--overwrite", action="store_true", help="replace files that seatrial did not write")
+    words = sys.argv[1:] if argv is None else list(map(str, argv))
+    try:
+        options = parser.parse_args(words)
+    except SystemExit as ending:
+        if ending.code and (out := out_among(["evv", *words])):
+            withdraw(out, "the arguments were not understood.")
+        raise
 
     from seatrial.evv.validation import validate
 
-    result = validate(options.extensions, rule=options.rule, rng=options.seed)
-    result.save(options.out_dir)
-    print(result)
+    out, overwrite = options.out_dir, options.overwrite
+    print(validate(options.extensions, rule=options.rule, rng=options.seed, out=out, overwrite=overwrite))

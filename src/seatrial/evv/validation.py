@@ -11,6 +11,7 @@ from typing import Any
 
 from seatrial.api.compare import Comparison, compare
 from seatrial.api.result import Result
+from seatrial.api.saving import writes
 from seatrial.errors import InputError, listing, require_choice
 from seatrial.evv import index as words
 from seatrial.evv import rules as evv_rule
@@ -20,6 +21,7 @@ from seatrial.fields.ensemble import LeftOut
 from seatrial.fields.formats.opening import open_container
 from seatrial.report.render.document import Document
 from seatrial.runtime.output import StrPath, json_text
+from seatrial.store.unrecorded import INDEX, INDEX_PAGE, PAGE, SUMMARY
 
 
 @dataclass(frozen=True)
@@ -68,10 +70,10 @@ class Validation(Result):
 
     def _write_files(self, folder: Path) -> None:
         super()._write_files(folder)
-        shutil.copyfile(folder / "report.html", folder / "index.html")
+        shutil.copyfile(folder / PAGE, folder / INDEX_PAGE)
         summaries = {name: outcome.summary for name, outcome in self.tests.items()}
-        (folder / "index.json").write_text(json_text(words.index(summaries)), encoding="utf-8")
-        (folder / "summary.md").write_text(self.to_markdown(), encoding="utf-8")
+        (folder / INDEX).write_text(json_text(words.index(summaries)), encoding="utf-8")
+        (folder / SUMMARY).write_text(self.to_markdown(), encoding="utf-8")
 
 
 def _present(test: EvvTest, control: Path, changed: Path) -> tuple[list[str], list[str]]:
@@ -120,11 +122,20 @@ def _run(test: EvvTest, rng: int) -> EvvOutcome:
     return EvvOutcome(Summary(rejecting <= allowed, len(counts), rejecting, critical), comparison, counts)
 
 
-def validate(configurations: Sequence[StrPath], *, rule: str | None = None, rng: int = 0) -> Validation:
+@writes(INDEX, INDEX_PAGE, SUMMARY)
+def validate(
+    configurations: Sequence[StrPath],
+    *,
+    rule: str | None = None,
+    rng: int = 0,
+    out: StrPath | None = None,
+    overwrite: bool = False,
+) -> Validation:
     """Run every test that the configurations name. ``rule`` overrides their ``seatrial-rule``."""
     require_choice("--rule", rule or "permutation", Rule)
     tests = read_tests(configurations)
     if not tests:
         raise InputError("no configuration was given", "Give it as -e CONFIG.json.")
     chosen = {name: test.model_copy(update={"rule": rule or test.rule}) for name, test in tests.items()}
-    return Validation({name: _run(test, rng) for name, test in chosen.items()}, configurations)
+    outcomes = {name: _run(test, rng) for name, test in chosen.items()}
+    return Validation(outcomes, configurations)._saved_in(out, overwrite)

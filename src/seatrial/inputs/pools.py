@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import os
 import shutil
-import tempfile
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
@@ -19,6 +18,7 @@ from seatrial.fields.selection import Selection
 from seatrial.inputs.account import differing_attributes, refuse_crashed
 from seatrial.inputs.ensembles import EnsembleLike, open_ensembles, open_stored
 from seatrial.inputs.harmless import with_harmless
+from seatrial.runtime.scratch import scratch_folder
 from seatrial.store.baseline import write_baseline
 
 _SMALL_BYTES = BLOCK_BYTES  # a field of one block stays in memory between draws
@@ -39,7 +39,7 @@ def open_pools(
     if scheduler is not None:  # its workers cannot see this machine's scratch folder
         yield pools
         return
-    with tempfile.TemporaryDirectory(prefix="seatrial-") as scratch:
+    with scratch_folder() as scratch:
         yield [_reduced(pool, Path(scratch, f"{number}.nc")) for number, pool in enumerate(pools)]
 
 

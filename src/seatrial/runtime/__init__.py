@@ -1,5 +1,6 @@
 """What every workflow needs of the machine.
 
-``cores`` and ``cluster`` spread work. ``jit`` compiles loops, and keeps them for as long as their
-``fingerprint`` holds. ``output`` writes a file or a folder whole or not at all.
+``cores`` and ``cluster`` spread work, within what ``memory`` allows. ``jit`` compiles loops, and keeps them
+for as long as their ``fingerprint`` holds; ``caches`` tells if it cannot. ``output`` writes whole or not at
+all, through ``scratch`` folders, which ``termination`` removes. ``shortage`` names a lack of disk or memory.
 """

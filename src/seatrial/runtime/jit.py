@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import pickle
 from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
@@ -14,8 +15,9 @@ from numba.core.runtime import rtsys
 from numpy.typing import NDArray
 
 from seatrial.errors import InputError
+from seatrial.runtime.caches import note_unkept
 from seatrial.runtime.fingerprint import fingerprint
-from seatrial.runtime.output import staged
+from seatrial.runtime.scratch import scratch_within
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -34,7 +36,22 @@ class _KernelCache(FunctionCache):
     def load_overload(self, sig: Any, target_context: Any) -> Any:
         # Numba's own first imports its whole compiler, which takes longer than a small comparison.
         rtsys.initialize(target_context)
-        return self._load_overload(sig, target_context)
+        try:
+            return self._load_overload(sig, target_context)
+        except (OSError, EOFError, ValueError, pickle.UnpicklingError):  # cut short, as by a full disk
+            self._forget()
+            return None
+
+    def save_overload(self, sig: Any, data: Any) -> None:
+        try:
+            self._save_overload(sig, data)
+        except (OSError, EOFError, ValueError, pickle.UnpicklingError) as error:
+            self._forget()  # the index is written first, and may now point to the code of an older source
+            note_unkept(self.cache_path, error)
+
+    def _forget(self) -> None:
+        with suppress(OSError):
+            Path(self._cache_file._index_path).unlink()
 
 
 def kernel(function: Function, *, any_order: bool = False) -> Function:
@@ -58,6 +75,10 @@ def kept_table(name: str, build: Callable[[], NDArray[Any]], beside: Any) -> NDA
     with suppress(OSError, ValueError, EOFError):
         return np.load(path)
     table = build()
-    with suppress(OSError, InputError), staged(path.parent) as folder:
-        np.save(folder / path.name, table)
+    try:
+        with scratch_within(path.parent) as folder:
+            np.save(folder / path.name, table)
+            (folder / path.name).replace(path)
+    except (OSError, InputError) as error:
+        note_unkept(path.parent, error)
     return table

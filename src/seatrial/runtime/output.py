@@ -5,18 +5,16 @@ from __future__ import annotations
 import json
 import math
 import os
-import shutil
-import tempfile
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import Any
 
 from seatrial.errors import InputError
+from seatrial.runtime.scratch import scratch_within
+from seatrial.runtime.shortage import no_room
 
 StrPath = str | os.PathLike[str]
-
-RESULT_FILE = "result.json"
 
 
 @contextmanager
@@ -43,42 +41,39 @@ def replace_file(path: Path, content: bytes, *, durable: bool = False) -> None:
             os.fsync(file.fileno())
 
 
+def sync(path: Path) -> None:
+    with path.open("rb") as file:
+        os.fsync(file.fileno())
+
+
+def _unwritable(out: Path, cause: str) -> InputError:
+    return InputError(f"cannot write here ({cause})", "Choose another --out.", out)
+
+
+def require_writable(out: Path) -> None:
+    nearest = next(path for path in (out, *out.absolute().parents) if os.path.lexists(path))
+    if not nearest.is_dir():
+        raise _unwritable(out, f"{nearest} is no folder")
+    if not os.access(nearest, os.W_OK | os.X_OK):
+        raise _unwritable(out, "Permission denied")
+
+
 @contextmanager
-def staged(out: StrPath, inputs: Iterable[StrPath] = ()) -> Iterator[Path]:
-    """A scratch folder whose files move into ``out`` only if the block ends without an error.
-
-    ``result.json`` leaves first and arrives last, so a folder that has one holds a whole result.
-    """
-    folder = Path(out)
-    is_new = not folder.exists()
-    try:
-        folder.mkdir(parents=True, exist_ok=True)
-        stage = Path(tempfile.mkdtemp(prefix=".partial-", dir=folder))
-    except OSError as error:
-        raise InputError(f"cannot write here ({error.strerror})", "Choose another --out.", out) from error
-    try:
+def stage_in(out: Path) -> Iterator[Path]:
+    """A scratch folder for files that are to move into ``out`` once all are whole."""
+    with ExitStack() as stack:
+        try:
+            stage = stack.enter_context(scratch_within(out))
+        except OSError as error:
+            raise _unwritable(out, no_room(error) or str(error.strerror)) from error
         yield stage
-        files = sorted(
-            (path.relative_to(stage) for path in stage.rglob("*") if path.is_file()),
-            key=lambda name: name.name == RESULT_FILE,
-        )
-        _refuse_overwriting([folder / name for name in files], inputs)
-        if (stage / RESULT_FILE).exists():
-            (folder / RESULT_FILE).unlink(missing_ok=True)
-        for name in files:
-            (folder / name).parent.mkdir(parents=True, exist_ok=True)
-            (stage / name).replace(folder / name)
-    finally:
-        shutil.rmtree(stage, ignore_errors=True)
-        if is_new:
-            with suppress(OSError):
-                folder.rmdir()
 
 
-def _refuse_overwriting(targets: list[Path], inputs: Iterable[StrPath]) -> None:
-    taken = {target.resolve() for target in targets if target.exists()}
-    for path in inputs if taken else ():
-        if Path(path).resolve() in taken:
+def refuse_losing_inputs(files: Iterable[Path], inputs: Iterable[StrPath]) -> None:
+    """``files`` are about to be replaced or removed."""
+    at_stake = {os.path.realpath(file) for file in files}
+    for path in inputs if at_stake else ():
+        if os.path.realpath(path) in at_stake:
             raise InputError("the output would replace this input", "Choose another --out.", path)
 
 

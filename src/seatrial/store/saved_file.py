@@ -26,9 +26,12 @@ class SavedFile:
     def at(cls, path: Path) -> SavedFile:
         return cls(path.absolute(), _stamp(path))
 
+    def is_at(self, path: Path) -> bool:
+        return path.is_file() and _stamp(path) == self.stamp
+
     def copy_to(self, target: Path) -> bool:
         """False, with nothing written, if the file is gone or has changed."""
-        if not self.path.is_file() or _stamp(self.path) != self.stamp:
+        if not self.is_at(self.path):
             return False
         shutil.copy2(self.path, target)
         return True

@@ -99,6 +99,21 @@ def test_a_truncated_file_is_refused(tmp_path):
         seatrial.perturb(source, "temp", out=tmp_path / "m")
 
 
+@pytest.mark.parametrize("file_format", ["NETCDF3_CLASSIC", "NETCDF4"])
+def test_only_its_own_members_are_replaced_unasked(tmp_path, file_format):
+    source, out = restart(tmp_path / "r.nc", file_format), tmp_path / "m"
+    seatrial.perturb(source, "temp", members=2, amplitude=0.01, out=out)
+    seatrial.perturb(source, "salt", members=3, rng=1, out=out)
+    with netCDF4.Dataset(out / "r_0002.nc", "r+") as member:
+        member["temp"][...] += 0.1
+    edited = (out / "r_0002.nc").read_bytes()
+    with pytest.raises(InputError, match=r"r_0002\.nc: this is no perturbed copy.*overwrite=True"):
+        seatrial.perturb(source, "temp", members=3, out=out)
+    assert (out / "r_0002.nc").read_bytes() == edited
+    seatrial.perturb(source, "temp", members=2, out=out, overwrite=True)
+    assert sorted(path.name for path in out.iterdir()) == ["r_0001.nc", "r_0002.nc"]
+
+
 def test_old_members_never_stay_among_new_ones(tmp_path):
     source = restart(tmp_path / "r.nc")
     seatrial.perturb(source, "temp", members=3, out=tmp_path / "m")

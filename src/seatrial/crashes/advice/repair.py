@@ -14,6 +14,7 @@ from seatrial.crashes.committees.model import FittedModel
 from seatrial.crashes.sensitivity.evidence import evidence_for, judged_runs
 from seatrial.crashes.sensitivity.sobol import leading_axes
 from seatrial.crashes.ties.possible import PossibleRuns
+from seatrial.printable import printable
 from seatrial.space.designs import latin_hypercube
 from seatrial.space.expressions import Expression
 from seatrial.space.parameters import Parameter, Space, Value
@@ -69,9 +70,10 @@ class Repair:
     p_fail: float
 
     def __str__(self) -> str:
-        return "; ".join(
+        changes = (
             f"{name}: {_beside(self.old[name], new)} -> {_exact(new)}" for name, new in self.new.items()
         )
+        return printable("; ".join(changes))
 
 
 def _exact(value: Value) -> str:

@@ -18,6 +18,7 @@ from numpy.typing import NDArray
 from seatrial.errors import InputError
 from seatrial.fields.boxes import Box, boxes_of_span, whole
 from seatrial.fields.formats.encoding import Encoding
+from seatrial.runtime.shortage import no_memory
 
 # Neither the NetCDF library nor HDF5 may be entered by two threads at once.
 LIBRARY_LOCK = threading.RLock()
@@ -119,6 +120,8 @@ def plain_dtype(dtype: np.dtype[Any]) -> np.dtype[Any]:
 
 
 def unreadable(path: Path | str, error: Exception) -> InputError:
+    if no_memory(error):  # the file is not at fault
+        raise MemoryError(f"while reading {path}") from error
     cause = getattr(error, "strerror", None) or error
     return damaged(path, f"the file is truncated, damaged or still being written ({cause})")
 

@@ -16,7 +16,9 @@ import numpy as np
 
 from seatrial.errors import InputError
 from seatrial.fields.boxes import Box, box_shape, tile_shape, tiles, whole, within
+from seatrial.fields.formats.raw import c_strides, copy_strided
 from seatrial.fields.reading.records import FieldRecords, Floats, Group
+from seatrial.runtime.shortage import no_room
 
 BAND_BYTES = 16 << 20  # aimed at, for all members together
 MEMORY_BYTES = 64 << 20  # the largest band that stays in memory
@@ -72,16 +74,23 @@ class _Band:
             if hasattr(os, "posix_fallocate"):
                 os.posix_fallocate(self._file.fileno(), 0, self.bytes)
         except OSError as error:
-            cause = f"no room for {self.bytes / 1e9:.1f} GB of decompressed {self._records.name}"
+            needed = f"{self.bytes / 1e9:.1f} GB of decompressed {self._records.name}"
+            cause = f"{no_room(error) or error.strerror}: there is no room for {needed}"
             raise InputError(cause, "Point TMPDIR to a larger disk.", tempfile.gettempdir()) from error
 
     def _work_out(self, group: Group) -> None:
         for tile in (part for t in tiles(self._box, self._tile) for part in self._records.parts(t)):
-            store = self._memory
-            if store is None:
-                store = np.memmap(self._file, self._records.dtype, "r+", shape=self._shape)
             for plane, values in enumerate(self._records.planes_in(group, tile)):
-                store[:, plane][(group.rows, *within(tile, self._box))] = values
+                self._keep((group.rows, slice(plane, plane + 1), *within(tile, self._box)), values[:, None])
+
+    def _keep(self, place: Box, values: Floats) -> None:
+        if self._memory is not None:
+            self._memory[place] = values
+            return
+        values = np.broadcast_to(values.astype(self._records.dtype, copy=False), box_shape(place))
+        strides = c_strides(self._shape, values.itemsize)
+        offset = sum(side.start * step for side, step in zip(place, strides, strict=True))
+        copy_strided(self._file.fileno(), offset, strides, values, to_file=True)
 
     def copy(self, start: int, out: Floats) -> None:
         # Threads that need the same band share the work, and wait only when none is left.

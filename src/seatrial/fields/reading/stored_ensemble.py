@@ -20,6 +20,7 @@ from seatrial.fields.reading.sizes import field_size
 from seatrial.fields.selection import Selection
 from seatrial.fields.time.period import Period
 from seatrial.fields.time.timeline import Timeline
+from seatrial.printable import printable
 
 
 @dataclass(frozen=True, eq=False)
@@ -83,7 +84,7 @@ class StoredEnsemble(Ensemble):
     _sizes: dict[tuple[str, int], FieldSize] = field(default_factory=dict, init=False)
 
     def __repr__(self) -> str:
-        return f"<ensemble {self.name}: {self.description}>"
+        return printable(f"<ensemble {self.name}: {self.description}>")
 
     def __getstate__(self) -> dict[str, Any]:
         """A worker only reads, so the geometry stays behind."""

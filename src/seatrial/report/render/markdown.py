@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Iterable
 
+from seatrial.printable import printable
 from seatrial.report.render.document import Document, Table, Text
 
 # Markup, and what the forges turn into mathematics, mentions, references, emoji and links.
@@ -12,7 +13,7 @@ _SPECIAL = re.compile(r"[\\`*_\[\]<>|~&$#@!]|:(?=\S)|(?<=www)\.|^[-+=]|(?<=\d)[.
 
 
 def _literal(text: str) -> str:
-    line = "".join(c if c.isprintable() else " " for c in text).strip()
+    line = printable(text).strip()
     return _SPECIAL.sub(r"\\\g<0>", line)
 
 

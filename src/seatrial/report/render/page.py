@@ -13,6 +13,7 @@ from importlib.metadata import version
 import jinja2
 
 from seatrial import __version__
+from seatrial.printable import printable
 from seatrial.report.render.document import Document, Picture, Table, Text
 from seatrial.report.render.style import PAGE_WIDTH
 
@@ -58,6 +59,7 @@ def _render(template: str, document: Document) -> str:
     environment = jinja2.Environment(
         loader=jinja2.PackageLoader("seatrial.report.render"),
         autoescape=True,
+        finalize=lambda value: printable(value) if type(value) is str else value,
         undefined=jinja2.StrictUndefined,
         trim_blocks=True,
         lstrip_blocks=True,

@@ -7,6 +7,7 @@ from rich.console import Console
 from rich.table import Table as RichTable
 from rich.text import Text as RichText
 
+from seatrial.printable import printable
 from seatrial.report.render.document import Document, Table, Text
 
 _STYLES = {"good": "bold green", "bad": "bold red", "neutral": "bold"}
@@ -14,7 +15,7 @@ _STYLES = {"good": "bold green", "bad": "bold red", "neutral": "bold"}
 
 def _literal(text: str, style: str = "") -> RichText:
     """Users' names carry neither markup nor escape codes."""
-    return RichText("".join(c if c.isprintable() else " " for c in text), style=style)
+    return RichText(printable(text), style=style)
 
 
 def _table(table: Table) -> RichTable:

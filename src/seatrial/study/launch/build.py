@@ -34,5 +34,5 @@ def run_build(command: Sequence[str], home: Path, environment: Mapping[str, str]
             raise InputError(cause, "Correct model.build. It runs in this folder.", home) from None
     if status:
         for line in logs.read_text(errors="replace").splitlines()[-_SHOWN_LINES:]:
-            log.info("  " + "".join(c if c.isprintable() else " " for c in line[:300]))
+            log.info(f"  {line[:300]}")
         raise InputError(f"the build failed (exit status {status})", f"Its output is in {logs}.", home)

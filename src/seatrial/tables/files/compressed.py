@@ -5,7 +5,6 @@ from __future__ import annotations
 import bz2
 import gzip
 import lzma
-import tempfile
 import zipfile
 import zlib
 from collections.abc import Callable, Iterator
@@ -16,6 +15,7 @@ from typing import IO, TYPE_CHECKING, Any
 import pyarrow as pa
 
 from seatrial.errors import InputError, listing
+from seatrial.runtime.scratch import scratch_folder
 
 if TYPE_CHECKING:
     pass
@@ -34,7 +34,7 @@ COMPRESSED = (*_OPENERS, ".zip")
 @contextmanager
 def unpacked(file: Path) -> Iterator[Path]:
     """A compressed file's content as a temporary file, under the name that says what it is."""
-    with tempfile.TemporaryDirectory(prefix="seatrial-") as folder:
+    with scratch_folder() as folder:
         try:
             name, stream = _open_compressed(file)
             with stream, Path(folder, name).open("wb") as copy:
