@@ -53,7 +53,7 @@ def repeatable(source: EnsembleLike) -> EnsembleLike:
 
 def _absolute(source: Any) -> Any:
     """Paths that outlast a change of directory, or None for data in memory."""
-    if isinstance(source, str | os.PathLike):
+    if isinstance(source, str | os.PathLike) and getattr(source, "_is_kept", True):
         return Path(source).expanduser().absolute()
     paths = [_absolute(item) for item in source] if isinstance(source, list | tuple) else [None]
     return None if None in paths else paths

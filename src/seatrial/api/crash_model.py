@@ -26,6 +26,7 @@ from seatrial.crashes.learners.svm import SvmKernel
 from seatrial.crashes.predictions import PROBABILITIES, predict_table
 from seatrial.crashes.skill.rules import ThresholdPolicy
 from seatrial.crashes.ties.possible import PossibleRuns
+from seatrial.errors import InputError
 from seatrial.inputs.runs import TableLike, as_names, open_source, open_space, prepare
 from seatrial.runtime.output import StrPath, stage_in
 from seatrial.space.designs import Rng
@@ -251,7 +252,7 @@ class CrashModel:
 @writes(MODEL_FILE, report=False)
 def fit_crashes(
     parameters: TableLike,
-    failed: Failure,
+    failed: Failure | None = None,
     *,
     space: Space | StrPath | None = None,
     categorical: str | Sequence[str] = (),
@@ -270,10 +271,11 @@ def fit_crashes(
 
     Parameters
     ----------
-    parameters : pandas.DataFrame, dict of arrays, or array
-        A row for each run. Every column is taken as a parameter.
-    failed : array_like of bool
-        A flag for each run.
+    parameters : pandas.DataFrame, dict of arrays, array, or study
+        A row for each run. Every column is taken as a parameter. A study is its folder, or the result of
+        `run` or `sweep`.
+    failed : array_like of bool, optional
+        A flag for each run. A study knows its own.
     space : Space or path, optional
         The parameters' ranges and scales, or a study file that gives them. By default they are inferred.
     categorical : str or list of str
@@ -312,7 +314,9 @@ def fit_crashes(
     how, policy = Method(method, kernel, penalty, gamma, tune), ThresholdPolicy(cost_ratio, catch)
     declared = open_space(space)
     source = open_source(parameters, names=declared.names if declared else ())
-    roles = Roles(space=declared, trusted=True, categorical=as_names(categorical))
+    if failed is None and not source.is_study:
+        raise InputError("nothing says which runs failed", "Give `failed`, a flag for each run.")
+    roles = Roles(space=declared, trusted=not source.is_study, categorical=as_names(categorical))
     runs = prepare(source, failed, roles).runs
     with threadpool_limits(1):
         model = CrashModel(fit_model(runs, how, policy, np.random.default_rng(rng)))

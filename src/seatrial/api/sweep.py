@@ -16,6 +16,7 @@ from seatrial.study.launch.controller import conduct
 from seatrial.study.launch.function_recipe import FunctionRecipe
 from seatrial.study.launch.open_folder import RunOptions
 from seatrial.study.ledger.folder import read_variants
+from seatrial.study.ledger.packed import PackedVariant, pack_variants
 from seatrial.study.ledger.records import ANSWERS, CRASHED
 from seatrial.study.spec.file import with_run_settings
 from seatrial.study.spec.from_python import function_study
@@ -37,6 +38,10 @@ class Sweep(StudyStatus):
     >>> result.failed.equals(result.parameters["depth"] < 0)
     True
     """
+
+    def __fspath__(self) -> str:
+        first = next(iter(self.variants.values()))
+        return str(first.packed.unpacked() if isinstance(first, PackedVariant) else self.folder)
 
     @property
     def _answered(self) -> pd.DataFrame:
@@ -87,7 +92,8 @@ def sweep(
     constraints : str or list of str
         Conditions that every run meets, such as ``"t_snow < t_rain"``.
     out : path, optional
-        A study folder that keeps the runs, so that a second call resumes.
+        A study folder that keeps the runs, so that a second call resumes. Without it, the result holds
+        the table and the NetCDF output.
     timeout : float, optional
         The seconds that a run may take.
     jobs : int, optional
@@ -120,5 +126,10 @@ def sweep(
     with scratch_folder() as scratch:
         folder = Path(scratch, "sweep") if out is None else Path(out)
         options = RunOptions(keep_going=keep_going, keep_results=keep_results)
-        conduct(FunctionRecipe(study, function, timeout, Path(scratch)), folder, options)
-        return Sweep(folder, read_variants(folder), _is_kept=out is not None)
+        conduct(
+            FunctionRecipe(study, function, timeout, Path(scratch), can_resume=out is not None),
+            folder,
+            options,
+        )
+        variants = pack_variants(folder) if out is None else read_variants(folder)
+        return Sweep(folder, variants, _is_kept=out is not None)

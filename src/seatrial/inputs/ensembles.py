@@ -23,6 +23,7 @@ from seatrial.fields.reading.stored_ensemble import StoredEnsemble
 from seatrial.fields.selection import Selection
 from seatrial.fields.stocktaking import container_inventory, datasets_inventory
 from seatrial.inputs.member_table import agree_on_columns, table_file_inventory, table_inventory
+from seatrial.inputs.study_table import held_study
 from seatrial.runtime.output import StrPath
 from seatrial.store.baseline import read_baseline
 from seatrial.study.ledger.folder import StudyFolder, is_study_folder, read_study_folder
@@ -91,6 +92,7 @@ def _whole(container: Container, selection: Selection) -> Inventory | _Pending:
 
 def _find(source: Any, label: str, selection: Selection) -> Inventory | _Pending:
     if isinstance(source, str | os.PathLike):
+        held_study(source)  # refuses a result with several variants
         return _find_path(os.fspath(source), selection)
     if hasattr(source, "coords"):
         return _whole(from_xarray(source, label), selection)

@@ -22,7 +22,7 @@ from seatrial.crashes.data.roles import Roles
 from seatrial.crashes.findings import Runs
 from seatrial.errors import InputError, listing
 from seatrial.inputs.joining import join
-from seatrial.inputs.study_table import is_study_table, study_column, study_outputs
+from seatrial.inputs.study_table import held_study, is_study_table, study_column, study_outputs
 from seatrial.runtime.output import StrPath
 from seatrial.space.parameters import Space
 from seatrial.study.ledger.folder import read_study_folder
@@ -99,6 +99,9 @@ def open_source(
     table: TableLike, header_row: int | None = None, *, names: Sequence[str] = (), keys: Sequence[str] = ()
 ) -> TableOfRuns:
     """``names`` are for the columns of a plain array, and ``keys`` tell the runs' dimension in NetCDF."""
+    # The result of `run` or `sweep` holds its runs, whose folder may be gone.
+    if study := held_study(table):
+        return TableOfRuns(study.table, study.path, study.space)
     path = Path(table) if isinstance(table, str | os.PathLike) else None
     notes: Sequence[str] = ()
     if path is not None and path.is_dir():
@@ -119,11 +122,7 @@ def open_runs(
     table: TableLike, header_row: int | None = None, *, names: Sequence[str] = (), keys: Sequence[str] = ()
 ) -> TableOfRuns:
     """The runs, as a copy that later changes to ``table`` do not reach."""
-    # The result of `run` or `sweep` holds its runs, whose folder may be gone.
-    if isinstance(table, os.PathLike) and (study := getattr(table, "variants", {}).get("")):
-        source = TableOfRuns(study.table, study.path, study.space)
-    else:
-        source = open_source(table, header_row, names=names, keys=keys)
+    source = open_source(table, header_row, names=names, keys=keys)
     return replace(source, table=source.table.copy())
 
 

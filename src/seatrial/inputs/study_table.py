@@ -1,14 +1,28 @@
-"""The table that a study writes, known by its content wherever ``runs.csv`` was copied."""
+"""The table that a study writes, in a result or known by its content wherever ``runs.csv`` was copied."""
 
 from __future__ import annotations
 
+import os
 from itertools import takewhile
 from typing import TYPE_CHECKING
 
+from seatrial.errors import InputError, listing
+from seatrial.study.ledger.folder import StudyFolder
 from seatrial.study.ledger.records import FAILURE_MODE, STATUSES, WALL_TIME
 
 if TYPE_CHECKING:
     import pandas as pd
+
+
+def held_study(source: object) -> StudyFolder | None:
+    """The one design or ensemble that a result of `run`, `status` or `sweep` holds."""
+    if isinstance(source, StudyFolder):
+        return source
+    variants = getattr(source, "variants", {}) if isinstance(source, os.PathLike) else {}
+    if variants and "" not in variants:
+        remedy = f"Give one, as in result.variants[{next(iter(variants))!r}]."
+        raise InputError(f"this result holds the variants {listing(variants)}", remedy)
+    return variants.get("")
 
 
 def is_study_table(table: pd.DataFrame) -> bool:

@@ -49,6 +49,10 @@ class StudyFolder:
     outcomes: Sequence[Outcome]  # one for each run, in order
     plan: Mapping[str, list[Any]]  # columns of the runs' values
 
+    def __fspath__(self) -> str:
+        """So that the analyses take one variant of a result."""
+        return str(self.path)
+
     @cached_property
     def runs(self) -> list[Run]:
         ledger = Ledger(self.path)
