@@ -7,7 +7,7 @@ from __future__ import annotations
 
 import hashlib
 import re
-from collections.abc import Iterator
+from contextlib import suppress
 from functools import partial
 from types import CodeType, FunctionType, ModuleType
 from typing import Any
@@ -15,13 +15,13 @@ from typing import Any
 import numpy as np
 
 _ADDRESS = re.compile(r" at 0x[0-9a-fA-F]+")
+_PLAIN = {type(None), bool, int, float, complex, str, bytes}
 
 
 def fingerprint(function: Any) -> str:
     """Follows names through the function's own package. Of other packages, only the names count."""
     inner = function.func if isinstance(function, partial) else function
-    walk = _Walk(inner.__module__.partition(".")[0])
-    return hashlib.sha256(b"\0".join(walk.describe(function))).hexdigest()[:32]
+    return Walk(inner.__module__.partition(".")[0]).digest(function).hex()[:32]
 
 
 def _names(code: CodeType) -> list[str]:
@@ -32,68 +32,84 @@ def _names(code: CodeType) -> list[str]:
     return [*code.co_names, *inner]
 
 
-class _Walk:
+class Walk:
+    """Digests what compiled loops can use. It is on the path of every start, so it knows nothing else."""
+
     def __init__(self, package: str) -> None:
         self.package = package
-        self.seen: set[object] = set()
+        self._known: dict[int, tuple[Any, bytes]] = {}  # with the value, so that no other gets its id
 
     def is_ours(self, module: str | None) -> bool:
         return (module or "").partition(".")[0] == self.package
 
-    def describe(self, value: Any) -> Iterator[bytes]:
-        if isinstance(value, np.ndarray):
-            yield from (f"{value.dtype}{value.shape}".encode(), value.tobytes())
+    def digest(self, value: Any, depth: int = 0) -> bytes:
+        if type(value) in _PLAIN:
+            return ascii(hex(value) if type(value) is int else [value]).encode()
+        if id(value) not in self._known:
+            self._known[id(value)] = value, b"itself, at depth %d" % depth
+            self._known[id(value)] = value, self._first_digest(value, depth + 1)
+        return self._known[id(value)][1]
+
+    def _first_digest(self, value: Any, depth: int) -> bytes:
+        if type(value) is np.ndarray and not value.dtype.hasobject:
+            digests = [f"{value.dtype}{value.shape}".encode(), hashlib.sha256(value.tobytes()).digest()]
+        elif type(value) in (set, frozenset):
+            digests = sorted(self._digest_in_any_order(item, depth) for item in value)
         elif (parts := self.parts(value)) is None:
-            yield _ADDRESS.sub("", repr(value)).encode()
+            digests = [_ADDRESS.sub("", repr(value)).encode()]
         else:
-            yield f"{type(value).__name__} of {len(parts)}".encode()
-            for part in parts:
-                yield from self.describe(part)
+            digests = [self.digest(part, depth) for part in parts]
+        return hashlib.sha256(b"\0".join([type(value).__name__.encode(), *digests])).digest()
+
+    def _digest_in_any_order(self, item: Any, depth: int) -> bytes:
+        """What refers to itself has a digest that depends on where the walk came in. So that is forgotten."""
+        count = len(self._known)
+        digest = self.digest(item, depth)
+        while len(self._known) > count:
+            self._known.popitem()
+        return digest
 
     def parts(self, value: Any) -> list[Any] | None:
         """What ``value`` is made of, or None if its ``repr`` says it all."""
         if isinstance(value, tuple | list):
             return list(value)
         if isinstance(value, dict):
-            return list(value.items())
-        if isinstance(value, set | frozenset):
-            return sorted(value, key=repr)
+            return [*value, *value.values()]
+        if isinstance(value, np.ndarray):
+            return [str(value.dtype), value.shape, value.tolist()]
         if isinstance(value, CodeType):
-            return [
-                value.co_code,
-                value.co_exceptiontable,
-                value.co_names,
-                value.co_varnames,
-                value.co_consts,
-            ]
+            return self.code_parts(value)
         if isinstance(value, partial):
             return [value.func, value.args, value.keywords]
         if isinstance(value, property):
-            return [value.fget]
+            return [value.fget, value.fset]
         if isinstance(value, ModuleType):
             return [value.__name__]
         if isinstance(value, FunctionType | type) and self.is_ours(value.__module__):
-            if value in self.seen:
-                return [value.__qualname__]
-            self.seen.add(value)
             return self.class_parts(value) if isinstance(value, type) else self.function_parts(value)
         if hasattr(value, "__wrapped__"):  # a kernel, an intrinsic, a cached function or a class method
             return [value.__wrapped__, getattr(value, "targetoptions", None)]
         return None
 
+    def code_parts(self, code: CodeType) -> list[Any]:
+        return [code.co_code, code.co_exceptiontable, code.co_names, code.co_varnames, code.co_consts]
+
     def class_parts(self, kind: type) -> list[Any]:
         members = [item for item in vars(kind).items() if callable(item[1]) or not item[0].startswith("__")]
-        return [kind.__bases__, members]
+        return [kind.__name__, kind.__bases__, dict(sorted(members))]
 
     def function_parts(self, function: FunctionType) -> list[Any]:
-        code = function.__code__
-        closure = [cell.cell_contents for cell in function.__closure__ or ()]
-        used = self.named_in(function.__globals__, _names(code))
-        return [code, function.__defaults__, function.__kwdefaults__, closure, used]
+        closure = []
+        for cell in function.__closure__ or ():
+            with suppress(ValueError):  # not filled yet
+                closure.append(cell.cell_contents)
+        used = self.used_by(function)
+        return [function.__code__, function.__defaults__, function.__kwdefaults__, closure, used]
 
-    def named_in(self, namespace: dict[str, Any], names: list[str]) -> list[Any]:
-        """The values of those names, also where they are reached as ``module.name``."""
-        values, namespaces = [], [namespace]
+    def used_by(self, function: FunctionType) -> list[Any]:
+        """The values of the names in its code, also where they are reached as ``module.name``."""
+        names = _names(function.__code__)
+        values, namespaces = [], [function.__globals__]
         for searched in namespaces:
             for value in (searched[name] for name in names if name in searched):
                 values.append(value)

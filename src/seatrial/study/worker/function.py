@@ -122,6 +122,12 @@ def _call(function: Callable[..., Any], folder: Path, arguments: dict[str, Any])
         sys.stderr.flush()
 
 
+def load_function(path: Path) -> Callable[..., Any]:
+    with path.open("rb") as file:
+        sys.path[:] = pickle.load(file)
+        return pickle.load(file)
+
+
 def main() -> None:
     # The function gets standard streams of its own, so that it cannot disturb these two.
     requests, replies = os.fdopen(os.dup(0)), os.fdopen(os.dup(1), "w", buffering=1)
@@ -129,9 +135,7 @@ def main() -> None:
     os.dup2(nowhere, 0)
     os.dup2(nowhere, 1)
     try:
-        with Path(sys.argv[1]).open("rb") as file:
-            sys.path[:] = pickle.load(file)
-            function = pickle.load(file)
+        function = load_function(Path(sys.argv[1]))
     except Exception as error:
         print(json.dumps({"problem": repr(error)}), file=replies)
         return
