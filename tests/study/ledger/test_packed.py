@@ -46,7 +46,7 @@ def test_the_comparisons_take_it(bench, tmp_path, monkeypatch, returns_fields):
     assert not seatrial.compare(seatrial.baseline(control, out=tmp_path / "baseline"), test).passed
     if returns_fields:
         assert seatrial.calibrate(control, trials=5).to_dict()
-        assert seatrial.power(control, test, sizes=[5], trials=5).to_dict()
+        assert seatrial.power(control, test, members=5, trials=5).to_dict()
     comparison = seatrial.compare(control, test)
     del result, control, test
     gc.collect()
