@@ -75,5 +75,9 @@ def run(
     if limit is not None and limit < 0:
         raise InputError(f"the limit is {limit}", "Give the number of runs to start.")
     loaded = with_run_settings(load_study(study, seed=rng), scheduler=scheduler, jobs=jobs)
-    conduct(CommandRecipe(loaded), Path(out), RunOptions(limit, keep_going, keep_results, reread, variant))
+    conduct(
+        CommandRecipe(loaded, Path(out)),
+        Path(out),
+        RunOptions(limit, keep_going, keep_results, reread, variant),
+    )
     return status(out)

@@ -13,6 +13,7 @@ from seatrial.errors import InputError, listing
 from seatrial.study.launch.build import run_build
 from seatrial.study.launch.recipe import Recipe
 from seatrial.study.spec.file import Study
+from seatrial.study.spec.globs import Globs
 from seatrial.study.spec.input_files import InputFiles, digest
 from seatrial.study.spec.plan import RunPlan, plan_runs
 from seatrial.study.spec.schema import EnsembleTable, RunTable
@@ -37,8 +38,11 @@ def _sources(files: dict[str, str] | list[str]) -> list[str]:
 
 
 class CommandRecipe(Recipe):
-    def __init__(self, study: Study) -> None:
+    def __init__(self, study: Study, out: Path | None = None) -> None:
         super().__init__(study)
+        self._globs = Globs(study)
+        if out is not None:
+            self._globs.leave_out(out)
         tables = study.tables
         if tables.model is None:
             raise study.error("there is nothing to run", "Add a [model] table with its command.")
@@ -84,7 +88,7 @@ class CommandRecipe(Recipe):
         return self._files[source].fill(values)
 
     def _inputs(self, values: dict[str, Any]) -> InputFiles:
-        return InputFiles(self.study, self._table, lambda text: self._fill(text, values))
+        return InputFiles(self.study, self._table, lambda text: self._fill(text, values), self._globs)
 
     def _fields(self, plan: RunPlan, run: int, values: dict[str, Any]) -> dict[str, Any]:
         inputs, locate, ensemble = self._inputs(values), self.study.locate, self.study.tables.ensemble
@@ -117,9 +121,9 @@ class CommandRecipe(Recipe):
         table = self._table
         sources = [source for files in (table.copies, table.links) for source in _sources(files)]
         texts = [self._fill(text, values) for text in (*table.command, *sources, *table.environment.values())]
-        return repr(
-            [*texts, *(self._fill_file(self._fill(s, values), values) for s in _sources(table.templates))]
-        )
+        patterns = [self._fill(source, values) for source in _sources(table.templates)]
+        templates = [s for p in patterns for s in (self._globs.matches(p) if self._globs.is_glob(p) else [p])]
+        return repr([*texts, *(self._fill_file(source, values) for source in templates)])
 
     def build(self, plans: Sequence[RunPlan], logs: Path) -> None:
         if not self._table.build:
@@ -149,6 +153,7 @@ class CommandRecipe(Recipe):
                 made.add(way)
                 self._digests.clear()
                 self._files.clear()
+                self._globs.forget()
             files.append(self.digests(plan, logs))
         if len(set(commands)) > 1 and files != [self.digests(plan, logs) for plan in plans]:
             raise overwriting
@@ -197,12 +202,15 @@ class CommandRecipe(Recipe):
             Perturbation(self.study.locate(source), tuple(ensemble.variables), ensemble.amplitude).check()
 
     def digests(self, plan: RunPlan, out: Path) -> dict[str, str]:
+        self._globs.leave_out(out)
+        matched: dict[str, str] = {}  # so that a file that comes or goes is a change too
         copied: set[str] = set()
         named: set[str] = set()
         for run in self._runs_that_may_differ_in_files(plan):
             inputs = self._inputs(self.values(plan, run, out))
             inputs.check()
             copied.update(inputs.copied_sources())
+            matched |= inputs.match_digests()
             named.update(inputs.programs, inputs.links.values())
         for source in copied:
             if out.resolve().is_relative_to(self.study.locate(source).resolve()):
@@ -211,7 +219,7 @@ class CommandRecipe(Recipe):
         sources = copied | {s for s in named - {sys.executable} if self.study.locate(s).is_file()}
         for source in sources - set(self._digests):
             self._digests[source] = digest(self.study.locate(source))
-        return {source: self._digests[source] for source in sorted(sources)}
+        return {source: self._digests[source] for source in sorted(sources)} | matched
 
     def _runs_that_may_differ_in_files(self, plan: RunPlan) -> list[int]:
         """One run for each combination of choices and integers. Real numbers name no file."""

@@ -76,7 +76,8 @@ def _pickled_parts(value: Any, *, is_users: bool) -> list[Any]:
     reduced: Any = reducer(value) if reducer else value.__reduce_ex__(4)
     if isinstance(reduced, str):  # the name of a global, such as a compiled function
         return [sys.modules.get(getattr(value, "__module__", None) or ""), reduced]
-    make, arguments, state, *items = [*tuple(reduced), None]
+    padded: list[Any] = [*tuple(reduced), None]
+    make, arguments, state, *items = padded
     if isinstance(value, set | frozenset):
         arguments = frozenset(value)
     if type(state) is dict and all(isinstance(name, str) for name in state):
