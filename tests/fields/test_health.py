@@ -147,7 +147,12 @@ def test_ice_may_melt_away_above_a_sea_that_stays(tmp_path):
 
 def test_a_file_without_records(tmp_path):
     climate(0).isel(member=0, time=slice(0)).to_netcdf(tmp_path / "h.nc", unlimited_dims=["time"])
-    assert find_blow_up(tmp_path / "h.nc") == "no record holds any data"
+    assert find_blow_up(tmp_path / "h.nc") == "no field holds any data"
+
+
+def test_a_mean_of_nothing_but_fill_values(tmp_path):
+    one_file(climate(0).isel(member=0).mean("time") * np.nan, tmp_path, _FillValue=-999.0)
+    assert find_blow_up(tmp_path / "h.nc") == "no field holds any data"
 
 
 def test_what_compare_leaves_out_is_no_blow_up(tmp_path):

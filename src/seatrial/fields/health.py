@@ -91,7 +91,7 @@ def _sequences(files: Sequence[FileName]) -> Iterator[list[Container]]:
 
 
 def _flaw_in(sequences: Sequence[Sequence[Container]]) -> Flaw | None:
-    everywhere = defaultdict(list)
+    everywhere, have_data = defaultdict(list), []
     for containers in sequences:
         fields = defaultdict(list)
         for container in containers:
@@ -103,6 +103,7 @@ def _flaw_in(sequences: Sequence[Sequence[Container]]) -> Flaw | None:
                     return Flaw(f"{tally.blow_up} in {name}", container.path)
                 everywhere[name].append(tally)
                 if name in results:
+                    have_data.append(tally.present.any())
                     fields[name, tally.grid, len(tally.present)].append(tally)
         if flaw := _flaw_in_time(list(fields.values())):
             return flaw
@@ -110,7 +111,9 @@ def _flaw_in(sequences: Sequence[Sequence[Container]]) -> Flaw | None:
         # xarray declares NaN as every variable's fill value, but a field of nothing else is no land mask.
         if all(tally.is_all_nan for tally in tallies):
             return Flaw(f"nothing but NaN in {name}", tallies[0].container.path)
-    return _emptiness([container for containers in sequences for container in containers], everywhere)
+    containers = [container for sequence in sequences for container in sequence]
+    is_unwritten = not any(have_data) and (have_data or any(map(_lacks_records, containers)))
+    return Flaw("no field holds any data", containers[0].path) if is_unwritten else None
 
 
 def _spoils_a_constant(tally: _Tally) -> bool:
@@ -118,22 +121,8 @@ def _spoils_a_constant(tally: _Tally) -> bool:
     return tally.blow_up == "Inf" and math.prod(tally.grid) > 1
 
 
-def _emptiness(containers: Sequence[Container], tallies: dict[str, list[_Tally]]) -> Flaw | None:
-    """A run that has defined its fields, and written none of them."""
-    if any(one.present.any() for same in tallies.values() for one in same if _has_records(one)):
-        return None
-    for container in containers:
-        if (dim := next(iter(time_dims(container)), None)) and any(
-            dim in variable.dims and len(variable.dims) > 1 and variable.dtype.kind == "f"
-            for variable in container.variables.values()
-            if variable.name in tallies or not container.sizes[dim]
-        ):
-            return Flaw("no record holds any data", container.path)
-    return None
-
-
-def _has_records(tally: _Tally) -> bool:
-    return len(tally.grid) < len(tally.variable.dims)
+def _lacks_records(container: Container) -> bool:
+    return any(not container.sizes[dim] for dim in time_dims(container))
 
 
 def _flaw_in_time(fields: Sequence[Sequence[_Tally]]) -> Flaw | None:

@@ -23,6 +23,11 @@ energy = +Infinity
 total energy Infinity
 max -inf
 max_u = Inf
+checksum = NaN
+mass check: NaN
+wall shear stress = Inf
+upper layer energy: Infinity
+res = inf norm = 3
 max(|u|) = (NaN, NaN, NaN) m/s
 wall time: 3 s, energy: Inf
 time step 12 limit 3.0 cfl = Infinity
@@ -94,6 +99,8 @@ u_inf=2
 Mach inf = 0.8
 max_wall = Infinity
 maxiter: inf
+stop_time = Inf
+lower_bound = -inf
 Stop iteration: Inf
 Wall time limit: Inf
 {"timeout": Infinity, "a": 1}

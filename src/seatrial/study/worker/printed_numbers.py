@@ -13,7 +13,8 @@ def _words(*lists: str) -> str:
     return rf"\b(?:{'|'.join(' '.join(lists).split())})\b"
 
 
-_CANDIDATE = re.compile(rb"[nNiI#][aAnNI][nNfF](?![oO])")  # many times faster to scan for than the next
+# Many times faster to scan for than _NOT_FINITE, and it passes over what solvers print on every line.
+_CANDIDATE = re.compile(rb"[nNiI#][aAnNI][nNfF](?![oO_])(?:(?<=[=:] ...)|(?! norm))")
 _SPELLING = r"(?:[qs]?nan(?:\(\w*\)|(?-i:[QS]))?|inf(?:inity)?)"
 # Fields of fixed width run together, as in 0.5E+01NaN-1.0. Names do not: u_inf, L-inf, run1.inf, 2nan.
 _NOT_FINITE = re.compile(
@@ -37,15 +38,14 @@ _IS_QUALIFIED_BY_IT = _words(
 )
 _SUPPOSES = _words("if when unless whether until")
 # The names of settings: a marker may be NaN or Inf, and a limit may be Inf.
-_MARKERS = _words(
-    r"fill(value|val)? missing nodata no.data undef\w* spval sentinel default na check\w* trap\w*"
-)
+_MARKERS = _words(r"fill(value|val)? missing nodata no.data undef\w* spval sentinel default")
 _LIMITS = _words(
     r"\w*limits? \w*timeout wall\w* [ard]?tol(erances?)? bounds? [lu]b lower upper thresh\w* cutoff cap clip",
     r"stop\w* deadline budget patience interval every type ord(er)? best [td]t?max tend (end|final).time",
     r"max(imum)?.?(n|num|number.of)?.?(it|its|iters?|iterations?|steps?|(run|cpu)?.?time|dt|δt|f?evals?)",
     r"max(imum)?.?(wall\w*|cycles|epochs|size|mem\w*|age) (dt|t|time|steps?|iter).max",
 )
+_END_OF_NAME = rf"( {_words(r'values? times? iter(ations?)? steps? clock s seconds hours [ux]')})*$"
 
 
 def find_not_finite(path: Path) -> str | None:
@@ -99,8 +99,8 @@ def _is_a_setting(before: str, after: str, is_inf: bool) -> bool:
     )
     name = re.split(rf"(?<![\w.]){_NUMBER}|[,;]", re.sub(r"[\[(][^\[\]()]*$", "", before))[-1]
     name = " ".join(re.findall(r"[^\W_]+", name)[-4:])
-    is_limit = is_range or "tolerances" in before or re.search(_LIMITS, name)
-    return bool(re.search(_MARKERS, name) or (is_inf and is_limit))
+    is_limit = is_range or "tolerances" in before or re.search(_LIMITS + _END_OF_NAME, name)
+    return bool(re.search(_MARKERS + _END_OF_NAME, name) or (is_inf and is_limit))
 
 
 def _begins_a_phrase(after: str) -> bool:
