@@ -178,6 +178,18 @@ def test_bad_configuration_has_no_answer(cli, tmp_path, changes, cause):
     assert not (tmp_path / "out").exists()
 
 
+@pytest.mark.parametrize("mistake", [("-e", "absent.json"), ("--seed", "x")])
+def test_no_answer_leaves_no_earlier_index(tmp_path, mistake):
+    arguments = ["-e", ocean_case(tmp_path, shift=0, members=6), "-o", tmp_path / "out"]
+    main(arguments)
+    with pytest.raises((InputError, SystemExit)):
+        main([*arguments, *mistake])
+    assert not (tmp_path / "out/index.json").exists()
+    assert "NO ANSWER" in (tmp_path / "out/index.html").read_text()
+    main(arguments)
+    assert (tmp_path / "out/index.json").exists()
+
+
 def test_only_the_last_climatology_counts_and_every_instance_must_reach_it(cli, tmp_path):
     configuration = ocean_case(tmp_path, shift=0, members=6)
     alone = cli("evv", "-e", configuration, "--json").json["tests"]["MVKO"]["comparison"]["variables"]

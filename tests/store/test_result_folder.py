@@ -87,7 +87,7 @@ def test_an_edited_file_is_the_users(cli, analysis, has_record):
 @pytest.mark.parametrize("name", sorted(VERDICT))
 def test_a_foreign_file_is_refused_before_the_inputs_are_read(cli, name):
     Path("mine").mkdir()
-    Path("mine", name).write_text('{"verdict": "my notes"}')
+    Path("mine", name).write_text('{"verdict": "my notes", "tests": 3}')
     refusal = cli("compare", "a.nc", "absent.nc", "--out", "mine")
     assert refusal.status == 2
     assert f"mine/{name}" in refusal.err and "--overwrite" in refusal.err

@@ -85,7 +85,8 @@ def _status(words: list[str]) -> int:
     try:
         if out:  # before the imports, which take long enough to be killed in
             withdraw(out, UNFINISHED, inputs, overwrite=overwrite)
-        reserve_little()
+        if command not in ("", "status", "--version") and "--help" not in words:
+            reserve_little()
         return _invoke(words)
     except (Exception, KeyboardInterrupt) as error:
         reason, is_interrupted = _told(error), isinstance(error, KeyboardInterrupt)

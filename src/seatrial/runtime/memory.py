@@ -6,6 +6,7 @@ import os
 import resource
 
 _LIBRARIES_BYTES = 1 << 30
+_LEAST_TO_COMPUTE = 450 << 20  # below it, BLAS may hang as it loads
 _THREAD_BYTES = 256 << 20  # its stack, its buffer for BLAS, and the blocks that it works on
 _M_ARENA_MAX = -8
 _BLAS_THREADS = "OPENBLAS_NUM_THREADS"
@@ -21,14 +22,25 @@ def affordable_threads(wanted: int) -> int:
     return wanted if limit is None else max(1, min(wanted, (limit - _LIBRARIES_BYTES) // _THREAD_BYTES))
 
 
+def _load_blas() -> None:
+    """Each copy takes its buffer at its first product. SciPy's would wait for ever if none were left."""
+    import numpy as np
+    from scipy.linalg.blas import dgemm
+
+    square = np.ones((256, 256))
+    dgemm(1.0, square @ square, square)
+
+
 def reserve_little() -> None:
     """For a process of our own, before it imports NumPy.
 
     glibc reserves 64 MB for each thread. Each copy of OpenBLAS reserves 40 MB for each core as it loads,
     for threads that we never use.
     """
-    if address_limit() is None:
+    if (limit := address_limit()) is None:
         return
+    if limit < _LEAST_TO_COMPUTE:
+        raise MemoryError
     import ctypes
 
     if mallopt := getattr(ctypes.CDLL(None), "mallopt", None):
@@ -36,7 +48,7 @@ def reserve_little() -> None:
     before = os.environ.get(_BLAS_THREADS)
     os.environ[_BLAS_THREADS] = "1"
     try:
-        import scipy.linalg  # noqa: F401
+        _load_blas()
     finally:  # the models that we start inherit the environment
         del os.environ[_BLAS_THREADS]
         os.environ.update({} if before is None else {_BLAS_THREADS: before})

@@ -104,6 +104,8 @@ def recognised(folder: Path) -> set[str]:
     """Also what the first release left of the results before the last. A name may be a folder's."""
     kind, content = _result(folder)
     names = {name for name in _MARKS if bears_our_mark(folder / name)} | ({RESULT} if kind else set())
+    if kind == "evv" and PAGE not in names:  # its keys are common words
+        names.discard(RESULT)
     if not names & {RESULT, PAGE, JUNIT}:  # single files that were copied here
         return set()
     if INDEX_PAGE not in names:  # EVV's own

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
+from seatrial.printable import printable
 from seatrial.report.render.names import short_names
 
 if TYPE_CHECKING:
@@ -50,7 +51,7 @@ def new_axes(width: float = PAGE_WIDTH, height: float = 3.6) -> tuple[Figure, Ax
 
 def shortened(text: object, most: int) -> str:
     """At most ``most`` characters. The middle goes, since models' names differ at either end."""
-    name = "".join(c if c.isprintable() else " " for c in str(text))
+    name = printable(str(text))
     head = (most - 1) // 3
     return name if len(name) <= most else f"{name[:head]}…{name[head + 1 - most :]}"
 
