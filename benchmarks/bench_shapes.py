@@ -66,7 +66,7 @@ def _on_files(scale: int, scratch: Path) -> Iterator[Row]:
     reading = best_time(lambda: [xr.load_dataset(path).nbytes for path in control.iterdir()], 1)
     for command, sides in (
         (["compare", control, test], 2),
-        (["baseline", control, "--out", scratch / "baseline"], 1),
+        (["baseline", control, "--out", scratch / "baseline", "--overwrite"], 1),
         (["growth", control], 1),
         (["calibrate", control, "--trials", 50], 1),
         (["power", control, test, "--members", 5, "--trials", 50], 2),

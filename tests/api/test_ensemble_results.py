@@ -107,11 +107,11 @@ def test_arrays_that_change_in_place(many_cells):
 
 
 def test_a_baseline_saves_what_it_was_made_from(files, tmp_path):
-    made = pickle.loads(pickle.dumps(seatrial.baseline(files[0], tmp_path / "made", overwrite=True)))
+    made = pickle.loads(pickle.dumps(seatrial.baseline(files[0], tmp_path / "made")))
     ensemble(3).to_netcdf(files[0])
     made.save(tmp_path / "made")
     assert seatrial.compare(made.save(tmp_path / "copy"), ensemble(1)).findings.identical
-    seatrial.baseline(files[0], tmp_path / "made")
+    seatrial.baseline(files[0], tmp_path / "made", overwrite=True)
     with pytest.raises(seatrial.InputError, match="has changed"):
         made.save(tmp_path / "other")
     shutil.rmtree(tmp_path / "made")
