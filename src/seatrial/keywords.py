@@ -20,6 +20,7 @@ _TAKE_NAMES = (
     "--modes",
     "--on",
     "--parameter",
+    "--rerun",
     "--stream",
     "--var",
     "--variant",

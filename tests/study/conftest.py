@@ -87,8 +87,7 @@ class Bench:
 
 
 @pytest.fixture
-def bench(tmp_path, monkeypatch):
-    monkeypatch.setenv("HOME", str(tmp_path))  # PSI/J keeps its scripts there
+def bench(tmp_path):
     home = tmp_path / "my model"
     home.mkdir()
     bench = Bench(home)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable
 from pathlib import Path
 
 from seatrial.api.status import StudyStatus, status
@@ -25,6 +26,7 @@ def run(
     keep_going: bool = False,
     keep_results: bool = False,
     reread: bool = False,
+    rerun: int | str | Iterable[int | str] | None = None,
     rng: Rng = None,
 ) -> StudyStatus:
     """Make the runs of a study file that a folder still lacks, here or on a cluster.
@@ -49,6 +51,9 @@ def run(
         Keep the finished runs although the model has changed.
     reread : bool
         Read the metrics again, and start no run.
+    rerun : int, str or list of them, optional
+        Finished runs to make again: numbers such as ``"3,7-9"``, a status such as ``"crashed"``, or words
+        of a failure's mode or reason. Their folders move to ``earlier``.
     rng : int or numpy.random.Generator, optional
         A seed in place of the file's.
 
@@ -75,9 +80,10 @@ def run(
     if limit is not None and limit < 0:
         raise InputError(f"the limit is {limit}", "Give the number of runs to start.")
     loaded = with_run_settings(load_study(study, seed=rng), scheduler=scheduler, jobs=jobs)
-    conduct(
-        CommandRecipe(loaded, Path(out)),
-        Path(out),
-        RunOptions(limit, keep_going, keep_results, reread, variant),
-    )
+    choices = rerun if isinstance(rerun, Iterable) and not isinstance(rerun, str) else [rerun]
+    again = [str(choice) for choice in choices if choice is not None]
+    options = RunOptions(limit, keep_going, keep_results, reread, variant, again)
+    if options.rerun and reread:
+        raise InputError("--reread starts no run", "Drop it, or --rerun.")
+    conduct(CommandRecipe(loaded, Path(out)), Path(out), options)
     return status(out)

@@ -110,6 +110,11 @@ class StudyStatus(Result):
                 for name, folder in self.variants.items()
                 for metric, runs in folder.unread_metrics().items()
             ],
+            "kept": [
+                {"variant": name, "runs": runs, "changed_since": changes}
+                for name, folder in self.variants.items()
+                for runs, changes in folder.kept_runs()
+            ],
             "failures": [
                 {
                     "variant": name,

@@ -45,6 +45,12 @@ def run(
         bool, typer.Option("--keep-results", help="Keep finished runs although the model has changed.")
     ] = False,
     reread: Annotated[bool, typer.Option("--reread", help="Read the metrics again; start no run.")] = False,
+    rerun: Annotated[
+        list[str] | None,
+        typer.Option(
+            metavar="RUNS", help="Make these again: 3,7-9, or crashed, or words of a failure. Repeats."
+        ),
+    ] = None,
     as_json: Json = False,
     seed: StudySeed = None,
 ) -> None:
@@ -62,6 +68,7 @@ def run(
             keep_going=keep_going,
             keep_results=keep_results,
             reread=reread,
+            rerun=rerun,
             rng=seed,
         )
     except KeyboardInterrupt:

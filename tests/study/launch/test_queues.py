@@ -6,8 +6,7 @@ import os
 import pytest
 
 import seatrial
-from seatrial.study.launch import batch
-from seatrial.study.launch.queues import pbs_states
+from seatrial.study.launch.batch import backend as batch
 
 # Runs the job at once. Its id is the number of jobs so far.
 SUBMIT = """#!/bin/bash

@@ -203,5 +203,5 @@ def test_a_newer_format_and_other_folders_are_refused(tmp_path, cli):
     manifest = json.loads((SPECIMEN / "out" / "study.json").read_text())
     assert not is_study_folder(tmp_path)
     assert "no study folder" in cli("status", tmp_path).err
-    (tmp_path / "study.json").write_text(json.dumps(manifest | {"version": 2, "novelty": 1}))
+    (tmp_path / "study.json").write_text(json.dumps(manifest | {"version": 3, "novelty": 1}))
     assert "Upgrade seatrial" in cli("status", tmp_path).err

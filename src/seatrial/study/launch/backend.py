@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from typing import Protocol
 
 from seatrial.study.ledger.journal import Ledger
+from seatrial.study.ledger.lease import read_lease
 from seatrial.study.ledger.records import Order, Outcome
 
 # -P: a user's own random.py or signal.py in the current folder must not shadow Python's.
@@ -25,6 +26,11 @@ class Flight:
 
     def reported(self) -> Outcome | None:
         return self.ledger.reported(self.order)
+
+    def left_behind(self) -> Outcome | None:
+        """The outcome in the run's own folder, where the report is missing."""
+        lease = read_lease(self.ledger.run_folder(self.order.run))
+        return lease.outcome if lease and lease.token == self.order.token and not lease.is_void else None
 
 
 class Backend(Protocol):

@@ -4,17 +4,17 @@ from __future__ import annotations
 
 import logging
 import os
-import sys
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
 from seatrial.errors import InputError, listing
 from seatrial.study.launch.build import run_build
+from seatrial.study.launch.model_files import ModelFiles
 from seatrial.study.launch.recipe import Recipe
 from seatrial.study.spec.file import Study
 from seatrial.study.spec.globs import Globs
-from seatrial.study.spec.input_files import InputFiles, digest
+from seatrial.study.spec.input_files import InputFiles
 from seatrial.study.spec.plan import RunPlan, plan_runs
 from seatrial.study.spec.schema import EnsembleTable, RunTable
 from seatrial.study.spec.templates import Template
@@ -30,7 +30,9 @@ def _launcher(settings: RunTable, command: Sequence[str]) -> list[str]:
         return settings.launcher
     if settings.ranks == 1 or _MPI_LAUNCHERS & {Path(argument).name for argument in command}:
         return []
-    return ["srun"] if settings.scheduler == "slurm" else ["mpiexec", "-n", "{{ ranks }}"]
+    if settings.scheduler != "slurm":
+        return ["mpiexec", "-n", "{{ ranks }}"]
+    return ["srun", f"--cpus-per-task={settings.cores_per_rank}"] if settings.cores_per_rank else ["srun"]
 
 
 def _sources(files: dict[str, str] | list[str]) -> list[str]:
@@ -50,7 +52,7 @@ class CommandRecipe(Recipe):
         self.has_build = bool(tables.model.build)
         self._texts: dict[str, Template] = {}
         self._files: dict[str, Template] = {}
-        self._digests: dict[str, str] = {}
+        self._model_files = ModelFiles(study)
         self.used: set[str] = set()  # the names that reach the model, known after ``check``
         self._launcher = _launcher(tables.run, self._table.command)
         self.model = self._table.model_dump(by_alias=True, exclude_defaults=True)
@@ -87,6 +89,9 @@ class CommandRecipe(Recipe):
             self._files[source] = Template(text, values, path)
         return self._files[source].fill(values)
 
+    def _environment(self, values: dict[str, Any]) -> dict[str, str]:
+        return {name: self._fill(text, values) for name, text in self._table.environment.items()}
+
     def _inputs(self, values: dict[str, Any]) -> InputFiles:
         return InputFiles(self.study, self._table, lambda text: self._fill(text, values), self._globs)
 
@@ -101,7 +106,7 @@ class CommandRecipe(Recipe):
         return {
             "command": inputs.command,
             "launcher": [self._fill(argument, values) for argument in self._launcher],
-            "environment": {name: self._fill(text, values) for name, text in self._table.environment.items()},
+            "environment": self._environment(values),
             "texts": {name: self._fill_file(source, values) for name, source in inputs.templates.items()},
             "executable": [n for n, s in inputs.templates.items() if os.access(locate(s), os.X_OK)],
             "copies": {name: str(locate(source)) for name, source in inputs.copies.items()},
@@ -111,6 +116,7 @@ class CommandRecipe(Recipe):
             "timeout": self._table.timeout,
             "outputs": inputs.outputs,
             "error_patterns": self._table.error_patterns,
+            "digests": self._watched(inputs, values),
         }
 
     def _build_command(self, values: dict[str, Any]) -> tuple[str, ...]:
@@ -145,17 +151,17 @@ class CommandRecipe(Recipe):
                 raise overwriting
         made, files = set(), []
         for plan, own, command in zip(plans, values, commands, strict=True):
-            environment = {name: self._fill(text, own) for name, text in self._table.environment.items()}
+            environment = self._environment(own)
             if (way := (command, *environment.values())) not in made:
                 run_build(
                     command, self.study.home, environment, logs / f"{plan.variant}.build.log".lstrip(".")
                 )
                 made.add(way)
-                self._digests.clear()
+                self._model_files = ModelFiles(self.study)
                 self._files.clear()
                 self._globs.forget()
-            files.append(self.digests(plan, logs))
-        if len(set(commands)) > 1 and files != [self.digests(plan, logs) for plan in plans]:
+            files.append(self.digests(plan, logs, named_only=True))
+        if len(set(commands)) > 1 and files != [self.digests(plan, logs, named_only=True) for plan in plans]:
             raise overwriting
 
     def check(self, plans: Sequence[RunPlan]) -> None:
@@ -201,25 +207,32 @@ class CommandRecipe(Recipe):
 
             Perturbation(self.study.locate(source), tuple(ensemble.variables), ensemble.amplitude).check()
 
-    def digests(self, plan: RunPlan, out: Path) -> dict[str, str]:
+    def digests(self, plan: RunPlan, out: Path, *, named_only: bool = False) -> dict[str, str]:
         self._globs.leave_out(out)
         matched: dict[str, str] = {}  # so that a file that comes or goes is a change too
         copied: set[str] = set()
-        named: set[str] = set()
+        files: dict[str, Path] = {}
         for run in self._runs_that_may_differ_in_files(plan):
-            inputs = self._inputs(self.values(plan, run, out))
+            inputs = self._inputs(values := self.values(plan, run, out))
             inputs.check()
             copied.update(inputs.copied_sources())
             matched |= inputs.match_digests()
-            named.update(inputs.programs, inputs.links.values())
+            files |= self._model_files.named(inputs) if named_only else self._files_used(inputs, values)
         for source in copied:
             if out.resolve().is_relative_to(self.study.locate(source).resolve()):
                 raise self.study.error(f"{source} holds the output folder, so it cannot be copied into it")
-        # Our own Python counts no more than one on the PATH does.
-        sources = copied | {s for s in named - {sys.executable} if self.study.locate(s).is_file()}
-        for source in sources - set(self._digests):
-            self._digests[source] = digest(self.study.locate(source))
-        return {source: self._digests[source] for source in sorted(sources)} | matched
+        return {name: self._model_files.digest(files[name]) for name in sorted(files)} | matched
+
+    def _files_used(self, inputs: InputFiles, values: dict[str, Any]) -> dict[str, Path]:
+        files, environment = self._model_files, self._environment(values)
+        return files.named(inputs) | files.started(inputs, environment, lambda s: self._fill_file(s, values))
+
+    def _watched(self, inputs: InputFiles, values: dict[str, Any]) -> dict[str, str]:
+        """What must not change under a run. A template cannot, as its text is in the order."""
+        files, templates = self._files_used(inputs, values), set(inputs.templates.values())
+        return {
+            str(path): self._model_files.digest(path) for name, path in files.items() if name not in templates
+        }
 
     def _runs_that_may_differ_in_files(self, plan: RunPlan) -> list[int]:
         """One run for each combination of choices and integers. Real numbers name no file."""

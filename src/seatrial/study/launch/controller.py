@@ -17,15 +17,17 @@ from seatrial.errors import InputError, listing
 from seatrial.runtime.cores import usable_cores
 from seatrial.study.launch.backend import DEFAULT_JOBS, Backend, Flight
 from seatrial.study.launch.local import LocalBackend
-from seatrial.study.launch.open_folder import OpenFolder, RunOptions
+from seatrial.study.launch.open_folder import OpenFolder, RunOptions, check_ledger
 from seatrial.study.launch.progress import ShowProgress, progress
 from seatrial.study.launch.recipe import Recipe
+from seatrial.study.launch.rerun import chosen_runs
 from seatrial.study.ledger.folder import is_study_folder, write_tables
 from seatrial.study.ledger.journal import MANIFEST, TABLE, Ledger, Manifest
 from seatrial.study.ledger.liveness import locked
 from seatrial.study.ledger.provenance import current_facts, record_provenance
 from seatrial.study.ledger.records import (
     ANSWERS,
+    CHANGED,
     DISK_FULL,
     LOST,
     MISHAPS,
@@ -33,6 +35,7 @@ from seatrial.study.ledger.records import (
     RUNNING,
     SUCCEEDED,
     Outcome,
+    metric_keys,
 )
 from seatrial.study.spec.plan import RunPlan, plan_runs
 from seatrial.study.spec.schema import RunTable
@@ -42,6 +45,12 @@ log = logging.getLogger("seatrial")
 _TICK_SECONDS = 0.1
 _GRACE_SECONDS = 1.0  # after Ctrl-C, for runs that are about to end anyway
 _CANCEL_SECONDS = 20.0
+# What to do about a model that has changed under its runs.
+_UNDO_OR_KEEP = (
+    "The runs before it are kept. Undo the change, or choose another --out. "
+    "If the change cannot alter a result, add --keep-results."
+)
+_START_ANEW = "Run the same command again, and leave the model's files alone until it ends."
 
 
 def conduct(recipe: Recipe, out: Path, options: RunOptions, plans: Sequence[RunPlan] = ()) -> None:
@@ -62,11 +71,13 @@ def conduct(recipe: Recipe, out: Path, options: RunOptions, plans: Sequence[RunP
     folders = [out, *(out / variant for variant in variants)]
     for folder in folders:
         _check_folder(folder, has_variants=folder == out and bool(variants))
+    for plan in plans:
+        check_ledger(out / plan.variant, plan, options)
     builds = recipe.has_build and not (is_prepared or options.reread)
     if not (is_prepared or builds):
         recipe.check(plans)
     with ExitStack() as stack:
-        controller = Controller(recipe, out, options)
+        controller = Controller(recipe, out, options, _START_ANEW if is_prepared else _UNDO_OR_KEEP)
         stack.callback(controller.close)
         for folder in folders:
             Ledger(folder).files.mkdir(parents=True, exist_ok=True)
@@ -96,6 +107,9 @@ def _check_folder(folder: Path, *, has_variants: bool) -> None:
             raise InputError(cause, "Choose another --out.", folder)
     elif folder.is_file():
         raise InputError("this is a file, not a folder", "Choose another --out.", folder)
+    elif Ledger(folder).has_journal():
+        remedy = "Nothing was changed. Restore it from a copy, or choose another --out."
+        raise InputError(f"this study's {MANIFEST} is missing or damaged", remedy, folder)
     elif taken := [name for name in (MANIFEST, TABLE, "runs") if (folder / name).exists()]:
         cause = f"this is no study folder, and the study would replace its {taken[0]}"
         raise InputError(cause, "Choose another --out.", folder)
@@ -114,8 +128,9 @@ def _deferring_signals(on_signal: Callable[[], None]) -> Iterator[None]:
 
 
 class Controller:
-    def __init__(self, recipe: Recipe, out: Path, options: RunOptions) -> None:
+    def __init__(self, recipe: Recipe, out: Path, options: RunOptions, after_change: str) -> None:
         self.locks: list[Path] = []
+        self._after_change = after_change
         self._recipe, self._out, self._options = recipe, out, options
         self._settings = recipe.study.tables.run
         self._backends: dict[str, Backend] = {}
@@ -126,7 +141,7 @@ class Controller:
         self._due: deque[tuple[OpenFolder, int]] = deque()
         self._attempts: Counter[tuple[OpenFolder, int]] = Counter()
         self._problems: list[InputError] = []
-        self._interrupted = False
+        self._interrupted = self._is_stopped = False
         self._tabled: list[int] = []
         self._next_table = self._next_report = 0.0
 
@@ -136,7 +151,7 @@ class Controller:
             if scheduler == "local":
                 self._backends[scheduler] = LocalBackend(_local_capacity(settings))
             else:
-                from seatrial.study.launch.batch import BatchBackend
+                from seatrial.study.launch.batch.backend import BatchBackend
 
                 self._backends[scheduler] = BatchBackend(scheduler, settings, Ledger(self._out).files)
         return self._backends[scheduler]
@@ -149,18 +164,17 @@ class Controller:
         """Take over from an earlier controller, and bring the folders in line with the study."""
         self._folders = [OpenFolder.open(self._out / plan.variant, plan) for plan in plans]
         for folder in self._folders:
-            for order in folder.ledger.orders():
-                recorded = folder.outcomes.get(order.run)
-                if recorded and recorded.token == order.token:
-                    folder.ledger.withdraw(order)
-                    continue
-                flight = Flight(folder.ledger, order)
+            for order in folder.orders_in_flight():
+                flight = Flight(folder.ledger, replace(order, limits=order.limits or self._recipe.limits()))
                 self._backend(order.scheduler).adopt(flight)
                 self._flights[flight] = folder
-                folder.flying.add(order.run)
         self._collect(0)
         if self._flights:
             log.info(f"Picked up {len(self._flights)} runs that are still under way.")
+        if self._options.rerun:
+            chosen = chosen_runs([folder.snapshot() for folder in self._folders], self._options.rerun)
+            again = sum(folder.reopen(runs) for folder, runs in zip(self._folders, chosen, strict=True))
+            log.info(f"{again} runs are to be made again." if again else "No finished run is of that kind.")
         revisions = [folder.revise(self._recipe, self._options) for folder in self._folders]
         for folder, revision in zip(self._folders, revisions, strict=True):
             folder.apply(revision, self._options)
@@ -208,9 +222,8 @@ class Controller:
         backend = self._backend(self._settings.scheduler)
         while self._due and len(self._flights) < backend.capacity and not self._interrupted:
             folder, run = self._due[0]
-            flight = Flight(
-                folder.ledger, self._recipe.order(folder.plan, run, folder.ledger.run_folder(run))
-            )
+            order = self._recipe.order(folder.plan, run, folder.ledger.run_folder(run))
+            flight = Flight(folder.ledger, replace(order, edition=len(folder.manifest.edits)))
             if not backend.start(flight):
                 return
             self._due.popleft()
@@ -223,14 +236,18 @@ class Controller:
     def _collect(self, seconds: float) -> list[tuple[Flight, OpenFolder]]:
         """Record the flights that have ended."""
         schedulers = {flight.order.scheduler for flight in self._flights}
+        if not schedulers:
+            time.sleep(seconds)  # the queue takes no job just now
         ended = []
         for scheduler in schedulers:
             for flight in self._backends[scheduler].wait(seconds / len(schedulers)):
                 assert flight.outcome is not None
                 folder, order = self._flights.pop(flight), flight.order
                 outcome = replace(flight.outcome, token=order.token)
-                if order.metrics != folder.manifest.metrics and outcome.status in ANSWERS:
-                    outcome = folder.reread(outcome, order.metrics, folder.manifest.metrics)
+                if order.edition < len(folder.manifest.edits):  # the change has been accepted since
+                    outcome = replace(folder.withheld(outcome) or outcome, token=order.token)
+                outcome = outcome.filed(metric_keys(order.metrics))
+                outcome = folder.with_metrics(outcome, metric_keys(folder.manifest.metrics))
                 if not (flight in self._cancelled and outcome.status == LOST):  # then it is simply pending
                     folder.record([outcome])
                 folder.ledger.withdraw(order)
@@ -243,14 +260,22 @@ class Controller:
         assert outcome is not None
         if outcome.reason == DISK_FULL:
             remedy = "Free some space; then the same command resumes the study."
-            self._problems.insert(0, InputError(DISK_FULL, remedy, self._out))
-            self._due.clear()
-        if folder.manifest.halted or any(problem.cause == DISK_FULL for problem in self._problems):
+            self._stop(InputError(DISK_FULL, remedy, self._out))
+        elif outcome.cause == CHANGED and flight.order.edition == len(folder.manifest.edits):
+            self._stop(InputError(f"stopped, because {outcome.reason}", self._after_change, self._out))
+        if folder.manifest.halted or self._is_stopped:
             return
         if outcome.status in MISHAPS and self._attempts[folder, run] <= self._settings.retries:
             self._due.appendleft((folder, run))
         elif run <= self._settings.stop_after:
             self._halt_if_hopeless(folder)
+
+    def _stop(self, problem: InputError) -> None:
+        """Start no more runs. Those in flight may finish."""
+        if not self._is_stopped:
+            self._problems.insert(0, problem)
+        self._is_stopped = True
+        self._due.clear()
 
     def _halt_if_hopeless(self, folder: OpenFolder) -> None:
         """The first runs by number, not the first to end: crashes end sooner than successes do."""

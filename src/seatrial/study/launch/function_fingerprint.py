@@ -19,9 +19,9 @@ from typing import Any
 
 import numpy as np
 
+from seatrial.runtime.digests import digest as file_digest
 from seatrial.runtime.fingerprint import Walk
 from seatrial.study.launch.object_contents import contents_of
-from seatrial.study.spec.input_files import digest as file_digest
 from seatrial.study.worker.function import load_function
 
 _CONTAINERS = (tuple, list, dict, np.ndarray, CodeType, partial, property)

@@ -13,7 +13,7 @@ from dataclasses import replace
 import psutil
 
 from seatrial.study.launch.backend import WORKER, Flight
-from seatrial.study.ledger.liveness import identity, is_alive, local_process
+from seatrial.study.ledger.liveness import identity, local_process
 from seatrial.study.ledger.records import DISK_FULL, DONE, LOST, Outcome
 from seatrial.study.worker.judge import DISK_FULL_WORDS
 from seatrial.study.worker.processes import end_tree
@@ -78,14 +78,17 @@ class LocalBackend:
             return None
         flight, worker.flight = worker.flight, None
         if flight is not None:
-            flight.outcome = flight.reported() or _abandoned(flight, worker.said.decode(errors="replace"))
+            said = worker.said.decode(errors="replace")
+            flight.outcome = flight.reported() or flight.left_behind() or _abandoned(flight, said)
         return flight
 
     @staticmethod
     def _has_ended(flight: Flight) -> bool:
         # Life first, since a worker reports and then leaves.
-        is_at_work = is_alive(flight.order.worker, flight.ledger.claim(flight.order))
-        flight.outcome = flight.reported() or (None if is_at_work else _abandoned(flight, ""))
+        is_at_work = flight.ledger.is_at_work(flight.order)
+        flight.outcome = flight.reported() or flight.left_behind()
+        if not (flight.outcome or is_at_work):
+            flight.outcome = _abandoned(flight, "")
         return flight.outcome is not None
 
     def cancel(self, flights: Collection[Flight]) -> None:

@@ -17,7 +17,7 @@ from typing import Any
 
 import numpy as np
 
-from seatrial.study.spec.input_files import digest as file_digest
+from seatrial.runtime.digests import digest as file_digest
 
 _WITHOUT_CONTENT = (
     type(threading.Lock()),

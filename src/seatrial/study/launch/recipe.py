@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from seatrial.study.ledger.records import OUT_OF_MEMORY, OUT_OF_TIME, Order
+from seatrial.study.ledger.recovery import run_stamp
 from seatrial.study.spec.file import Study
 from seatrial.study.spec.plan import RunPlan
 from seatrial.study.spec.schema import RunTable
@@ -65,6 +66,9 @@ class Recipe(ABC):
         # Left alone, each of many runs would start a thread on every core, and the slowest meet its timeout.
         threads = str(settings.cores_per_rank or os.environ.get("OMP_NUM_THREADS", 1))
         fields["environment"] = {"OMP_NUM_THREADS": threads} | fields.get("environment", {})
+        if settings.scheduler == "slurm" and settings.cores_per_rank:
+            # For an srun in the model's own script: in Slurm 22.05 and 23.02 it does not inherit this.
+            fields["environment"].setdefault("SRUN_CPUS_PER_TASK", str(settings.cores_per_rank))
         return Order(
             run,
             os.urandom(6).hex(),
@@ -72,6 +76,7 @@ class Recipe(ABC):
             metrics=self.metrics,
             scheduler=settings.scheduler,
             limits=self.limits(),
+            stamp=run_stamp(plan.columns, plan.designs, run),
             **fields,
         )
 

@@ -23,7 +23,9 @@ from seatrial.study.ledger.records import (
     SUCCEEDED,
     WALL_TIME,
     Outcome,
+    metric_keys,
 )
+from seatrial.study.ledger.recovery import forgotten_runs, recover, refusal_to_forget, refusal_without_plan
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -78,6 +80,16 @@ class StudyFolder:
         return Counter(
             name for name in self.manifest.metrics for o in succeeded if o.metrics.get(name) is None
         )
+
+    def kept_runs(self) -> list[tuple[list[int], list[str]]]:
+        """The results from each earlier edition of the model, and what has changed since."""
+        edits = self.manifest.edits
+        runs = [
+            [o.run for o in self.outcomes if o.status in ANSWERS and o.edition == n]
+            for n in range(len(edits))
+        ]
+        changes = [sorted({name for edit in edits[n:] for name in edit}) for n in range(len(edits))]
+        return [kept for kept in zip(runs, changes, strict=True) if kept[0]]
 
     @cached_property
     def modes(self) -> list[str]:
@@ -160,9 +172,19 @@ def read_variants(path: StrPath) -> dict[str, StudyFolder]:
 
 def _read(ledger: Ledger) -> StudyFolder:
     manifest = ledger.manifest()
+    if not ledger.has_plan():
+        raise refusal_without_plan(ledger, is_rebuildable=False)
+    plan = ledger.plan(manifest.runs)
     # In the order in which a run moves through the files, so that a live controller hides none.
     in_flight = [(order, ledger.reported(order)) for order in ledger.orders()]
     outcomes = ledger.outcomes()
+    found = recover(ledger, manifest, plan, outcomes, {order.run for order, _ in in_flight})
+    outcomes |= found.outcomes
+    in_flight += [(order, None) for order in found.orders]
+    if not ledger.has_journal():
+        lost = forgotten_runs(ledger, manifest.runs, {*outcomes, *(order.run for order, _ in in_flight)})
+        if lost and not ledger.has_journal():  # which a live controller may have begun meanwhile
+            raise refusal_to_forget(ledger, lost)
     for order, reported in in_flight:
         recorded = outcomes.get(order.run)
         if recorded and (recorded.token == order.token or recorded.status in ANSWERS):
@@ -172,15 +194,9 @@ def _read(ledger: Ledger) -> StudyFolder:
             outcomes[order.run] = reported
         elif order.scheduler != "local":
             outcomes[order.run] = Outcome(order.run, RUNNING, f"with {order.scheduler}: job {order.job}")
-        elif _is_at_work(order.worker, ledger.claim(order)):
+        elif ledger.is_at_work(order):
             outcomes[order.run] = Outcome(order.run, RUNNING)
-    return snapshot(ledger.folder, manifest, outcomes)
-
-
-def _is_at_work(worker: str, claim: Path) -> bool:
-    from seatrial.study.ledger.liveness import is_alive
-
-    return is_alive(worker, claim)
+    return snapshot(ledger.folder, manifest, plan, outcomes)
 
 
 def controller_at_work(path: Path, folders: Mapping[str, StudyFolder]) -> str | None:
@@ -192,10 +208,13 @@ def controller_at_work(path: Path, folders: Mapping[str, StudyFolder]) -> str | 
     return next(map(describe, controllers(Ledger(path).files)), None)
 
 
-def snapshot(path: Path, manifest: Manifest, known: Mapping[int, Outcome]) -> StudyFolder:
-    outcomes = [known.get(run) or Outcome(run, PENDING) for run in range(1, manifest.runs + 1)]
+def snapshot(
+    path: Path, manifest: Manifest, plan: Mapping[str, list[Any]], known: Mapping[int, Outcome]
+) -> StudyFolder:
+    keys = metric_keys(manifest.metrics)
+    outcomes = [(known.get(run) or Outcome(run, PENDING)).named(keys) for run in range(1, manifest.runs + 1)]
     counted = [replace(o, status=CRASHED) if o.status in manifest.crash_on else o for o in outcomes]
-    return StudyFolder(path, manifest, counted, Ledger(path).plan(manifest.runs))
+    return StudyFolder(path, manifest, counted, plan)
 
 
 def joint_table(folders: Mapping[str, StudyFolder]) -> pd.DataFrame:

@@ -7,7 +7,8 @@ one writer, and is either replaced by a rename or appended to by the controller 
     ledger/plan.json        each run's values
     ledger/outcomes.jsonl   the journal; a run's last line holds
     ledger/00007.order      from the controller, while run 7 is in flight
-    ledger/00007.TOKEN.*    from the worker: its claim, renamed to its outcome
+    ledger/00007.TOKEN.*    from the worker: its claim, renamed to its outcome; a batch job's log
+    runs/00007/             the run's files, and the lease of the attempt that made them
 
 A run moves order -> outcome -> journal, and a file is removed only once the next one holds its news.
 """
@@ -18,7 +19,8 @@ import json
 import os
 import time
 from collections.abc import Iterable
-from dataclasses import dataclass, field
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
 from itertools import count
 from pathlib import Path
 from typing import Any
@@ -26,10 +28,11 @@ from typing import Any
 from seatrial.errors import InputError
 from seatrial.runtime.output import replace_file
 from seatrial.store.names import StoredNames
+from seatrial.study.ledger.lease import LEASE, clear_away
 from seatrial.study.ledger.records import OUTCOME, Order, Outcome, encode, read_order, read_outcome
 
 FORMAT = "seatrial study"
-VERSION = 1
+VERSION = 2
 MANIFEST = "study.json"
 TABLE = "runs.csv"
 
@@ -47,6 +50,7 @@ class Manifest:
     metrics: dict[str, dict[str, Any]] = field(default_factory=dict)
     crash_on: list[str] = field(default_factory=list)
     halted: bool = False  # the first runs all died alike
+    edits: list[list[str]] = field(default_factory=list)  # what changed, each time that results were kept
     format: str = FORMAT
     version: int = VERSION
 
@@ -62,6 +66,7 @@ _MANIFEST_NAMES = StoredNames(
     metrics="metrics",
     crash_on="crash_on",
     halted="halted",
+    edits="edits",
     format="format",
     version="version",
 )
@@ -85,6 +90,19 @@ class Ledger:
 
     def run_folder(self, run: int) -> Path:
         return self.folder / "runs" / f"{run:05d}"
+
+    def runs_with_folders(self) -> list[int]:
+        with suppress(FileNotFoundError):
+            return sorted(
+                int(path.name) for path in (self.folder / "runs").iterdir() if path.name.isdecimal()
+            )
+        return []
+
+    def has_plan(self) -> bool:
+        return self._plan.exists()
+
+    def has_journal(self) -> bool:
+        return self._journal.exists()
 
     def order_path(self, run: int) -> Path:
         return self.files / f"{run:05d}.order"
@@ -110,7 +128,7 @@ class Ledger:
     def save(self, manifest: Manifest, plan: dict[str, list[Any]] | None = None) -> None:
         if plan is not None:
             replace_file(self._plan, json.dumps(plan).encode(), durable=True)
-        content = json.dumps(_MANIFEST_NAMES.record(manifest), indent=2)
+        content = json.dumps(_MANIFEST_NAMES.record(replace(manifest, version=VERSION)), indent=2)
         replace_file(self.folder / MANIFEST, content.encode(), durable=True)
 
     def outcomes(self) -> dict[int, Outcome]:
@@ -121,7 +139,7 @@ class Ledger:
         try:
             records = json.loads(b"[" + b",".join(lines) + b"]")
         except ValueError:
-            remedy = "Delete the lines that are not JSON; their runs will be repeated."
+            remedy = "Delete the lines that are not JSON; the runs' own folders then tell what those held."
             raise InputError("the journal is damaged", remedy, self._journal) from None
         return {record["run"]: OUTCOME.build(record) for record in records}
 
@@ -139,10 +157,20 @@ class Ledger:
     def reported(self, order: Order) -> Outcome | None:
         return read_outcome(outcome_path(self.order_path(order.run), order.token))
 
+    def is_at_work(self, order: Order) -> bool:
+        """Whether the local worker that has the order still lives."""
+        from seatrial.study.ledger.liveness import is_alive
+
+        pulses = self.claim(order), self.run_folder(order.run) / LEASE
+        return any(is_alive(order.worker, pulse) for pulse in pulses)
+
+    def worker_log(self, order: Order) -> Path:
+        return self.order_path(order.run).with_suffix(f".{order.token}.log")
+
     def withdraw(self, order: Order) -> None:
         """A job that still starts for this order will find it gone, and do nothing."""
         path = self.order_path(order.run)
-        for file in (path, outcome_path(path, order.token), self.claim(order)):
+        for file in (path, outcome_path(path, order.token), self.claim(order), self.worker_log(order)):
             file.unlink(missing_ok=True)
 
     def mend(self) -> None:
@@ -161,11 +189,13 @@ class Ledger:
     def set_aside(self, *, keep: bool) -> Path | None:
         """Take the runs so far out of the study; ``keep`` moves them to a folder, with their logs."""
         if not keep:
+            for run in self.runs_with_folders():
+                clear_away(self.run_folder(run))
             self._journal.unlink(missing_ok=True)
             return None
         aside = next(path for n in count(1) if not (path := self.folder / f"earlier-{n}").exists())
         aside.mkdir()
-        for path in (self._journal, self.folder / TABLE, self.folder / "runs"):
+        for path in (self.folder / TABLE, self.folder / "runs", self._journal):
             if path.exists():
                 path.rename(aside / path.name)
         return aside

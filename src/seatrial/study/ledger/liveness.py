@@ -13,19 +13,36 @@ import threading
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from functools import cache
 from pathlib import Path
 
 import psutil
 
 from seatrial.errors import InputError
-from seatrial.study.ledger.records import HEARTBEAT_SECONDS
-
-# Well above NFS's 60 s of cached attributes.
-SILENT_SECONDS = 12 * HEARTBEAT_SECONDS
+from seatrial.study.ledger.records import HEARTBEAT_SECONDS, SILENT_SECONDS
 
 
 def identity(pid: int) -> str:
     return f"{socket.gethostname()}@{pid}@{psutil.Process(pid).create_time():.0f}"
+
+
+@cache
+def place() -> str:
+    """Where our process ids hold. A host's name does not say: containers and nodes can share one."""
+    with suppress(OSError):
+        boot = Path("/proc/sys/kernel/random/boot_id").read_text().strip()
+        return f"{socket.gethostname()} {boot} {Path('/proc/self/ns/pid').readlink()}"
+    return socket.gethostname()
+
+
+def is_alive_at(where: str, who: str) -> bool | None:
+    """None if it cannot be told from here."""
+    if where != place():
+        return None
+    with suppress(psutil.Error):
+        if psutil.Process(int(who.split("@")[1])).status() != psutil.STATUS_ZOMBIE:
+            return True if local_process(who) else None  # setting the clock shifts start times
+    return False
 
 
 def _has_pulse(heartbeat: Path, now: float) -> bool:

@@ -2,8 +2,11 @@
 
 from __future__ import annotations
 
+import hashlib
 import json
-from dataclasses import dataclass, field
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field, replace
+from itertools import groupby
 from pathlib import Path
 from typing import Any
 
@@ -24,7 +27,9 @@ OVER_LIMIT = (OUT_OF_TIME, OUT_OF_MEMORY)
 MISHAPS = (NOT_LAUNCHED, LOST)  # these are tried again
 
 DISK_FULL = "the disk is full"
+CHANGED = "a file of the model has changed or is gone"
 HEARTBEAT_SECONDS = 10
+SILENT_SECONDS = 12 * HEARTBEAT_SECONDS  # well above the 60 s for which NFS keeps a file's old time
 DONE = b"\0"  # what a local worker says after each order
 STDOUT = "stdout.log"
 STDERR = "stderr.log"
@@ -58,6 +63,9 @@ class Order:
     limits: dict[str, float | None] = field(default_factory=dict)  # by the status of a run that passes one
     worker: str = ""  # the local process that has the order
     job: str = ""  # the scheduler's id, once it is known
+    stamp: str = ""  # of the run's values
+    digests: dict[str, str] = field(default_factory=dict)  # of the program and its files, by path
+    edition: int = 0  # how many edits of the model came before
 
 
 @dataclass(frozen=True)
@@ -71,14 +79,35 @@ class Outcome:
     outputs: list[str] = field(default_factory=list)
     metrics: dict[str, float | None] = field(default_factory=dict)
     limit: float | None = None  # the wall time or memory that it passed
+    readings: dict[str, float | None] = field(default_factory=dict)  # ``metrics``, by their definitions
+    edition: int = 0
     error_line: str = ""  # the line of its logs that an error pattern matched
 
     @property
     def cause(self) -> str:
         return self.reason.partition(": ")[0]
 
+    def filed(self, keys: Mapping[str, str]) -> Outcome:
+        """With its numbers under their metrics' keys, which outlast any edit of the study."""
+        if self.metrics.keys().isdisjoint(keys):
+            return self
+        readings = {key: self.metrics[name] for name, key in keys.items() if name in self.metrics}
+        others = {name: value for name, value in self.metrics.items() if name not in keys}
+        return replace(self, metrics=others, readings=self.readings | readings)
 
-# The strings are format 1 of the study folder.
+    def named(self, keys: Mapping[str, str]) -> Outcome:
+        """With its numbers under the names that the study gives them now."""
+        found = {name: self.readings[key] for name, key in keys.items() if key in self.readings}
+        return replace(self, metrics=found | self.metrics) if found else self
+
+
+def metric_keys(metrics: Mapping[str, Mapping[str, Any]]) -> dict[str, str]:
+    """For each name, a key that stands for the metric's definition."""
+    texts = {name: json.dumps(metric, sort_keys=True) for name, metric in metrics.items()}
+    return {name: hashlib.sha256(text.encode()).hexdigest()[:10] for name, text in texts.items()}
+
+
+# The strings belong to the study folder's format. Version 1 lacks those after `job` and after `limit`.
 ORDER = StoredNames(
     Order,
     run="run",
@@ -102,6 +131,9 @@ ORDER = StoredNames(
     limits="limits",
     worker="worker",
     job="job",
+    stamp="stamp",
+    digests="digests",
+    edition="edition",
 )
 OUTCOME = StoredNames(
     Outcome,
@@ -114,6 +146,8 @@ OUTCOME = StoredNames(
     outputs="outputs",
     metrics="metrics",
     limit="limit",
+    readings="readings",
+    edition="edition",
     error_line="error_line",
 )
 
@@ -121,6 +155,12 @@ OUTCOME = StoredNames(
 def over_limit(order: Order, status: str) -> Outcome:
     what = "wall time" if status == OUT_OF_TIME else "memory"
     return Outcome(order.run, status, f"the scheduler ended it for {what}", limit=order.limits.get(status))
+
+
+def run_ranges(runs: Iterable[int]) -> str:
+    """Such as "1-4,7"."""
+    spans = ([run for _, run in span] for _, span in groupby(enumerate(sorted(runs)), lambda e: e[1] - e[0]))
+    return ",".join(f"{span[0]}-{span[-1]}" if len(span) > 1 else str(span[0]) for span in spans)
 
 
 def encode(record: Order | Outcome) -> bytes:

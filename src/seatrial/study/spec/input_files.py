@@ -13,17 +13,16 @@ import shutil
 from collections import Counter
 from collections.abc import Callable
 from fnmatch import fnmatch
-from pathlib import Path, PurePath
+from pathlib import PurePath
 
 from seatrial.errors import InputError
 from seatrial.study.ledger.records import STDERR, STDOUT
 from seatrial.study.spec.file import Study
 from seatrial.study.spec.globs import Globs
+from seatrial.study.spec.programs import PROGRAM_SUFFIXES
 from seatrial.study.spec.schema import Files, ModelTable
 
-_PROGRAM_SUFFIXES = set(".exe .py .sh .bash .csh .ksh .zsh .pl .jl .r .rb .m .js .jar .ncl .awk".split())  # noqa: SIM905
 _TEMPLATE_SUFFIXES = {".j2", ".jinja", ".template", ".tmpl"}
-_LARGEST_HASHED = 2**28
 
 
 def _without_template_suffix(name: str) -> str:
@@ -130,9 +129,7 @@ class InputFiles:
         if self._is_placed(name) or self._is_written(name):
             return name
         path = self._study.home / name
-        is_program = path.suffix.lower() in _PROGRAM_SUFFIXES or (
-            not path.suffix and os.access(path, os.X_OK)
-        )
+        is_program = path.suffix.lower() in PROGRAM_SUFFIXES or (not path.suffix and os.access(path, os.X_OK))
         if is_program and path.is_file():
             self.programs.append(name)
             return str(path)
@@ -168,14 +165,3 @@ class InputFiles:
         for path in map(self._study.locate, [*self.copied_sources(), *self.links.values()]):
             if not path.exists():
                 raise InputError("no such file", "Paths in a study start from its file's folder.", path)
-
-
-def digest(path: Path) -> str:
-    """Changes with the content. A very large file is known by its size and time instead."""
-    if path.is_dir():
-        children = sorted(child for child in path.iterdir() if child.name != "__pycache__")
-        return hashlib.sha256(ascii([(child.name, digest(child)) for child in children]).encode()).hexdigest()
-    if (stat := path.stat()).st_size > _LARGEST_HASHED:
-        return f"{stat.st_size} bytes, changed at {stat.st_mtime:.0f}"
-    with path.open("rb") as file:
-        return hashlib.file_digest(file, "sha256").hexdigest()

@@ -52,6 +52,19 @@ def _text(value: Any) -> Any:
     return repr(value) if type(value) in (int, float) else value
 
 
+def _line(value: Any) -> Any:
+    if isinstance(value, str) and not value.isprintable():
+        raise ValueError("should be one line of plain text")
+    return _text(value)
+
+
+def _directives(given: Any) -> Any:
+    values = [value for each in given.values() for value in listed(each)] if isinstance(given, dict) else [{}]
+    if not all(isinstance(_line(value), str | bool) for value in values):
+        raise ValueError('should be a table such as { qos = "debug", no-requeue = true }')
+    return given
+
+
 def _plain_value(value: Any) -> Any:
     if not isinstance(value, bool | int | float | str):
         raise ValueError("should be a number, a string, true or false")
@@ -62,6 +75,7 @@ TomlValue = Annotated[bool | int | float | str, BeforeValidator(_plain_value)]
 TomlNames = Annotated[list[Annotated[str, Field(min_length=1)]], BeforeValidator(listed)]
 Arguments = Annotated[list[str], BeforeValidator(_arguments)]
 Word = Annotated[str, BeforeValidator(_text)]
+Line = Annotated[str, BeforeValidator(_line)]
 Seconds = Annotated[float, BeforeValidator(_seconds), Field(gt=0, le=1e9)]
 Count = Annotated[int, Field(ge=1, le=MAX_RUNS)]
 TomlSeed = Annotated[int, Field(ge=0)]
@@ -214,9 +228,9 @@ class RunTable(TomlTable):
     gpus_per_rank: Count | None = None
     memory: Annotated[int, BeforeValidator(_bytes)] | None = None
     walltime: Seconds | None = None
-    queue: Word | None = None
-    account: Word | None = None
-    directives: dict[str, Word] = {}
+    queue: Line | None = None
+    account: Line | None = None
+    directives: Annotated[dict[Line, bool | Line | list[Line]], BeforeValidator(_directives)] = {}
     launcher: Arguments | None = None
     retries: Annotated[int, Field(ge=0, le=100)] = 2
     stop_after: Annotated[int, Field(ge=0)] = 10

@@ -19,10 +19,12 @@ from dataclasses import replace
 from pathlib import Path
 from queue import Empty, SimpleQueue
 
-from seatrial.errors import InputError
+from seatrial.errors import InputError, listing
 from seatrial.study.ledger.journal import claim_path, outcome_path
+from seatrial.study.ledger.liveness import identity
 from seatrial.study.ledger.records import (
     ANSWERS,
+    CHANGED,
     DISK_FULL,
     DONE,
     HEARTBEAT_SECONDS,
@@ -32,18 +34,22 @@ from seatrial.study.ledger.records import (
     Order,
     Outcome,
     encode,
+    metric_keys,
     over_limit,
     read_order,
     read_outcome,
 )
 from seatrial.study.worker.function import FunctionHost
+from seatrial.study.worker.inputs import InputGuard
 from seatrial.study.worker.judge import judge, signal_name
 from seatrial.study.worker.metrics import read_metrics
 from seatrial.study.worker.processes import Command, Process, end_group, end_tree
+from seatrial.study.worker.tenancy import Tenancy
 from seatrial.study.worker.watch import Watch
 
 _STOP_SIGNALS = (signal.SIGTERM, signal.SIGINT, signal.SIGHUP)
 _RESERVED_BYTES = 8192  # so that the outcome still fits on a disk that the run fills
+_WAIT_SECONDS = 1  # for another attempt to leave the folder
 _ENDED, _STOPPED = "ended", "stopped"
 _HINTS = {
     errno.ENOENT: "no such program, or its #! line names none (or has a Windows line end)",
@@ -59,20 +65,29 @@ class Worker:
         self._events: SimpleQueue[str] = SimpleQueue()
         self._claim: Path | None = None
         self._host: FunctionHost | None = None
+        self._tenancy: Tenancy | None = None
+        self._identity, self._inputs = identity(os.getpid()), InputGuard()
         for number in _STOP_SIGNALS:
             signal.signal(number, self._on_signal)
-        threading.Thread(target=self._beat, daemon=True).start()
+        threading.Thread(target=self._keep_beating, daemon=True).start()
 
     def _on_signal(self, number: int, _: object) -> None:
         self.stop_signal = number
         self._events.put(_STOPPED)
 
-    def _beat(self) -> None:
+    def _keep_beating(self) -> None:
         while True:
             time.sleep(HEARTBEAT_SECONDS)
-            with suppress(OSError):
-                if claim := self._claim:
-                    os.utime(claim)
+            self.beat()
+
+    def beat(self) -> None:
+        with suppress(OSError):
+            if claim := self._claim:
+                os.utime(claim)
+        if tenancy := self._tenancy:
+            tenancy.beat()
+            if tenancy.is_superseded():  # given up for dead, as while the node was frozen
+                self._on_signal(signal.SIGTERM, None)
 
     def serve(self, order_path: Path, token: str) -> None:
         order = read_order(order_path)
@@ -81,31 +96,67 @@ class Worker:
             return  # withdrawn
         if (earlier := read_outcome(finished)) and earlier.status in ANSWERS:
             return  # the scheduler has requeued a job whose run had ended
+        finished.unlink(missing_ok=True)
         self._claim = claim_path(order_path, token)
         with self._claim.open("wb") as claim:
             claim.write(b" " * _RESERVED_BYTES)
             claim.flush()
-            started = time.monotonic()
-            outcome = self._attempt(order)
-            claim.seek(0)
-            claim.write(encode(replace(outcome, token=token, seconds=round(time.monotonic() - started, 3))))
-        self._claim.replace(finished)
-        self._claim = None
+            if outcome := self._make(order, order_path, claim.fileno()):
+                claim.seek(0)
+                claim.write(encode(outcome))
+        with suppress(FileNotFoundError):  # the ledger is gone, or has no more use for it
+            if outcome:
+                self._claim.replace(finished)
+        self._claim = self._tenancy = None
 
-    def _attempt(self, order: Order) -> Outcome:
+    def _make(self, order: Order, order_path: Path, claim: int) -> Outcome | None:
+        """None if the run has passed to another attempt."""
+        self._tenancy = tenancy = Tenancy(order, self._identity)
         try:
-            _prepare(order)
-            process = self._start(order)
+            while not tenancy.take(now=os.fstat(claim).st_mtime):
+                time.sleep(_WAIT_SECONDS)
+                if self.stop_signal:
+                    return replace(self._stopped(order), token=order.token)
+                if (current := read_order(order_path)) is None or current.token != order.token:
+                    return None
+        except OSError as error:
+            outcome = replace(_launch_failure(order, error), token=order.token)
+            tenancy.end(outcome)
+            return outcome
+        return tenancy.inherited or self._make_in(tenancy)
+
+    def _make_in(self, tenancy: Tenancy) -> Outcome | None:
+        order, started = tenancy.order, time.monotonic()
+        outcome, changed = self._attempt(order)
+        seconds = round(time.monotonic() - started, 3)
+        outcome = replace(outcome, token=order.token, seconds=seconds, edition=order.edition)
+        outcome = outcome.filed(metric_keys(order.metrics))
+        if tenancy.is_superseded():
+            return None
+        tenancy.end(outcome, is_void=bool(changed))
+        return replace(_for_changed(order, LOST, changed), token=order.token) if changed else outcome
+
+    def _attempt(self, order: Order) -> tuple[Outcome, list[str]]:
+        """Also the files that changed under the model."""
+        try:
+            changed = self._inputs.changed(order)
+            if not changed:
+                _prepare(order)
+                changed = self._inputs.changed(order)  # while they were copied
+            if changed:
+                return _for_changed(order, NOT_LAUNCHED, changed), []
+            started, process = time.time(), self._start(order)
         except (OSError, InputError, ValueError) as error:
-            return _launch_failure(order, error)
+            return _launch_failure(order, error), []
         watch = Watch(order)
         exit_status = self._watch(order, process, watch)
         if self._was_stopped(order, exit_status):
-            return self._stopped(order)
+            return self._stopped(order), []
+        changed = self._inputs.changed_under(order, started)
         if isinstance(process, FunctionHost):
-            return process.judge(order, exit_status, watch.error_line)
+            return process.judge(order, exit_status, watch.error_line), changed
         outcome = judge(order, exit_status, watch.error_line)
-        return replace(outcome, metrics=read_metrics(Path(order.folder), order.metrics))
+        return replace(outcome, metrics=read_metrics(Path(order.folder), order.metrics)), changed
 
     def _start(self, order: Order) -> Process:
         if order.call is None:
@@ -159,9 +210,6 @@ class Worker:
 
 def _prepare(order: Order) -> None:
     folder = Path(order.folder)
-    if folder.exists():  # no output of an earlier attempt may pass for this one's
-        shutil.rmtree(folder)
-    folder.mkdir(parents=True)
     for name in (*order.copies, *order.texts, *order.links):
         (folder / name).parent.mkdir(parents=True, exist_ok=True)
     for name, source in order.copies.items():
@@ -180,6 +228,10 @@ def _prepare(order: Order) -> None:
         perturbation.write(folder / wanted["name"], wanted["entropy"])
     for name, source in order.links.items():  # last, so that nothing is written through one
         (folder / name).symlink_to(source)
+
+
+def _for_changed(order: Order, status: str, paths: list[str]) -> Outcome:
+    return Outcome(order.run, status, f"{CHANGED}: {listing(Path(path).name for path in paths)}")
 
 
 def _launch_failure(order: Order, error: Exception) -> Outcome:

@@ -47,9 +47,20 @@ class Command:
                 start_new_session=True,
             )
         self.pid = self._process.pid
+        # Locally the controller clears up after a killed worker. It cannot on a compute node.
+        self._guard = None if order.scheduler == "local" else _guard(self.pid)
 
     def wait(self) -> int:
-        return self._process.wait()
+        status = self._process.wait()
+        if self._guard:
+            self._guard.communicate(b"\n")
+        return status
+
+
+def _guard(leader: int) -> subprocess.Popen[bytes]:
+    """A process that kills the run if its input closes before it gets a line, as when we are killed."""
+    command = ["/bin/sh", "-c", 'read -r _ || kill -s KILL -- "-$0"', str(leader)]
+    return subprocess.Popen(command, stdin=subprocess.PIPE, stderr=subprocess.DEVNULL, start_new_session=True)
 
 
 def end_group(leader: int) -> None:
