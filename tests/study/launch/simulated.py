@@ -185,7 +185,7 @@ class Cluster:
         patch.setattr(liveness, "place", lambda: clock.current.host)
         patch.setattr(liveness, "is_alive_at", self._is_alive_at)
         patch.setattr(tenancy, "end_tree", self._end_tree)
-        patch.setattr(os, "utime", lambda path, utime=os.utime: utime(path, (clock.now, clock.now)))
+        patch.setattr(os, "utime", lambda path, _=None, utime=os.utime: utime(path, (clock.now, clock.now)))
         patch.setattr(os, "fsync", lambda _: None)
 
     def _thread(self, target, args=(), daemon=True):
