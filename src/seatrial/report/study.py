@@ -130,8 +130,8 @@ def _advice(variants: Mapping[str, StudyFolder], counts: Counter[str], controlle
         elif folder.counts[CRASHED] == len(folder.outcomes):
             advice.append(Text(f"Every run{where} crashed. Check the set-up.", warning=True))
         for runs, changes in folder.kept_runs():
-            words = f"Runs {run_ranges(runs)}{where} were made before a change to {listing(changes)}."
-            advice.append(Text(words, warning=True))
+            which = f"Runs {run_ranges(runs)}{where} were" if len(runs) > 1 else f"Run {runs[0]}{where} was"
+            advice.append(Text(f"{which} made before a change to {listing(changes)}.", warning=True))
         for metric, absent in folder.unread_metrics().items():
             advice.append(Text(f"{metric} could not be read from {absent} runs{where} that succeeded.", True))
     if any(counts[status] for status in OVER_LIMIT):

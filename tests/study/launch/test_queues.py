@@ -6,7 +6,10 @@ import os
 import pytest
 
 import seatrial
+from seatrial import InputError
 from seatrial.study.launch.batch import backend as batch
+from seatrial.study.launch.batch.pbs import Pbs
+from seatrial.study.spec.schema import RunTable
 
 # Runs the job at once. Its id is the number of jobs so far.
 SUBMIT = """#!/bin/bash
@@ -24,7 +27,7 @@ def commands(bench, monkeypatch):
     monkeypatch.setattr(batch, "_SHORTEST_POLL", 0.01)
 
     def install(**scripts):
-        defaults = {"sbatch": SUBMIT, "qsub": SUBMIT, "scontrol": "", "sacct": "exit 1"}
+        defaults = {"sbatch": SUBMIT, "qsub": SUBMIT, "scancel": "", "sacct": "exit 1"}
         for name, script in (defaults | scripts).items():
             head = "" if script.startswith("#!") else '#!/bin/bash\ncd "$(dirname "$0")/.."\n'
             bench.write(f"bin/{name}", head + script, executable=True)
@@ -49,25 +52,13 @@ def test_the_schedulers_word_overrules_an_apparent_crash(bench, commands, comman
     assert [json.loads(line)["status"] for line in journal] == statuses
 
 
-def test_a_silent_or_full_queue_costs_no_run(bench, commands):
-    full = SUBMIT.replace(
-        "cp ", "[ -e submitted -a ! -e answered ] && { echo QOSMaxSubmit >&2; exit 1; }; cp "
-    )
-    silent = (
-        'echo x >> asked; [ $(wc -l < asked) -gt 4 ] || { echo "timed out" >&2; exit 1; }; touch answered'
-    )
-    commands(sbatch=full, squeue=silent)
-    bench.define("true", runs=2, more="timeout = 60\n[run]\nretries = 0")
-    assert seatrial.run(bench.study, bench.out, scheduler="slurm").counts["succeeded"] == 2
-    assert len(bench.lines("submitted")) == 2
-
-
 def test_a_pbs_job_asks_for_the_studys_resources(bench, commands):
     commands(qstat="""echo '{"Jobs": {"1": {"job_state": "F", "Exit_status": 0}}}'""")
     settings = """
         [run]
         scheduler = "pbs"
         nodes = 2
+        cores_per_rank = 3
         ranks = 8
         launcher = []
         queue = "main"
@@ -77,11 +68,38 @@ def test_a_pbs_job_asks_for_the_studys_resources(bench, commands):
     assert seatrial.run(bench.define("true", runs=1, more=settings), bench.out).counts["succeeded"] == 1
     lines = set((bench.home / "script").read_text().splitlines())
     assert {
-        "#PBS -l select=2:ncpus=4:mpiprocs=4",
+        "#PBS -l select=2:ncpus=12:mpiprocs=4",
         "#PBS -l walltime=2:0:0",
         "#PBS -A 1234",
         "#PBS -q main",
     } <= lines
+
+
+def test_a_pbs_directive_replaces_ours_and_may_have_no_value():
+    directives = {"l": ["select=3:ncpus=8", "site=north"], "h": True, "r": "n", "N": "mine", "z": False}
+    lines = list(Pbs(RunTable(directives=directives)).directives("ours", 90))
+    assert [line for line in lines if "select" in line] == ['#PBS -l "select=3:ncpus=8"']
+    assert {'#PBS -l "site=north"', "#PBS -h", '#PBS -r "n"', "#PBS -N ours"} <= set(lines)
+    assert not [line for line in lines if "mine" in line or "-z" in line]
+
+
+def test_cores_and_flags_reach_slurm_and_srun(bench, commands):
+    commands(squeue="", srun='#!/bin/sh\necho "$1 $SRUN_CPUS_PER_TASK" > "$HERE/srun"')
+    settings = 'ranks = 2\ncores_per_rank = 4\ndirectives = { "--no-requeue" = "", C = "a&b", nice = 5 }'
+    seatrial.run(
+        bench.define("true", runs=1, more=f"timeout = 60\n[run]\n{settings}"), bench.out, scheduler="slurm"
+    )
+    assert bench.lines("srun") == ["--cpus-per-task=4", "4"]
+    wanted = {"#SBATCH --cpus-per-task=4", "#SBATCH --no-requeue", '#SBATCH -C "a&b"', '#SBATCH --nice="5"'}
+    assert wanted <= set((bench.home / "script").read_text().splitlines())
+
+
+@pytest.mark.parametrize(
+    "setting", ['queue = "a\\nb"', 'directives = { qos = "a\\nrm b" }', "directives.l.a = 1"]
+)
+def test_a_directive_is_one_line_of_text(bench, setting):
+    with pytest.raises(InputError, match="should be"):
+        seatrial.run(bench.define("true", more=f"[run]\n{setting}"), bench.out)
 
 
 def test_pbs_endings(commands):
@@ -89,9 +107,28 @@ def test_pbs_endings(commands):
     jobs |= {
         str(job): {"job_state": "F", "Exit_status": code} for job, code in enumerate([0, -29, -27, 271], 3)
     }
-    qstat = f"echo '{json.dumps({'Jobs': jobs})}'; echo 'qstat: Unknown Job Id 7' >&2; exit 153"
+    qstat = f"echo '{json.dumps({'Jobs': jobs}, indent=4)}'; echo 'qstat: Unknown Job Id 7' >&2; exit 153"
     commands(qstat=qstat, qselect="echo 1")
-    states = pbs_states({"nameless": "", **{f"job {job}": str(job) for job in range(2, 8)}})
+    states = Pbs(RunTable()).states({"nameless": "", **{f"job {job}": f"{job}.pbs" for job in range(2, 8)}})
     assert [state.status for state in states.values()] == [
-        *("running", "lost", "ended", "out_of_time", "out_of_memory", "lost")
+        *("waiting", "lost", "ended", "out_of_time", "out_of_memory", "lost", "unlisted")
     ]
+
+
+def test_a_stalled_queue_holds_up_no_finished_run(bench, commands):
+    commands(
+        squeue="touch asked; until [ -e go ]; do sleep 0.05; done", sbatch=SUBMIT.replace("2>&1", "2>&1 &")
+    )
+    bench.define('until [ -e "$HERE/asked" ]; do sleep 0.05; done', runs=1, more="timeout = 60")
+    assert seatrial.run(bench.study, bench.out, scheduler="slurm").counts["succeeded"] == 1
+
+
+def test_a_worker_that_cannot_start_says_why(bench, commands, monkeypatch):
+    commands(squeue='echo "1|FAILED|$(cat name)"')
+    monkeypatch.setattr(batch, "WORKER", ["/not/on/the/nodes/python"])
+    with pytest.raises(InputError, match=r"its worker failed.*No such file"):
+        seatrial.run(
+            bench.define("true", runs=1, more="timeout = 60\n[run]\nretries = 0"),
+            bench.out,
+            scheduler="slurm",
+        )

@@ -35,6 +35,7 @@ KINDS = {
     "pbs": ("pbs", {}),
     "pbs without history": ("pbs", {"has_history": False}),
 }
+HARDEST = ("slurm on another cluster", "pbs without history")
 
 
 class Trial:
@@ -86,7 +87,9 @@ def trial_of(home, kind, runs, seed=0):
             trial.clock.end()
 
 
-@pytest.fixture(params=KINDS)
+@pytest.fixture(
+    params=[pytest.param(kind, marks=[pytest.mark.slow] * (kind not in HARDEST)) for kind in KINDS]
+)
 def one_run(request, tmp_path):
     """It starts after 10 s on another host, and takes 10 minutes."""
     with trial_of(tmp_path, request.param, 1) as trial:

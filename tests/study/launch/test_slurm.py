@@ -1,8 +1,10 @@
 """Against a real Slurm. Jobs are found through the study's own ledger, so no other job is touched."""
 
 import json
+import os
 import shutil
 import subprocess
+import time
 from dataclasses import replace
 
 import pytest
@@ -29,6 +31,14 @@ def cluster():
     )
     if not ping:
         pytest.skip("no Slurm answers")
+
+
+@pytest.fixture
+def limited_account():
+    """One that may have two jobs in the queue. It shows that the cluster keeps accounts, too."""
+    if not (account := os.environ.get("SEATRIAL_TEST_LIMITED_ACCOUNT")):
+        pytest.skip("SEATRIAL_TEST_LIMITED_ACCOUNT is not set")
+    return account
 
 
 def submitted(bench):
@@ -69,7 +79,7 @@ def test_the_same_outcomes_locally_and_on_slurm(bench):
 
 
 def test_resources_reach_the_job_and_ranks_are_launched(bench):
-    settings = 'ranks = 2\nqueue = "debug"\naccount = "ocean"\ndirectives = { comment = "trial" }'
+    settings = 'ranks = 2\nqueue = "debug"\naccount = "ocean"\ndirectives = { comment = "R&D \\"trial\\"" }'
     script = (
         'echo $SLURM_PROCID >> "$HERE/ranks"; squeue -h -j $SLURM_JOB_ID -o "%P %a %l %D %k" > "$HERE/job"'
     )
@@ -77,7 +87,7 @@ def test_resources_reach_the_job_and_ranks_are_launched(bench):
         seatrial.run(bench.define(script, runs=1, more=SLURM + settings), bench.out).counts["succeeded"] == 1
     )
     assert sorted(bench.lines("ranks")) == ["0", "1"]
-    assert bench.lines("job") == ["debug", "ocean", "10:00", "1", "trial"]
+    assert bench.lines("job") == ["debug", "ocean", "10:00", "1", "R&D", '"trial"']
 
 
 def test_queued_jobs_are_picked_up_and_the_cap_holds(bench):
@@ -132,3 +142,74 @@ def test_wall_time_has_its_own_status(bench):
     bench.edit("1m", "2m")
     bench.write("go", "")
     assert seatrial.run(bench.study, bench.out).counts["succeeded"] == 1
+
+
+def test_a_requeued_job_keeps_its_place_and_is_awaited_calmly(bench, monkeypatch):
+    counting = f'#!/bin/sh\necho x >> "{bench.home}/asked"; exec {shutil.which("squeue")} "$@"'
+    bench.write("bin/squeue", counting, executable=True)
+    monkeypatch.setenv("PATH", f"{bench.home / 'bin'}{os.pathsep}{os.environ['PATH']}")
+    bench.define(f"ls > listing; touch begun; {JOB}; {WAIT}", runs=1, more=SLURM + "retries = 0")
+    controller = bench.start()
+    bench.wait_for(lambda: bench.lines("jobs"))
+    [job] = bench.lines("jobs")
+    slurm("scontrol", "requeuehold", job)
+    bench.wait_for(lambda: list(bench.out.glob("ledger/*.outcome")))
+    before = len(bench.lines("asked"))
+    time.sleep(15)
+    assert len(bench.lines("asked")) - before <= 8
+    slurm("scontrol", "update", f"JobId={job}", "StartTime=now")
+    slurm("scontrol", "release", job)
+    bench.write("go", "")
+    assert controller.wait() == 0
+    assert (bench.column("status"), bench.lines("jobs")) == (["succeeded"], [job, job])
+    assert "begun" not in bench.lines("out/runs/00001/listing")
+
+
+def test_a_limit_on_submitted_jobs_costs_no_run(bench, limited_account):
+    others = ["sbatch", "--parsable", "--hold", "-A", limited_account, "-o", os.devnull, "--wrap", "true"]
+    blocking = [slurm(*others).strip() for _ in range(2)]
+    try:
+        bench.define(JOB, runs=5, more=SLURM + f'account = "{limited_account}"\nretries = 0')
+        controller = bench.start()
+        assert "MaxSubmitJob" in controller.stderr.readline()
+    finally:
+        slurm("scancel", *blocking)
+    assert controller.wait() == 0
+    assert (bench.column("status"), len(bench.lines("jobs"))) == (["succeeded"] * 5, 5)
+
+
+@pytest.mark.usefixtures("limited_account")
+def test_jobs_on_a_named_cluster_are_followed_and_cancelled(bench, monkeypatch):
+    cluster = slurm("sacctmgr", "-nP", "show", "cluster", "format=cluster").split()[0]
+    monkeypatch.setenv("SQUEUE_PARTITION", "elsewhere")
+    settings = f'stop_after = 1\ndirectives = {{ clusters = "{cluster}" }}'
+    bench.define(f"{JOB}; [ $1 = 1 ] || sleep 300; {WAIT}; exit 1", runs=2, more=SLURM + settings)
+    controller = bench.start()
+    bench.wait_for(lambda: len(bench.lines("jobs")) == 2)
+    assert {order.job for order in submitted(bench)} == {f"{job};{cluster}" for job in bench.lines("jobs")}
+    bench.write("go", "")
+    assert "died alike" in controller.communicate()[1]
+    assert (bench.column("status"), len(bench.lines("jobs"))) == (["crashed", "pending"], 2)
+    monkeypatch.delenv("SQUEUE_PARTITION")
+    assert not set(bench.lines("jobs")) & set(slurm("squeue", "--me", "-h", "-t", "R,PD", "-o", "%i").split())
+
+
+def test_flags_reach_the_job_and_cores_reach_the_scripts_own_srun(bench):
+    settings = "cores_per_rank = 2\ndirectives = { no-requeue = true, hold = false }"
+    script = (
+        "scontrol show job $SLURM_JOB_ID > \"$HERE/job\"; srun bash -c 'scontrol show step $SLURM_JOB_ID.0'"
+    )
+    assert seatrial.run(bench.define(script, runs=1, more=SLURM + settings), bench.out).counts["succeeded"]
+    assert "Requeue=0" in bench.lines("job")
+    assert "CPUs=2" in bench.lines("out/runs/00001/stdout.log")
+
+
+def test_a_killed_worker_takes_its_model_along(bench):
+    bench.define(f'echo $$ >> "$HERE/models"; echo $PPID >> "$HERE/workers"; {WAIT}', runs=1, more=SLURM)
+    controller = bench.start()
+    bench.wait_for(lambda: bench.lines("workers"))
+    os.kill(int(bench.lines("workers")[0]), 9)
+    bench.wait_for(lambda: len(bench.lines("workers")) == 2)
+    assert bench.is_gone(bench.lines("models")[0])
+    bench.write("go", "")
+    assert (controller.wait(), bench.column("status")) == (0, ["succeeded"])
