@@ -31,7 +31,7 @@ from seatrial.study.attempts.members import (
     variant_plans,
 )
 from seatrial.study.attempts.workspace import open_workspace
-from seatrial.study.launch.command_recipe import CommandRecipe
+from seatrial.study.launch.recipes.command import CommandRecipe
 from seatrial.study.ledger.folder import read_study_folder
 from seatrial.study.ledger.provenance import read_provenance
 from seatrial.study.spec.file import load_study, with_run_settings

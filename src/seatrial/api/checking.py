@@ -19,8 +19,8 @@ from seatrial.runtime.output import StrPath
 from seatrial.runtime.scratch import scratch_within
 from seatrial.study.attempts.members import GrowingEnsemble
 from seatrial.study.attempts.workspace import Workspace, answered_runs, has_runs_under_way
-from seatrial.study.launch.command_recipe import CommandRecipe
 from seatrial.study.launch.controller import capacity_of
+from seatrial.study.launch.recipes.command import CommandRecipe
 from seatrial.study.spec.plan import RunPlan
 
 _log = logging.getLogger("seatrial")

@@ -23,7 +23,7 @@ from seatrial.runtime.output import StrPath
 from seatrial.study.attempts.members import plan_of, variant_plans
 from seatrial.study.attempts.rungs import recipe_at
 from seatrial.study.attempts.workspace import answered_runs, open_workspace
-from seatrial.study.launch.command_recipe import CommandRecipe
+from seatrial.study.launch.recipes.command import CommandRecipe
 from seatrial.study.spec.file import load_study, with_run_settings
 
 _FEWEST_MEMBERS = 3

@@ -9,9 +9,9 @@ from seatrial.api.status import StudyStatus, status
 from seatrial.errors import InputError
 from seatrial.runtime.output import StrPath
 from seatrial.space.designs import Rng
-from seatrial.study.launch.command_recipe import CommandRecipe
 from seatrial.study.launch.controller import conduct
 from seatrial.study.launch.open_folder import RunOptions
+from seatrial.study.launch.recipes.command import CommandRecipe
 from seatrial.study.spec.file import load_study, with_run_settings
 
 

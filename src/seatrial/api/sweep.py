@@ -13,8 +13,8 @@ from seatrial.runtime.output import StrPath
 from seatrial.runtime.scratch import scratch_folder
 from seatrial.space.designs import Rng
 from seatrial.study.launch.controller import conduct
-from seatrial.study.launch.function_recipe import FunctionRecipe
 from seatrial.study.launch.open_folder import RunOptions
+from seatrial.study.launch.recipes.function import FunctionRecipe
 from seatrial.study.ledger.folder import read_variants
 from seatrial.study.ledger.packed import PackedVariant, pack_variants
 from seatrial.study.ledger.records import ANSWERS, CRASHED

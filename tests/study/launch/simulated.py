@@ -1,7 +1,7 @@
 """A cluster on a simulated clock, under the real controller, queue parsers, worker and files.
 
-Each process is a thread, and only one runs at a time: it hands over when it sleeps. So hours pass in a moment,
-and a seed gives the same schedule every time.
+Each process is a thread, and only one runs at a time: it hands over when it sleeps. So hours pass in a
+moment, and a seed gives the same schedule every time.
 """
 
 import heapq

@@ -73,7 +73,7 @@ WARMED = {
 }
 PRINT_DIGESTS = """
 import json, sys
-from seatrial.study.launch.function_fingerprint import describe_function
+from seatrial.study.launch.recipes.function_fingerprint import describe_function
 for name, source in json.load(sys.stdin).items():
     namespace = {"__name__": "__main__"}
     exec(source, namespace)

@@ -9,9 +9,9 @@ from typing import Any
 
 from seatrial.errors import InputError, listing
 from seatrial.fields.provenance import Provenance
-from seatrial.study.launch.command_recipe import CommandRecipe
 from seatrial.study.launch.controller import conduct
 from seatrial.study.launch.open_folder import RunOptions
+from seatrial.study.launch.recipes.command import CommandRecipe
 from seatrial.study.ledger.folder import is_study_folder, read_study_folder
 from seatrial.study.ledger.provenance import perturbation_of
 from seatrial.study.ledger.records import ANSWERS

@@ -7,9 +7,9 @@ from dataclasses import replace
 from pathlib import Path
 
 from seatrial.study.attempts.members import GrowingEnsemble, borrowing, refuse_unanswered
-from seatrial.study.launch.command_recipe import CommandRecipe
 from seatrial.study.launch.controller import conduct
 from seatrial.study.launch.open_folder import RunOptions
+from seatrial.study.launch.recipes.command import CommandRecipe
 from seatrial.study.spec.file import Study
 from seatrial.study.spec.plan import RunPlan
 

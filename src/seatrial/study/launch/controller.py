@@ -19,7 +19,7 @@ from seatrial.study.launch.backend import DEFAULT_JOBS, Backend, Flight
 from seatrial.study.launch.local import LocalBackend
 from seatrial.study.launch.open_folder import OpenFolder, RunOptions, check_ledger
 from seatrial.study.launch.progress import ShowProgress, progress
-from seatrial.study.launch.recipe import Recipe
+from seatrial.study.launch.recipes.recipe import Recipe
 from seatrial.study.launch.rerun import chosen_runs
 from seatrial.study.ledger.folder import is_study_folder, write_tables
 from seatrial.study.ledger.journal import MANIFEST, TABLE, Ledger, Manifest

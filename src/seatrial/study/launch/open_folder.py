@@ -11,7 +11,7 @@ from typing import Any
 
 from seatrial.errors import InputError, listing
 from seatrial.store.parameters import space_records
-from seatrial.study.launch.recipe import Recipe
+from seatrial.study.launch.recipes.recipe import Recipe
 from seatrial.study.ledger.folder import StudyFolder, is_study_folder, snapshot
 from seatrial.study.ledger.journal import Ledger, Manifest
 from seatrial.study.ledger.lease import read_lease, void_lease

@@ -9,9 +9,9 @@ from pathlib import Path
 from typing import Any
 
 from seatrial.errors import InputError, listing
-from seatrial.study.launch.build import run_build
-from seatrial.study.launch.model_files import ModelFiles
-from seatrial.study.launch.recipe import Recipe
+from seatrial.study.launch.recipes.build import run_build
+from seatrial.study.launch.recipes.model_files import ModelFiles
+from seatrial.study.launch.recipes.recipe import Recipe
 from seatrial.study.spec.file import Study
 from seatrial.study.spec.globs import Globs
 from seatrial.study.spec.input_files import InputFiles

@@ -13,7 +13,7 @@ from typing import Any
 import cloudpickle
 
 from seatrial.errors import InputError
-from seatrial.study.launch.recipe import Recipe
+from seatrial.study.launch.recipes.recipe import Recipe
 from seatrial.study.spec.file import Study
 from seatrial.study.spec.plan import RunPlan
 
@@ -43,7 +43,7 @@ class FunctionRecipe(Recipe):
             raise InputError(f"the function cannot be sent to another process ({error})", remedy) from error
         self.model = {"timeout": timeout}
         if can_resume:
-            from seatrial.study.launch.function_fingerprint import describe_function
+            from seatrial.study.launch.recipes.function_fingerprint import describe_function
 
             self.model |= describe_function(function, self._file)
 

@@ -21,7 +21,7 @@ import numpy as np
 
 from seatrial.runtime.digests import digest as file_digest
 from seatrial.runtime.fingerprint import Walk
-from seatrial.study.launch.object_contents import contents_of
+from seatrial.study.launch.recipes.object_contents import contents_of
 from seatrial.study.worker.function import load_function
 
 _CONTAINERS = (tuple, list, dict, np.ndarray, CodeType, partial, property)
@@ -45,7 +45,7 @@ def describe_function(function: Callable[..., Any], pickled: Path) -> dict[str, 
 
 @cache
 def _is_users_file(file: str) -> bool:
-    libraries = [sysconfig.get_path("stdlib"), *site.getsitepackages(), str(Path(__file__).parents[2])]
+    libraries = [sysconfig.get_path("stdlib"), *site.getsitepackages(), str(Path(__file__).parents[3])]
     path = Path(file).resolve()
     is_installed = any(path.is_relative_to(Path(folder).resolve()) for folder in libraries)
     return not (is_installed or {"site-packages", "dist-packages"} & set(path.parts))
