@@ -86,6 +86,16 @@ def test_an_interrupted_check_goes_on_unless_the_build_has_changed(rod, monkeypa
     assert not seatrial.check("study.toml", "baseline", variant="bug")
 
 
+@pytest.mark.parametrize("purged", ["plan.json", "history.nc"])
+def test_an_interrupted_check_that_a_purge_has_damaged_starts_anew(rod, monkeypatch, purged):
+    with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
+        patch.setattr(stopping, "twin_gaps", lambda *_: (_ for _ in ()).throw(KeyboardInterrupt))
+        seatrial.check("study.toml", "baseline")
+    next((rod / ".seatrial").rglob(purged)).unlink()
+    result = seatrial.check("study.toml", "baseline")
+    assert (result.passed, result.runs_made, result.to_dict()["runs_kept"]) == (True, 1, 0)
+
+
 def test_a_pass_on_what_may_be_the_initial_state_alone_says_so(rod):
     assert not seatrial.check("study.toml", "runs/control").doubts
     assert "initial state" in seatrial.check("study.toml", "runs/control", period="records=1").doubts[0]

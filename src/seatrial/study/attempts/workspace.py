@@ -20,7 +20,8 @@ from seatrial.study.ledger.folder import StudyFolder, is_study_folder, read_vari
 from seatrial.study.ledger.journal import Ledger
 from seatrial.study.ledger.liveness import locked
 from seatrial.study.ledger.provenance import source_state
-from seatrial.study.ledger.records import ANSWERS
+from seatrial.study.ledger.records import ANSWERS, PENDING
+from seatrial.study.ledger.recovery import forgotten_runs
 from seatrial.study.spec.file import Study
 
 DEFAULT_FOLDER = ".seatrial"
@@ -40,7 +41,7 @@ class Workspace:
         """The unfinished attempt with this identity, or else a new one in place of the earlier ones."""
         text = json.dumps([identity, source_state(self._study.home)], sort_keys=True)
         digest, earlier = hashlib.sha256(text.encode()).hexdigest(), self._attempts()
-        if earlier and (earlier[-1] / _OURS).read_text() == digest:
+        if earlier and (earlier[-1] / _OURS).read_text() == digest and _is_intact(earlier[-1]):
             return earlier[-1]
         taken = (int(path.name) for path in self.folder.iterdir() if path.name.isdecimal())
         attempt = self.folder / str(max(taken, default=0) + 1)
@@ -69,7 +70,23 @@ def _studies(attempt: Path) -> list[StudyFolder]:
 
 
 def has_runs_under_way(attempt: Path) -> bool:
-    return any(Ledger(study.path).orders() for study in _studies(attempt))
+    folders = (attempt, *attempt.glob("*/"), *attempt.glob("*/*/"))
+    return any(Ledger(folder).orders() for folder in folders)
+
+
+def _is_intact(attempt: Path) -> bool:
+    """One that a purge has damaged is begun again."""
+    try:
+        studies = _studies(attempt)
+    except InputError:
+        return False
+    for study in studies:
+        begun = [run for run in study.runs if run.status != PENDING]
+        if forgotten_runs(Ledger(study.path), len(study.runs), {run.number for run in begun}):
+            return False
+        if not all(path.exists() for run in begun for path in run.outputs):
+            return False
+    return bool(studies) or not any(path.is_dir() for path in attempt.iterdir())
 
 
 def answered_runs(attempt: Path) -> int:
