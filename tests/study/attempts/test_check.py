@@ -88,6 +88,7 @@ def test_an_interrupted_check_goes_on_unless_the_build_has_changed(rod, monkeypa
 
 @pytest.mark.parametrize("purged", ["plan.json", "history.nc"])
 def test_an_interrupted_check_that_a_purge_has_damaged_starts_anew(rod, monkeypatch, purged):
+    edit("[model]", '[model]\noutputs = ["history.nc"]')
     with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
         patch.setattr(stopping, "twin_gaps", lambda *_: (_ for _ in ()).throw(KeyboardInterrupt))
         seatrial.check("study.toml", "baseline")

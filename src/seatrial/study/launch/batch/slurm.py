@@ -115,8 +115,8 @@ def _ask_cluster(cluster: str, numbers: Mapping[str, str]) -> dict[str, JobState
             accounts = _read_rows(
                 ask("sacct", "-nPX", fields, "--jobs", which, *_on(cluster)), cluster, numbers
             )
-            # The accounts can lag, and show a job as running for good.
-            states |= {name: state for name, state in accounts.items() if state.status not in ("", RUNNING)}
+            # The accounts can lag, and show a job as queued or running for good.
+            states |= {name: state for name, state in accounts.items() if state.status not in ("", WAITING, RUNNING)}
     return states
 
 
