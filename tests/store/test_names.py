@@ -18,7 +18,7 @@ import seatrial
 from seatrial.store.names import StoredNames
 
 SPECIMENS = Path(__file__).parent
-STUDY = SPECIMENS.parent / "study" / "ledger" / "specimen-v1"
+STUDY = SPECIMENS.parent / "study" / "ledger" / "specimen-v2"
 # Of the model, of a parameter, of the manifest and of an outcome.
 RENAMED = {"Blend", "Forest", "SvmCommittee", "Parameter", "has_skill", "roots", "offsets", "halted", "tail"}
 
@@ -79,8 +79,6 @@ def test_a_study_folder_is_resumed_in_its_own_format_after_a_renaming(renamed_py
     copy = shutil.copytree(STUDY, tmp_path / "copy")
     renamed_python("seatrial.run(*sys.argv[1:])", copy / "study.toml", copy / "out")
     manifest = json.loads((copy / "out/study.json").read_text())
-    for parameter in manifest["space"]:
-        del parameter["units"]
     assert manifest == json.loads((STUDY / "out/study.json").read_text())
     old, _, new = map(json.loads, (copy / "out/ledger/outcomes.jsonl").read_text().splitlines())
     assert (list(new), new["status"]) == (list(old), "succeeded")
