@@ -115,6 +115,11 @@ class StudyStatus(Result):
                 for name, folder in self.variants.items()
                 for runs, changes in folder.kept_runs()
             ],
+            "changed": [
+                {"variant": name, "runs": runs, "files": files}
+                for name, folder in self.variants.items()
+                for runs, files in folder.marked_runs()
+            ],
             "failures": [
                 {
                     "variant": name,

@@ -196,7 +196,10 @@ def assemble(inventories: Sequence[Inventory], selection: Selection) -> list[Sto
             endings={
                 key: found for key, side in sides.items() if (found := ending_of(side, records[key][index]))
             },
-            doubts=mean_only_doubts(matched.fields, fields),
+            doubts=[
+                *mean_only_doubts(matched.fields, fields),
+                *(made.doubts() if (made := inventory.provenance) else ()),
+            ],
             extents=extents,
             periods={key: side.entry.stream.period for key, side in sides.items()},
             timelines={key: side.stream.timeline for key, side in sides.items()},

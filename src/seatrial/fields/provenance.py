@@ -8,6 +8,8 @@ from typing import Any
 
 from seatrial.fields.ensemble import Allowance
 
+MIXED = "mixed"  # the fact that says which members come from another build
+
 
 @dataclass(frozen=True)
 class Provenance:
@@ -22,6 +24,10 @@ class Provenance:
     model: Mapping[str, Any]  # the study's [model] table
     files: Mapping[str, str]  # digests of the program and its inputs
     facts: Mapping[str, str]  # such as the date, the platform and the commit
+
+    def doubts(self) -> list[str]:
+        """Members of several builds lie far apart, and a change can hide between them."""
+        return [f"an ensemble is of more than one build ({self.facts[MIXED]})"] if MIXED in self.facts else []
 
     def shared_with(self, other: Provenance) -> int:
         """How many members have the perturbation of one of the other's."""

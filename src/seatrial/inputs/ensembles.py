@@ -176,6 +176,8 @@ def _study_inventory(name: str, study: StudyFolder, selection: Selection) -> Inv
         inventory.provenance = replace(provenance, numbers=numbers)
     if unfinished:
         inventory.notes.append(f"{name}: left out, since they are unfinished: {unfinished}.")
+    if study.mixture:
+        inventory.notes.append(f"{name}: {study.mixture}.")
     if study.manifest.space:
         inventory.notes.append(f"{name}: these runs differ in their parameters, and not by round-off alone.")
     return inventory

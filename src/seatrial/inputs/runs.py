@@ -100,13 +100,15 @@ def open_source(
 ) -> TableOfRuns:
     """``names`` are for the columns of a plain array, and ``keys`` tell the runs' dimension in NetCDF."""
     # The result of `run` or `sweep` holds its runs, whose folder may be gone.
-    if study := held_study(table):
-        return TableOfRuns(study.table, study.path, study.space)
-    path = Path(table) if isinstance(table, str | os.PathLike) else None
+    study = held_study(table)
+    path = Path(table) if not study and isinstance(table, str | os.PathLike) else None
     notes: Sequence[str] = ()
     if path is not None and path.is_dir():
-        folder = read_study_folder(path)
-        return TableOfRuns(folder.table, path, folder.space)
+        study = read_study_folder(path)
+    if study:
+        notes = [f"The model was not the same in all runs: {study.mixture}."] * bool(study.mixture)
+        _tell(notes)
+        return TableOfRuns(study.table, study.path, study.space, notes=notes)
     if path is not None:
         frame, notes = read_noted_table(path, header_row, keys)
     elif hasattr(table, "data_vars"):

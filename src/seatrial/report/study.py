@@ -13,7 +13,7 @@ from seatrial.report.render.document import Document, Element, Section, Table, T
 from seatrial.study.launch.progress import tally
 from seatrial.study.ledger.folder import StudyFolder
 from seatrial.study.ledger.journal import Ledger
-from seatrial.study.ledger.records import CRASHED, OVER_LIMIT, STATUSES, SUCCEEDED, run_ranges
+from seatrial.study.ledger.records import CRASHED, OVER_LIMIT, STATUSES, SUCCEEDED
 
 if TYPE_CHECKING:
     from seatrial.space.parameters import Parameter
@@ -129,9 +129,8 @@ def _advice(variants: Mapping[str, StudyFolder], counts: Counter[str], controlle
             )
         elif folder.counts[CRASHED] == len(folder.outcomes):
             advice.append(Text(f"Every run{where} crashed. Check the set-up.", warning=True))
-        for runs, changes in folder.kept_runs():
-            which = f"Runs {run_ranges(runs)}{where} were" if len(runs) > 1 else f"Run {runs[0]}{where} was"
-            advice.append(Text(f"{which} made before a change to {listing(changes)}.", warning=True))
+        for words in folder.changes_in_words():
+            advice.append(Text(f"In {name}, {words}." if name else f"R{words[1:]}.", warning=True))
         for metric, absent in folder.unread_metrics().items():
             advice.append(Text(f"{metric} could not be read from {absent} runs{where} that succeeded.", True))
     if any(counts[status] for status in OVER_LIMIT):

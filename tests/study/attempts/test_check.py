@@ -97,6 +97,18 @@ def test_an_interrupted_check_that_a_purge_has_damaged_starts_anew(rod, monkeypa
     assert (result.passed, result.runs_made, result.to_dict()["runs_kept"]) == (True, 1, 0)
 
 
+def test_a_baseline_of_mixed_builds_is_a_doubt(rod):
+    edit("import os,", "import math, os,", "rod.py")
+    seatrial.run("study.toml", "runs", variant="control", rerun="1-6", keep_results=True)
+    assert "runs 7-20 were made before a change to rod.py" in repr(seatrial.baseline("runs/control", "mixed"))
+    assert "more than one build" in seatrial.check("study.toml", "mixed", variant="reorder").doubts[0]
+
+
+def test_one_variant_leaves_the_others_in_the_table(rod):
+    seatrial.run("study.toml", "runs", variant="bug", limit=1)
+    assert (rod / "runs/runs.csv").read_text().count("succeeded") == 21
+
+
 def test_a_pass_on_what_may_be_the_initial_state_alone_says_so(rod):
     assert not seatrial.check("study.toml", "runs/control").doubts
     assert "initial state" in seatrial.check("study.toml", "runs/control", period="records=1").doubts[0]

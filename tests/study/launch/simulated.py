@@ -196,7 +196,13 @@ class Cluster:
 
     def _event(self):
         flag = []
-        return SimpleNamespace(set=lambda: flag.append(1), is_set=lambda: bool(flag), wait=self.clock.sleep)
+
+        def wait(seconds):
+            self.clock.sleep(0)
+            if not flag:
+                self.clock.sleep(seconds)
+
+        return SimpleNamespace(set=lambda: flag.append(1), is_set=lambda: bool(flag), wait=wait)
 
     def _identity(self, _):
         self._holders[who := f"{self.clock.current.host}@{len(self._holders)}@0"] = self.clock.current

@@ -8,13 +8,14 @@ import pytest
 import seatrial
 from seatrial import InputError
 from seatrial.study.ledger.records import Order
+from seatrial.study.spec.programs import ProgramSearch
 from seatrial.study.worker import inputs
 
 # Run 3 stands in for the user, so the change comes at a known moment.
 CHANGING = 'echo $1 >> "$HERE/calls"; [ $1 != 3 ] || [ -e "$HERE/calm" ] || echo "# new" >> "$HERE/{}"\n'
 WAYS = {
     "the script": ("model.sh", "", ""),
-    "a linked file": ("data.txt", "", 'link = ["data.txt"]'),
+    "a linked program": ("bin/solver", "", 'link = ["bin/solver"]'),
     "a program that the script starts": ("bin/solver", '"$HERE"/bin/solver', ""),
     "one that starts by a relative path": ("bin/solver", "../../../bin/solver", ""),
     "a module that such a program imports": ("bin/physics.py", "true || python $HERE/bin/main.py", ""),
@@ -84,3 +85,36 @@ def test_a_compiled_program_that_is_in_memory_may_be_replaced(tmp_path):
     order, now = Order(1, "", "", [str(program)], digests={str(program): "another"}), program.stat().st_ctime
     assert inputs.InputGuard().changed_under(order, started=now - 3600) == []
     assert inputs.InputGuard().changed_under(order, started=now - 5) == [str(program)]
+
+
+@pytest.mark.parametrize(
+    ("script", "text", "found"),
+    [
+        ("run.sh", "mpirun -n 4 solver # not tools/plot.py", ["bin/solver"]),
+        ("run.sh", "python -m pkg", ["pkg/__init__.py", "pkg/__main__.py", "pkg/physics.py"]),
+        ("run.py", "import sys, grid", ["lib/grid.py"]),
+        ("run.py", "def f():\n    from pkg import physics as p", ["pkg/__init__.py", "pkg/physics.py"]),
+        ("run.py", "solver = 1; run([HERE / 'tools/plot.py'])", ["tools/plot.py"]),
+    ],
+)
+def test_what_a_script_starts_or_imports_is_found(bench, script, text, found):
+    for name in ("tools/plot.py", "lib/grid.py", "pkg/__init__.py", "pkg/physics.py"):
+        bench.write(name, "")
+    bench.write("pkg/__main__.py", "from . import physics")
+    bench.write("bin/solver", "#!/bin/sh", executable=True)
+    search = ProgramSearch(bench.home, {"PATH": f"{bench.home}/bin:/usr/bin", "PYTHONPATH": "lib"})
+    assert sorted(search.started_by([(text, bench.home / script)])) == [bench.home / name for name in found]
+
+
+def test_linked_data_that_changes_marks_the_runs_and_stops_nothing(bench):
+    define(bench, ("data.txt", "", 'link = ["data.txt"]'))
+    result = seatrial.run(bench.study, bench.out, jobs=1)
+    assert result.to_dict()["changed"] == [{"variant": "", "runs": [3, 4, 5], "files": ["data.txt"]}]
+    assert "Runs 3-5 were made during or after a change to data.txt" in repr(result)
+
+
+def test_a_model_that_rebuilds_itself_in_each_run_finishes_with_keep_results(bench):
+    bench.write("solver", "#!/bin/sh\n", executable=True)
+    bench.define('echo "# $1" >> "$HERE"/solver')
+    result = seatrial.run(bench.study, bench.out, jobs=1, keep_results=True)
+    assert (result.counts["succeeded"], result.to_dict()["changed"][0]["runs"]) == (4, [1, 2, 3, 4])

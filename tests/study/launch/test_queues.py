@@ -132,3 +132,13 @@ def test_a_worker_that_cannot_start_says_why(bench, commands, monkeypatch):
             bench.out,
             scheduler="slurm",
         )
+
+
+def test_ctrl_c_does_not_wait_for_a_stalled_submission(bench, commands):
+    commands(squeue="", sbatch="touch asked; until [ -e go ]; do sleep 0.05; done")
+    bench.define("true", runs=1, more="timeout = 60")
+    controller = bench.start("--scheduler", "slurm")
+    bench.wait_for((bench.home / "asked").exists)
+    controller.terminate()
+    assert controller.wait(60) == 2
+    assert bench.column("status") == ["running"]  # the job may have been taken, and its name will find it

@@ -176,6 +176,13 @@ def test_a_queue_that_the_users_other_jobs_fill_is_tried_calmly(one_run):
     assert len(one_run.asked("sbatch", "qsub")) < 90
 
 
+def test_submissions_that_time_out_use_up_no_retry(one_run, monkeypatch):
+    submit, timeout = one_run.cluster._submit, (1, "", "Socket timed out on send/recv operation")
+    monkeypatch.setattr(one_run.cluster, "_submit", lambda *_: timeout)
+    one_run.at(900, lambda: setattr(one_run.cluster, "_submit", submit))
+    assert one_run.run().counts["succeeded"] == len(one_run.cluster.jobs) == 1
+
+
 class Chaos:
     """Does harm at random moments, and answers refusals as their messages tell a user to."""
 
@@ -308,8 +315,11 @@ def play(home, seed):
         assert {run: times for run, times in made.items() if times > 1 + chaos.excused[run]} == {}
     versions = {run: json.loads((trial.out / f"runs/{run:05d}/result").read_text())[1] for run in numbers}
     if len(set(versions.values())) > 1:
-        marked = {run for kept in result.to_dict()["kept"] for run in kept["runs"]}
-        assert {run for run, version in versions.items() if version == "first"} <= marked
+        before, after = (
+            {n for mark in result.to_dict()[key] for n in mark["runs"]} for key in ("kept", "changed")
+        )
+        first = {run for run, version in versions.items() if version == "first"}
+        assert first <= before or set(numbers) - first <= after
 
 
 @pytest.mark.parametrize("seed", [pytest.param(n, marks=[pytest.mark.slow] * (n >= 10)) for n in range(200)])

@@ -39,6 +39,7 @@ def begun(bench):
         ["ledger", "runs"],
         ["ledger", "runs.csv"],
         ["study.json"],
+        ["study.json", "ledger"],
         ["study.json", "runs.csv", "runs"],
         ["ledger/outcomes.jsonl", "runs"],
         ["ledger/outcomes.jsonl", f"runs/*/{LEASE}"],
@@ -115,6 +116,28 @@ def test_runs_under_way_outlast_their_ledger(bench):
     assert "Picked up 2 runs" in second.stderr.readline()
     bench.write("go", "")
     assert (second.wait(), bench.column("status"), len(bench.lines("calls"))) == (0, ["succeeded"] * 2, 2)
+
+
+def test_a_model_may_copy_in_another_runs_folder(begun):
+    begun.edit("echo $1", 'cp -r "$HERE"/out/runs/00001/. .; exit 7; echo $1', "model.sh")
+    assert seatrial.run(begun.study, begun.home / "next").table.reason.str.startswith("exit status 7").all()
+
+
+def test_a_plan_that_was_copied_in_part_is_rebuilt(begun):
+    os.truncate(begun.out / "ledger/plan.json", 0)
+    assert seatrial.run(begun.study, begun.out, keep_results=True).complete
+
+
+def test_a_killed_worker_takes_along_a_model_that_has_cleared_its_environment(bench):
+    waiting = 'until [ -e "$0/go" ]; do sleep 0.02; done'
+    bench.define(f"""echo $$ $PPID >> "$HERE/ids"; exec env -i /bin/sh -c '{waiting}' "$HERE" """, runs=1)
+    controller = bench.start()
+    bench.wait_for(lambda: bench.lines("ids"))
+    os.kill(int(bench.lines("ids")[1]), 9)
+    bench.wait_for(lambda: len(bench.lines("ids")) == 4)
+    assert bench.is_gone(bench.lines("ids")[0])
+    bench.write("go", "")
+    assert controller.wait() == 0
 
 
 def test_numbers_outlast_edits_of_their_metric(begun):

@@ -23,6 +23,7 @@ class Flight:
     ledger: Ledger
     order: Order
     outcome: Outcome | None = None
+    was_never_taken: bool = False  # by a queue that did not say so at once; that uses up no retry
 
     def reported(self) -> Outcome | None:
         return self.ledger.reported(self.order)

@@ -21,7 +21,7 @@ from seatrial.study.launch.open_folder import OpenFolder, RunOptions, check_ledg
 from seatrial.study.launch.progress import ShowProgress, progress
 from seatrial.study.launch.recipes.recipe import Recipe
 from seatrial.study.launch.rerun import chosen_runs
-from seatrial.study.ledger.folder import is_study_folder, write_tables
+from seatrial.study.ledger.folder import StudyFolder, is_study_folder, read_variants, write_tables
 from seatrial.study.ledger.journal import MANIFEST, TABLE, Ledger, Manifest
 from seatrial.study.ledger.liveness import locked
 from seatrial.study.ledger.provenance import current_facts, record_provenance
@@ -107,7 +107,7 @@ def _check_folder(folder: Path, *, has_variants: bool) -> None:
             raise InputError(cause, "Choose another --out.", folder)
     elif folder.is_file():
         raise InputError("this is a file, not a folder", "Choose another --out.", folder)
-    elif Ledger(folder).has_journal():
+    elif Ledger(folder).has_journal() or Ledger(folder).has_leases():
         remedy = "Nothing was changed. Restore it from a copy, or choose another --out."
         raise InputError(f"this study's {MANIFEST} is missing or damaged", remedy, folder)
     elif taken := [name for name in (MANIFEST, TABLE, "runs") if (folder / name).exists()]:
@@ -142,6 +142,7 @@ class Controller:
         self._attempts: Counter[tuple[OpenFolder, int]] = Counter()
         self._problems: list[InputError] = []
         self._interrupted = self._is_stopped = False
+        self._all_variants: dict[str, StudyFolder] = {}  # for the table, where only one is made now
         self._tabled: list[int] = []
         self._next_table = self._next_report = 0.0
 
@@ -153,7 +154,9 @@ class Controller:
             else:
                 from seatrial.study.launch.batch.backend import BatchBackend
 
-                self._backends[scheduler] = BatchBackend(scheduler, settings, Ledger(self._out).files)
+                self._backends[scheduler] = BatchBackend(
+                    scheduler, settings, Ledger(self._out).files, lambda: self._interrupted
+                )
         return self._backends[scheduler]
 
     def close(self) -> None:
@@ -197,6 +200,8 @@ class Controller:
                 self._halt_if_hopeless(folder)
 
     def run(self) -> None:
+        if self._options.variant is not None:
+            self._all_variants = read_variants(self._out)
         total = sum(folder.plan.runs for folder in self._folders)
         with _deferring_signals(lambda: setattr(self, "_interrupted", True)), progress(total) as report:
             try:
@@ -223,7 +228,10 @@ class Controller:
         while self._due and len(self._flights) < backend.capacity and not self._interrupted:
             folder, run = self._due[0]
             order = self._recipe.order(folder.plan, run, folder.ledger.run_folder(run))
-            flight = Flight(folder.ledger, replace(order, edition=len(folder.manifest.edits)))
+            tolerated = list(order.digests) if self._options.keep_results else order.tolerated
+            flight = Flight(
+                folder.ledger, replace(order, tolerated=tolerated, edition=len(folder.manifest.edits))
+            )
             if not backend.start(flight):
                 return
             self._due.popleft()
@@ -248,7 +256,8 @@ class Controller:
                     outcome = replace(folder.withheld(outcome) or outcome, token=order.token)
                 outcome = outcome.filed(metric_keys(order.metrics))
                 outcome = folder.with_metrics(outcome, metric_keys(folder.manifest.metrics))
-                if not (flight in self._cancelled and outcome.status == LOST):  # then it is simply pending
+                is_pending = flight.was_never_taken or (flight in self._cancelled and outcome.status == LOST)
+                if not is_pending:
                     folder.record([outcome])
                 folder.ledger.withdraw(order)
                 folder.flying.discard(order.run)
@@ -265,6 +274,7 @@ class Controller:
             self._stop(InputError(f"stopped, because {outcome.reason}", self._after_change, self._out))
         if folder.manifest.halted or self._is_stopped:
             return
+        self._attempts[folder, run] -= flight.was_never_taken
         if outcome.status in MISHAPS and self._attempts[folder, run] <= self._settings.retries:
             self._due.appendleft((folder, run))
         elif run <= self._settings.stop_after:
@@ -339,7 +349,8 @@ class Controller:
 
     def _write_tables(self) -> None:
         self._tabled = self._progress()
-        write_tables(self._out, {folder.plan.variant: folder.snapshot() for folder in self._folders})
+        own = {folder.plan.variant: folder.snapshot() for folder in self._folders}
+        write_tables(self._out, self._all_variants | own)
 
     def _raise_for_mishaps(self) -> None:
         failed = [

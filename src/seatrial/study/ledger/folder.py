@@ -24,6 +24,7 @@ from seatrial.study.ledger.records import (
     WALL_TIME,
     Outcome,
     metric_keys,
+    run_ranges,
 )
 from seatrial.study.ledger.recovery import forgotten_runs, recover, refusal_to_forget, refusal_without_plan
 
@@ -90,6 +91,29 @@ class StudyFolder:
         ]
         changes = [sorted({name for edit in edits[n:] for name in edit}) for n in range(len(edits))]
         return [kept for kept in zip(runs, changes, strict=True) if kept[0]]
+
+    def marked_runs(self) -> list[tuple[list[int], list[str]]]:
+        """The results for which some of the model's files were not as before, and those files."""
+        groups: dict[tuple[str, ...], list[int]] = {}
+        for outcome in self.outcomes:
+            if outcome.changed and outcome.status in ANSWERS:
+                groups.setdefault(tuple(outcome.changed), []).append(outcome.run)
+        return [(runs, list(files)) for files, runs in groups.items()]
+
+    def changes_in_words(self) -> list[str]:
+        """Such as "runs 1-4 were made before a change to ocean.exe"."""
+        return [
+            f"run{'s' * (len(runs) > 1)} {run_ranges(runs)} {'were' if len(runs) > 1 else 'was'} made {when} "
+            f"a change to {listing(changes)}"
+            for when, groups in (("before", self.kept_runs()), ("during or after", self.marked_runs()))
+            for runs, changes in groups
+        ]
+
+    @property
+    def mixture(self) -> str:
+        """Empty if all results come from one model."""
+        models = {(o.edition, *o.changed) for o in self.outcomes if o.status in ANSWERS}
+        return "; ".join(self.changes_in_words()) if len(models) > 1 else ""
 
     @cached_property
     def modes(self) -> list[str]:

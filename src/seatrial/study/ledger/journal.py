@@ -92,14 +92,21 @@ class Ledger:
         return self.folder / "runs" / f"{run:05d}"
 
     def runs_with_folders(self) -> list[int]:
-        with suppress(FileNotFoundError):
+        with suppress(FileNotFoundError, NotADirectoryError):
             return sorted(
                 int(path.name) for path in (self.folder / "runs").iterdir() if path.name.isdecimal()
             )
         return []
 
     def has_plan(self) -> bool:
-        return self._plan.exists()
+        """A copy that was cut short is none."""
+        with suppress(OSError), self._plan.open("rb") as plan:
+            plan.seek(-4, os.SEEK_END)
+            return plan.read().rstrip().endswith(b"}")
+        return False
+
+    def has_leases(self) -> bool:
+        return any((self.run_folder(run) / LEASE).exists() for run in self.runs_with_folders())
 
     def has_journal(self) -> bool:
         return self._journal.exists()

@@ -33,6 +33,8 @@ class Lease:
     place: str  # where the holder's process id means something
     stamp: str  # of the run's values
     scheduler: str
+    folder: str  # a digest of its path
+    since: float  # by the file system's clock
     outcome: Outcome | None = None  # once the model has ended
     is_void: bool = False  # the outcome does not count, and the run is to be made again
     is_contested: bool = False  # an earlier attempt has had this path, and was never seen to end
@@ -63,6 +65,8 @@ _NAMES = StoredNames(
     place="place",
     stamp="stamp",
     scheduler="scheduler",
+    folder="folder",
+    since="since",
     outcome="outcome",
     is_void="void",
     is_contested="contested",

@@ -69,7 +69,7 @@ def _recorded(folder: Path) -> dict[str, Any]:
 
 def read_provenance(study: StudyFolder) -> Provenance | None:
     """None unless the runs are members of an ensemble."""
-    from seatrial.fields.provenance import Provenance
+    from seatrial.fields.provenance import MIXED, Provenance
 
     manifest = study.manifest
     if [design["method"] for design in manifest.designs] != ["ensemble"]:
@@ -85,5 +85,5 @@ def read_provenance(study: StudyFolder) -> Provenance | None:
         parameters=design["parameters"],
         model={key: value for key, value in manifest.model.items() if key not in _OF_PERTURBATION},
         files=manifest.files,
-        facts=recorded["facts"],
+        facts=recorded["facts"] | ({MIXED: study.mixture} if study.mixture else {}),
     )

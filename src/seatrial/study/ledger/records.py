@@ -65,6 +65,7 @@ class Order:
     job: str = ""  # the scheduler's id, once it is known
     stamp: str = ""  # of the run's values
     digests: dict[str, str] = field(default_factory=dict)  # of the program and its files, by path
+    tolerated: list[str] = field(default_factory=list)  # of those, a change only marks the run
     edition: int = 0  # how many edits of the model came before
 
 
@@ -81,6 +82,7 @@ class Outcome:
     limit: float | None = None  # the wall time or memory that it passed
     readings: dict[str, float | None] = field(default_factory=dict)  # ``metrics``, by their definitions
     edition: int = 0
+    changed: list[str] = field(default_factory=list)  # files that were not as its edition had them
     error_line: str = ""  # the line of its logs that an error pattern matched
 
     @property
@@ -133,6 +135,7 @@ ORDER = StoredNames(
     job="job",
     stamp="stamp",
     digests="digests",
+    tolerated="tolerated",
     edition="edition",
 )
 OUTCOME = StoredNames(
@@ -148,6 +151,7 @@ OUTCOME = StoredNames(
     limit="limit",
     readings="readings",
     edition="edition",
+    changed="changed",
     error_line="error_line",
 )
 

@@ -128,6 +128,11 @@ class Worker:
     def _make_in(self, tenancy: Tenancy) -> Outcome | None:
         order, started = tenancy.order, time.monotonic()
         outcome, changed = self._attempt(order)
+        if outcome.status in ANSWERS:
+            outcome = replace(
+                outcome, changed=[Path(path).name for path in changed if path in order.tolerated]
+            )
+        changed = [path for path in changed if path not in order.tolerated]
         seconds = round(time.monotonic() - started, 3)
         outcome = replace(outcome, token=order.token, seconds=seconds, edition=order.edition)
         outcome = outcome.filed(metric_keys(order.metrics))
@@ -139,12 +144,12 @@ class Worker:
     def _attempt(self, order: Order) -> tuple[Outcome, list[str]]:
         """Also the files that changed under the model."""
         try:
-            changed = self._inputs.changed(order)
-            if not changed:
+            before = self._inputs.changed(order)
+            if set(before) <= set(order.tolerated):
                 _prepare(order)
-                changed = self._inputs.changed(order)  # while they were copied
-            if changed:
-                return _for_changed(order, NOT_LAUNCHED, changed), []
+                before += self._inputs.changed(order)  # while they were copied
+            if barred := sorted(set(before) - set(order.tolerated)):
+                return _for_changed(order, NOT_LAUNCHED, barred), []
             started, process = time.time(), self._start(order)
         except (OSError, InputError, ValueError) as error:
             return _launch_failure(order, error), []
@@ -152,7 +157,7 @@ class Worker:
         exit_status = self._watch(order, process, watch)
         if self._was_stopped(order, exit_status):
             return self._stopped(order), []
-        changed = self._inputs.changed_under(order, started)
+        changed = sorted({*before, *self._inputs.changed_under(order, started)})
         if isinstance(process, FunctionHost):
             return process.judge(order, exit_status, watch.error_line), changed
         outcome = judge(order, exit_status, watch.error_line)

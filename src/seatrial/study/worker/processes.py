@@ -7,8 +7,9 @@ import signal
 import subprocess
 import time
 from contextlib import suppress
+from functools import cache
 from pathlib import Path
-from typing import Protocol
+from typing import IO, Any, Protocol, cast
 
 from seatrial.study.ledger.records import STDERR, STDOUT, Order
 
@@ -32,6 +33,7 @@ class Command:
     def __init__(self, order: Order) -> None:
         folder = Path(order.folder)
         self.marker = order.token
+        _guardian()
         with (
             (folder / (order.stdin or os.devnull)).open("rb") as stdin,
             (folder / STDOUT).open("wb") as stdout,
@@ -47,20 +49,25 @@ class Command:
                 start_new_session=True,
             )
         self.pid = self._process.pid
-        # Locally the controller clears up after a killed worker. It cannot on a compute node.
-        self._guard = None if order.scheduler == "local" else _guard(self.pid)
+        _guard(self.pid)
 
     def wait(self) -> int:
         status = self._process.wait()
-        if self._guard:
-            self._guard.communicate(b"\n")
+        _guard(None)
         return status
 
 
-def _guard(leader: int) -> subprocess.Popen[bytes]:
-    """A process that kills the run if its input closes before it gets a line, as when we are killed."""
-    command = ["/bin/sh", "-c", 'read -r _ || kill -s KILL -- "-$0"', str(leader)]
-    return subprocess.Popen(command, stdin=subprocess.PIPE, stderr=subprocess.DEVNULL, start_new_session=True)
+@cache
+def _guardian() -> subprocess.Popen[bytes]:
+    """A process that kills the group that it last heard of when its input closes, as when we are killed."""
+    script = 'while read -r told; do group=$told; done; [ -z "$group" ] || kill -s KILL -- "-$group"'
+    pipes: dict[str, Any] = {"stdin": subprocess.PIPE, "stderr": subprocess.DEVNULL, "bufsize": 0}
+    return subprocess.Popen(["/bin/sh", "-c", script], start_new_session=True, **pipes)
+
+
+def _guard(leader: int | None) -> None:
+    with suppress(BrokenPipeError):
+        cast(IO[bytes], _guardian().stdin).write(f"{leader or ''}\n".encode())
 
 
 def end_group(leader: int) -> None:

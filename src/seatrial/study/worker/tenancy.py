@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import errno
+import hashlib
 import json
 import os
 import shutil
@@ -30,13 +31,14 @@ class Tenancy:
         self.order = order  # for the folder in which the model is to work
         self.inherited: Outcome | None = None  # from an attempt that has finished the run already
         self._home = Path(order.folder)
-        self._lease = Lease(order.token, holder, liveness.place(), order.stamp, order.scheduler)
+        folder = hashlib.sha256(os.fsencode(order.folder)).hexdigest()[:16]
+        self._lease = Lease(order.token, holder, liveness.place(), order.stamp, order.scheduler, folder, 0)
         self._is_held = False
         self._lock = threading.Lock()  # the heartbeat has a thread of its own
 
     def take(self, now: float) -> bool:
         """False while another attempt shows signs of life. ``now`` is by the file system's clock."""
-        found = read_lease(self._home)
+        found, self._lease = read_lease(self._home), replace(self._lease, since=now)
         if found and found.answer and found.stamp == self._lease.stamp:
             self.inherited = found.answer
             return True
@@ -79,13 +81,14 @@ class Tenancy:
         return self._make(folder)
 
     def is_superseded(self) -> bool:
+        """Only by a later attempt in this very folder: a model may copy in another run's lease."""
         found = read_lease(self._home) if self._is_held else None
-        return found is not None and (found.token, found.holder) != (self._lease.token, self._lease.holder)
+        return found is not None and found.folder == self._lease.folder and found.since > self._lease.since
 
     def beat(self) -> None:
         with self._lock, suppress(OSError):
             if self._is_held and not self.is_superseded():
-                if (self._home / LEASE).exists():
+                if read_lease(self._home) == self._lease:
                     os.utime(self._home / LEASE)
                 else:
                     write_lease(self._home, self._lease)

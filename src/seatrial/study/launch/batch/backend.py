@@ -9,9 +9,10 @@ import shlex
 import shutil
 import threading
 import time
-from collections.abc import Collection
+from collections.abc import Callable, Collection
 from dataclasses import replace
 from pathlib import Path
+from typing import Generic, TypeVar
 
 from seatrial.errors import InputError
 from seatrial.runtime.output import replace_file
@@ -24,6 +25,8 @@ from seatrial.study.ledger.records import ANSWERS, NOT_LAUNCHED, OUT_OF_TIME, SU
 from seatrial.study.spec.schema import RunTable
 
 log = logging.getLogger("seatrial")
+
+Answer = TypeVar("Answer")
 
 _QUEUES: dict[str, type[Queue]] = {"slurm": Slurm, "pbs": Pbs}
 _SHORTEST_POLL, _LONGEST_POLL = 1.0, 60.0  # seconds between questions to the queue, and between refusals
@@ -40,28 +43,32 @@ _PASSING = re.compile(
 _PASSING_SECONDS, _UNEXPECTED_SECONDS = 86400, 60
 
 
-class _Question:
-    """Asked in the background, since a queue can take minutes, and runs that finish need no answer."""
+class _Errand(Generic[Answer]):
+    """A command that runs in the background. A queue can take minutes, and neither runs nor Ctrl-C wait."""
 
-    def __init__(self, queue: Queue, watches: list[JobWatch]) -> None:
-        self.watches = watches
-        self.states: dict[str, JobState] = {}
-        self.error: QueueError | None = None
-        self.answered = threading.Event()
-        jobs = {watch.name: watch.flight.order.job for watch in watches}
-        threading.Thread(target=self._ask, args=(queue, jobs), daemon=True).start()
+    def __init__(self, work: Callable[[], Answer]) -> None:
+        self.done = threading.Event()
+        self._answer: Answer | Exception = QueueError("timed out")
+        threading.Thread(target=self._run, args=(work,), daemon=True).start()
 
-    def _ask(self, queue: Queue, jobs: dict[str, str]) -> None:
+    def _run(self, work: Callable[[], Answer]) -> None:
         try:
-            self.states = queue.states(jobs)
-        except QueueError as error:
-            self.error = error
-        finally:
-            self.answered.set()
+            self._answer = work()
+        except Exception as error:
+            self._answer = error
+        self.done.set()
+
+    def answer(self) -> Answer:
+        if isinstance(self._answer, Exception):
+            raise self._answer
+        return self._answer
 
 
 class BatchBackend:
-    def __init__(self, scheduler: str, settings: RunTable, ledger: Path) -> None:
+    def __init__(
+        self, scheduler: str, settings: RunTable, ledger: Path, is_interrupted: Callable[[], bool]
+    ) -> None:
+        self._is_interrupted = is_interrupted
         self._queue = _QUEUES[scheduler](settings)
         if shutil.which(self._queue.submitter) is None:
             cause = f"the study uses {scheduler}, but {self._queue.submitter} is not on the PATH"
@@ -70,12 +77,22 @@ class BatchBackend:
         self._script = ledger / "latest.job"
         self._watches: dict[Flight, JobWatch] = {}
         self._refused: list[Flight] = []
-        self._question: _Question | None = None
+        self._question: _Errand[dict[str, JobState]] | None = None
+        self._asked_after: list[JobWatch] = []
+        self._unconfirmed: set[Flight] = set()
         self._began = self._news_at = self._asked = time.monotonic()
         self._next_look = self._next_weighing = self._next_submission = -math.inf
         self._refused_since: float | None = None
         self._has_submitted = False
         self._complaints: set[str] = set()
+
+    def _await(self, work: Callable[[], Answer]) -> Answer:
+        errand = _Errand(work)
+        while not errand.done.is_set():
+            errand.done.wait(1)
+            if self._is_interrupted():
+                break
+        return errand.answer()
 
     def _write_script(self, watch: JobWatch) -> None:
         ledger, order = watch.flight.ledger, watch.flight.order
@@ -95,11 +112,13 @@ class BatchBackend:
         # The order comes first. If we never learn the job's id, its name finds it again.
         flight.ledger.issue(flight.order)
         try:
-            flight.order = replace(flight.order, job=self._queue.submit(self._script))
+            flight.order = replace(flight.order, job=self._await(lambda: self._queue.submit(self._script)))
         except QueueError as error:
             if not _MAY_HAVE_BEEN_TAKEN.search(str(error)):
                 return self._meet_refusal(flight, str(error))
             self._complain(f"The queue may not have taken a job ({error}).")
+            self._unconfirmed.add(flight)
+            self._next_submission = time.monotonic() + self._pause()
         else:
             self._has_submitted, self._refused_since = True, None
             flight.ledger.issue(flight.order)
@@ -144,9 +163,10 @@ class BatchBackend:
             self._take_successes()
         open_watches = [watch for watch in self._watches.values() if not watch.flight.outcome]
         if self._question is None and open_watches and time.monotonic() - self._asked >= self._pause():
-            self._question = _Question(self._queue, open_watches)
+            jobs = {watch.name: watch.flight.order.job for watch in open_watches}
+            self._question, self._asked_after = _Errand(lambda: self._queue.states(jobs)), open_watches
             if self._asked == -math.inf:
-                self._question.answered.wait(_FIRST_ANSWER_SECONDS)
+                self._question.done.wait(_FIRST_ANSWER_SECONDS)
         if self._take_answer() or time.monotonic() >= self._next_weighing:
             self._weigh()
         ended = [flight for flight in self._watches if flight.outcome]
@@ -166,14 +186,16 @@ class BatchBackend:
 
     def _take_answer(self) -> bool:
         question = self._question
-        if question is None or not question.answered.is_set():
+        if question is None or not question.done.is_set():
             return False
-        self._question, self._asked = None, time.monotonic()
-        if question.error:
-            self._complain(f"The queue does not answer ({question.error}). The runs go on.")
-        for watch in question.watches:
+        self._question, self._asked, states = None, time.monotonic(), {}
+        try:
+            states = question.answer()
+        except QueueError as error:
+            self._complain(f"The queue does not answer ({error}). The runs go on.")
+        for watch in self._asked_after:
             if watch.flight.outcome is None:
-                watch.hear(question.states.get(watch.name))
+                watch.hear(states.get(watch.name))
         return True
 
     def _weigh(self) -> None:
@@ -184,11 +206,12 @@ class BatchBackend:
             is_out = outcome.status in ANSWERS or self._cancel(watch)
             if is_out or watch.is_certain or watch.is_ended_by_queue:
                 watch.flight.outcome = outcome
+                watch.flight.was_never_taken = watch.flight in self._unconfirmed and watch.is_unheard_of
         self._next_weighing = time.monotonic() + _WEIGH_SECONDS * (1 + len(self._watches) / 200)
 
     def _cancel(self, watch: JobWatch) -> bool:
         try:
-            self._queue.cancel(watch.name, watch.flight.order.job)
+            self._await(lambda: self._queue.cancel(watch.name, watch.flight.order.job))
         except QueueError as error:
             self._complain(f"A job could not be cancelled ({error}).")
             return False

@@ -116,7 +116,9 @@ def _ask_cluster(cluster: str, numbers: Mapping[str, str]) -> dict[str, JobState
                 ask("sacct", "-nPX", fields, "--jobs", which, *_on(cluster)), cluster, numbers
             )
             # The accounts can lag, and show a job as queued or running for good.
-            states |= {name: state for name, state in accounts.items() if state.status not in ("", WAITING, RUNNING)}
+            states |= {
+                name: state for name, state in accounts.items() if state.status not in ("", WAITING, RUNNING)
+            }
     return states
 
 

@@ -42,7 +42,7 @@ class JobWatch:
         self.is_cancelled = False
         self.is_certain = False  # that no process of the attempt can be at work
         self._state: JobState | None = None  # None while the queue says nothing that makes sense
-        self._last_status = ""
+        self._last_status, self._has_started = "", False
         self._signs: object = None
         self._sign_at = self._status_at = time.monotonic()
 
@@ -62,6 +62,11 @@ class JobWatch:
     @property
     def is_ended_by_queue(self) -> bool:
         return self._status in (ENDED, *_BY_SCHEDULER)
+
+    @property
+    def is_unheard_of(self) -> bool:
+        """Neither the queue nor a worker has ever shown that the job exists."""
+        return not (self.flight.order.job or self._has_started)
 
     @property
     def _status(self) -> str | None:
@@ -89,7 +94,8 @@ class JobWatch:
         if report and report.status == CRASHED:
             return self._after_crash(report)
         silence = time.monotonic() - max(self._sign_at, self._status_at)
-        patience = self._patience(has_started=bool(lease or claimed or report))
+        self._has_started |= bool(lease or claimed or report)
+        patience = self._patience(has_started=self._has_started)
         return self._mishap(report, has_started=bool(lease or claimed)) if silence >= patience else None
 
     def _after_crash(self, report: Outcome) -> Outcome | None:

@@ -16,6 +16,7 @@ from seatrial.study.spec.file import Study
 from seatrial.study.spec.globs import Globs
 from seatrial.study.spec.input_files import InputFiles
 from seatrial.study.spec.plan import RunPlan, plan_runs
+from seatrial.study.spec.programs import is_program
 from seatrial.study.spec.schema import EnsembleTable, RunTable
 from seatrial.study.spec.templates import Template
 
@@ -117,6 +118,8 @@ class CommandRecipe(Recipe):
             "outputs": inputs.outputs,
             "error_patterns": self._table.error_patterns,
             "digests": self._watched(inputs, values),
+            # The model itself may write through a link, as to a shared log.
+            "tolerated": [str(path) for path in map(locate, inputs.links.values()) if not is_program(path)],
         }
 
     def _build_command(self, values: dict[str, Any]) -> tuple[str, ...]:

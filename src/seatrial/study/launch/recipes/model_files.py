@@ -10,7 +10,7 @@ from pathlib import Path
 from seatrial.runtime.digests import digest
 from seatrial.study.spec.file import Study
 from seatrial.study.spec.input_files import InputFiles
-from seatrial.study.spec.programs import on_the_path, script_text, started_by
+from seatrial.study.spec.programs import ProgramSearch, script_text
 
 
 class ModelFiles:
@@ -39,18 +39,14 @@ class ModelFiles:
         """The programs to which a run comes through its scripts, its environment or the PATH."""
         named, home = self.named(inputs), self._study.home
         if (key := tuple(sorted(named))) not in self._started:
-            scripts = [(text, home) for text in (*inputs.command, *environment.values())]
+            told = [" ".join(inputs.command), *environment.values()]
+            scripts = [(text, home / "command") for text in told]
             for source, path in named.items():
                 if text := script_text(path):
-                    scripts.append(
-                        (filled(source) if source in inputs.templates.values() else text, path.parent)
-                    )
-            found = set(started_by(scripts, home)) - {Path(os.path.normpath(path)) for path in named.values()}
-            by_path = on_the_path(inputs.command, home, environment.get("PATH"))
+                    scripts.append((filled(source) if source in inputs.templates.values() else text, path))
+            found = set(ProgramSearch(home, {**os.environ, **environment}).started_by(scripts))
+            found -= {Path(os.path.normpath(path)) for path in named.values()}
             self._started[key] = {
-                **{
-                    str(path.relative_to(home) if path.is_relative_to(home) else path): path for path in found
-                },
-                **{f"{path.name} on the PATH": path for path in by_path},
+                os.path.relpath(p, home) if p.is_relative_to(home) else str(p): p for p in found
             }
         return self._started[key]
