@@ -57,7 +57,8 @@ class JobWatch:
             self._last_status, self._status_at = state.status, time.monotonic()
         if state and state.job != flight.order.job:
             flight.order = replace(flight.order, job=state.job)
-            flight.ledger.issue(flight.order)
+            if flight.order.command:  # one that was recovered from a lease is nothing to run
+                flight.ledger.issue(flight.order)
 
     @property
     def is_ended_by_queue(self) -> bool:
