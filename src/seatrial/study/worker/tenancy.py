@@ -38,7 +38,9 @@ class Tenancy:
 
     def take(self, now: float) -> bool:
         """False while another attempt shows signs of life. ``now`` is by the file system's clock."""
-        found, self._lease = read_lease(self._home), replace(self._lease, since=now)
+        found = read_lease(self._home)
+        # Later than the lease that it replaces, even where the nodes' clocks disagree.
+        self._lease = replace(self._lease, since=max(now, found.since + 1 if found else 0))
         if found and found.answer and found.stamp == self._lease.stamp:
             self.inherited = found.answer
             return True
@@ -101,7 +103,7 @@ class Tenancy:
             self._is_held, folder = False, Path(self.order.folder)
             with suppress(OSError):  # on a full disk, the ledger still gets it
                 write_lease(folder, replace(self._lease, outcome=outcome, is_void=is_void))
-            if folder != self._home:
+            if folder != self._home and folder.exists():  # or a later attempt has set it aside
                 for silent in self._home.parent.glob(f"{self._home.name}*"):
                     if silent == self._home or (silent != folder and silent.stem == self._home.name):
                         set_aside(silent)
