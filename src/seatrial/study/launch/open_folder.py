@@ -147,7 +147,8 @@ class OpenFolder:
 
     def revise(self, recipe: Recipe, options: RunOptions) -> Revision:
         if forgotten := self.forgotten():
-            raise refusal_to_forget(self.ledger, forgotten)
+            chosen = [run for run in self._amended if self.outcomes[run].status == PENDING]
+            raise refusal_to_forget(self.ledger, forgotten, chosen)
         if options.keep_results:
             self._amend(filter(None, list(map(self.withheld, self.outcomes.values()))))
         old, plan, edits = self.manifest, self.plan, []

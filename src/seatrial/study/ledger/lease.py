@@ -99,14 +99,22 @@ def changed_at(path: Path) -> float:
     return 0.0
 
 
+def folders_beside(folder: Path) -> list[Path]:
+    """Those of attempts that could not have the run's own."""
+    return sorted(folder.parent.glob(f"{folder.name}.*"))
+
+
 def last_sign_of_life(folder: Path) -> float:
     """When the worker last touched its lease, or the model wrote. By the file system's clock."""
     times, limit = [changed_at(folder / LEASE)], time.time() + _FUTURE_SECONDS
-    with suppress(OSError), os.scandir(folder) as entries:
-        times.append(folder.stat().st_mtime)
-        for entry in entries:
-            with suppress(OSError):
-                times.append(entry.stat(follow_symlinks=False).st_mtime)
+    lease = read_lease(folder)
+    may_be_beside = lease.is_contested if lease else folder.exists()
+    for place in [folder, *(folders_beside(folder) if may_be_beside else ())]:
+        with suppress(OSError), os.scandir(place) as entries:
+            times.append(place.stat().st_mtime)
+            for entry in entries:
+                with suppress(OSError):
+                    times.append(entry.stat(follow_symlinks=False).st_mtime)
     return max((when for when in times if when < limit), default=0.0)
 
 

@@ -81,9 +81,11 @@ def forgotten_runs(ledger: Ledger, runs: int, known: Collection[int]) -> list[in
     ]
 
 
-def refusal_to_forget(ledger: Ledger, runs: Sequence[int]) -> InputError:
+def refusal_to_forget(ledger: Ledger, runs: Sequence[int], chosen: Sequence[int] = ()) -> InputError:
+    """``chosen`` are those that --rerun names already."""
+    again = run_ranges({*runs, *chosen})
     cause = f"the ledger has lost {len(runs)} runs that were made here, as after a purge or a partial copy"
-    remedy = f'Nothing was changed. {_RESTORE} To make them again, run with --rerun "{run_ranges(runs)}".'
+    remedy = f'Nothing was changed. {_RESTORE} To make them again, run with --rerun "{again}".'
     return InputError(cause, remedy, ledger.folder)
 
 

@@ -17,6 +17,7 @@ from seatrial.study.ledger.lease import (
     LEASE,
     Lease,
     clear_away,
+    folders_beside,
     last_sign_of_life,
     read_lease,
     set_aside,
@@ -104,7 +105,7 @@ class Tenancy:
             with suppress(OSError):  # on a full disk, the ledger still gets it
                 write_lease(folder, replace(self._lease, outcome=outcome, is_void=is_void))
             if folder != self._home and folder.exists():  # or a later attempt has set it aside
-                for silent in self._home.parent.glob(f"{self._home.name}*"):
-                    if silent == self._home or (silent != folder and silent.stem == self._home.name):
+                for silent in (self._home, *folders_beside(self._home)):
+                    if silent != folder and silent.exists():
                         set_aside(silent)
                 folder.rename(self._home)
