@@ -21,6 +21,8 @@ from seatrial.runtime.scratch import scratch_within
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
+_DAMAGE = (OSError, EOFError, ValueError, pickle.UnpicklingError)  # of a cache that a full disk cut short
+
 
 class _KernelCache(FunctionCache):
     """Numba's cache, through its private parts: pyproject.toml caps Numba at the versions tested."""
@@ -38,14 +40,14 @@ class _KernelCache(FunctionCache):
         rtsys.initialize(target_context)
         try:
             return self._load_overload(sig, target_context)
-        except (OSError, EOFError, ValueError, pickle.UnpicklingError):  # cut short, as by a full disk
+        except _DAMAGE:
             self._forget()
             return None
 
     def save_overload(self, sig: Any, data: Any) -> None:
         try:
             self._save_overload(sig, data)
-        except (OSError, EOFError, ValueError, pickle.UnpicklingError) as error:
+        except _DAMAGE as error:
             self._forget()  # the index is written first, and may now point to the code of an older source
             note_unkept(self.cache_path, error)
 

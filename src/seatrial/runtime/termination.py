@@ -19,7 +19,8 @@ _chores: list[tuple[int, Callable[[], None]]] = []  # each with its process, sin
 
 
 @contextmanager
-def _handling(numbers: Iterable[int], handler: Callable[[int, Any], None]) -> Iterator[None]:
+def handling(numbers: Iterable[int], handler: Callable[[int, Any], None]) -> Iterator[None]:
+    """Only the main thread can handle signals, so in any other this does nothing."""
     with ExitStack() as stack:
         if threading.current_thread() is threading.main_thread():
             for number in numbers:
@@ -45,7 +46,7 @@ def tidying(chore: Callable[[], None]) -> Iterator[None]:
     A signal that the program handles or ignores, as under ``nohup``, is left to it.
     """
     entry = (os.getpid(), chore)
-    with _handling([number for number in _ENDINGS if signal.getsignal(number) is signal.SIG_DFL], _end):
+    with handling([number for number in _ENDINGS if signal.getsignal(number) is signal.SIG_DFL], _end):
         _chores.append(entry)
         try:
             yield
@@ -60,7 +61,7 @@ def uninterrupted() -> Iterator[None]:
     arrived: list[int] = []
     numbers = [number for number in (signal.SIGINT, *_ENDINGS) if signal.getsignal(number) is not None]
     try:
-        with _handling(numbers, lambda number, _: arrived.append(number)):
+        with handling(numbers, lambda number, _: arrived.append(number)):
             yield
     finally:
         for number in arrived:

@@ -5,16 +5,16 @@ from __future__ import annotations
 import logging
 import re
 import signal
-import threading
 import time
 from collections import Counter, deque
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import ExitStack, contextmanager, suppress
+from collections.abc import Sequence
+from contextlib import ExitStack, suppress
 from dataclasses import replace
 from pathlib import Path
 
 from seatrial.errors import InputError, listing
 from seatrial.runtime.cores import usable_cores
+from seatrial.runtime.termination import handling
 from seatrial.study.launch.backend import DEFAULT_JOBS, Backend, Flight
 from seatrial.study.launch.local import LocalBackend
 from seatrial.study.launch.open_folder import OpenFolder, RunOptions, check_ledger
@@ -115,18 +115,6 @@ def _check_folder(folder: Path, *, has_variants: bool) -> None:
         raise InputError(cause, "Choose another --out.", folder)
 
 
-@contextmanager
-def _deferring_signals(on_signal: Callable[[], None]) -> Iterator[None]:
-    """Ctrl-C and SIGTERM only set a flag, so that they never land between two steps of the ledger."""
-    numbers = (signal.SIGINT, signal.SIGTERM) if threading.current_thread() is threading.main_thread() else ()
-    before = {number: signal.signal(number, lambda *_: on_signal()) for number in numbers}
-    try:
-        yield
-    finally:
-        for number, handler in before.items():
-            signal.signal(number, handler)
-
-
 class Controller:
     def __init__(self, recipe: Recipe, out: Path, options: RunOptions, after_change: str) -> None:
         self.locks: list[Path] = []
@@ -203,7 +191,7 @@ class Controller:
         if self._options.variant is not None:
             self._all_variants = read_variants(self._out)
         total = sum(folder.plan.runs for folder in self._folders)
-        with _deferring_signals(lambda: setattr(self, "_interrupted", True)), progress(total) as report:
+        with handling((signal.SIGINT, signal.SIGTERM), self._on_signal), progress(total) as report:
             try:
                 while (self._due or self._flights) and not (self._interrupted or self._options.reread):
                     self._dispatch()
@@ -222,6 +210,10 @@ class Controller:
         if self._problems:
             raise self._problems[0]
         self._raise_for_mishaps()
+
+    def _on_signal(self, *_: object) -> None:
+        """Only a flag, so that Ctrl-C and SIGTERM never land between two steps of the ledger."""
+        self._interrupted = True
 
     def _dispatch(self) -> None:
         backend = self._backend(self._settings.scheduler)

@@ -109,7 +109,7 @@ class StudyFolder:
             for runs, changes in groups
         ]
 
-    @property
+    @cached_property
     def mixture(self) -> str:
         """Empty if all results come from one model."""
         models = {(o.edition, *o.changed) for o in self.outcomes if o.status in ANSWERS}
