@@ -17,6 +17,7 @@ Output = TypeVar("Output")
 # A lazy, ordered ``map``: on this machine's threads, or on a cluster.
 Mapper = Callable[[Callable[[Any], Any], Iterable[Any]], Generator[Any, None, None]]
 
+THREADS_VARIABLE = "SEATRIAL_THREADS"
 # Slurm, PBS Pro, Torque, LSF and Grid Engine. Not every site binds a job to its cores.
 _ALLOTMENTS = ("SLURM_CPUS_PER_TASK", "SLURM_CPUS_ON_NODE", "NCPUS", "PBS_NP", "LSB_DJOB_NUMPROC", "NSLOTS")
 _CONTAINER_QUOTA = Path("/sys/fs/cgroup/cpu.max")
@@ -29,7 +30,7 @@ def _count(variable: str) -> int:
 
 def usable_cores() -> int:
     """``SEATRIAL_THREADS`` if set, else the cores that the batch system and the kernel allot."""
-    if chosen := _count("SEATRIAL_THREADS"):
+    if chosen := _count(THREADS_VARIABLE):
         return chosen
     cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
     if _CONTAINER_QUOTA.exists():

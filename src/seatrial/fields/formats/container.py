@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+import os
 import posixpath
 import threading
 from abc import ABC, abstractmethod
@@ -22,6 +23,9 @@ from seatrial.runtime.shortage import no_memory
 
 # Neither the NetCDF library nor HDF5 may be entered by two threads at once.
 LIBRARY_LOCK = threading.RLock()
+os.register_at_fork(
+    before=LIBRARY_LOCK.acquire, after_in_parent=LIBRARY_LOCK.release, after_in_child=LIBRARY_LOCK.release
+)
 
 GIANT_CHUNK = 1 << 22  # values; a larger compressed chunk is read in parts, where the format can
 
