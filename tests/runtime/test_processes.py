@@ -97,3 +97,15 @@ def test_workers_go_when_their_parent_is_killed():
         parent.kill()
         assert len(workers) == 3
         assert parent.stdout.read() == b""  # which ends only when no worker holds the pipe
+
+
+def test_nothing_forks_beside_a_dataset_that_is_read_lazily(tmp_path):
+    script = (
+        "import sys, xarray; from seatrial.fields.formats.arrays import from_xarray\n"
+        "from seatrial.runtime.processes import can_fork\n"
+        "xarray.Dataset({'a': ('x', [1.0, 2.0])}).to_netcdf(sys.argv[1], format='NETCDF3_CLASSIC')\n"
+        "for opener in (xarray.load_dataset, xarray.open_dataset):\n"
+        "    held = from_xarray(opener(sys.argv[1]), 'a'); print(can_fork())"
+    )
+    printed = subprocess.check_output([sys.executable, "-c", script, tmp_path / "a.nc"], text=True)
+    assert printed.split() == ["True", "False"]

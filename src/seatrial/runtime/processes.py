@@ -14,6 +14,7 @@ import sys
 import threading
 import time
 import warnings
+import weakref
 from collections import deque
 from collections.abc import Callable, Generator, Iterable, Sequence
 from contextlib import ExitStack, suppress
@@ -29,12 +30,16 @@ Output = TypeVar("Output")
 _QUEUED = 2  # tasks a worker, so that it need not wait for the next
 _AHEAD = 4  # results a worker that may wait for an earlier one
 
+# While any of these lives, nothing forks: the processes would share its position in an open file.
+unforkable: weakref.WeakSet[Any] = weakref.WeakSet()
+
 
 def can_fork() -> bool:
     """Another thread at work could leave a lock taken in the child, and macOS's libraries forbid a fork."""
     workers = [thread for thread in threading.enumerate() if not thread.daemon]
     is_alone = workers == [threading.current_thread()]
-    return sys.platform == "linux" and is_alone and not multiprocessing.current_process().daemon
+    may_have_children = sys.platform == "linux" and not multiprocessing.current_process().daemon
+    return is_alone and may_have_children and not unforkable
 
 
 def _serve(function: Callable[[Any], Any], items: Sequence[Any], pipe: Connection, theirs: list[Any]) -> None:

@@ -17,6 +17,7 @@ from seatrial.fields.conventions import UNDECLARED_FILLS
 from seatrial.fields.formats.components import split_into_components
 from seatrial.fields.formats.container import LIBRARY_LOCK, Container, Variable, plain_dtype
 from seatrial.fields.formats.encoding import FILL_ATTRIBUTES, PACKING_STEP, RANGE_ATTRIBUTES, Encoding
+from seatrial.runtime.processes import unforkable
 
 if TYPE_CHECKING:
     import xarray
@@ -36,6 +37,8 @@ class Arrays(Container):
 
     def add(self, variable: Variable, array: Any) -> None:
         self.variables[variable.name], self._arrays[variable.name] = variable, array
+        if not isinstance(array, np.ndarray):
+            unforkable.add(self)
 
     def attributes(self) -> Mapping[str, Any]:
         return self._attributes
