@@ -48,6 +48,7 @@ from seatrial.equivalence.verdict.labellings import Labellings, can_reach
 from seatrial.equivalence.verdict.p_values import critical_score, detectable_deviations
 from seatrial.equivalence.verdict.statistics import GLOBAL_MEAN, ONE_CELL, Statistics
 from seatrial.equivalence.verdict.usable_members import check_sizes, without_copies
+from seatrial.equivalence.verdict.weighing import weigh_field
 from seatrial.errors import InputError
 from seatrial.fields.ensemble import Ensemble, FieldSize
 from seatrial.runtime.cores import Mapper, one_blas_thread, thread_map
@@ -107,10 +108,11 @@ def _compare_finished(
     labellings = Labellings.draw(size, len(test.members), options.permutations, rng)
     scanner = Scanner(control, test, labellings, options, sink is not None)
     judge = Judge(control, test, labellings)
-    fields = [
-        _describe(scanned, regions, field_size, judge.weigh(regions, scanned.scan), scanner)
-        for regions, field_size, scanned in _scan_fields(scanner, mapper, sink)
-    ]
+    fields = []
+    for regions, field_size, scanned in _scan_fields(scanner, mapper, sink):
+        weighing, statistics = weigh_field(regions, scanned.scan, labellings, len(control.fields))
+        judge.take(weighing)
+        fields.append(_describe(scanned, regions, field_size, statistics, scanner))
     judgement = judge.judge(options.alpha)
     duplicates = [[members[index] for index in group] for group in judgement.groups if len(group) > 1]
 
@@ -260,7 +262,9 @@ def _conclude(
         p_value, evidence = float(judgement.p_values[index]), judgement.evidence[index]
         if options.rule == "fdr" and p_value > 0:
             p_value = float(found.tests[options.cell_test].fdr_level)
-        course = follow(weighed, described.shifts, described.size, judge.highest_step, options.alpha)
+        course = follow(
+            found.field, weighed, described.shifts, described.size, judge.highest_step, options.alpha
+        )
         steps = [*range(len(weighed.step_scores) if planes_of(found.field) else 0), -1]
         found = replace(
             found,

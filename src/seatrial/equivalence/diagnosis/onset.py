@@ -10,9 +10,9 @@ import numpy as np
 
 from seatrial.equivalence.findings import FieldFindings, FieldHistory, Floats, Onset
 from seatrial.equivalence.scan.step_shifts import StepShifts
-from seatrial.equivalence.verdict.judgement import Weighed
 from seatrial.equivalence.verdict.p_values import shares_beyond
-from seatrial.fields.ensemble import FieldSize
+from seatrial.equivalence.verdict.weighing import Weighed
+from seatrial.fields.ensemble import Field, FieldSize
 
 
 @dataclass(frozen=True)
@@ -26,9 +26,11 @@ class Course:
     suspicion: float
 
 
-def follow(weighed: Weighed, shifts: StepShifts, size: FieldSize, highest: Floats, alpha: float) -> Course:
+def follow(
+    field: Field, weighed: Weighed, shifts: StepShifts, size: FieldSize, highest: Floats, alpha: float
+) -> Course:
     """``highest`` is each labelling's score over all fields and steps. ``shifts`` end with the mean's."""
-    own, excess = weighed.field.history, shifts.excess
+    own, excess = field.history, shifts.excess
     p_values = shares_beyond(highest, weighed.step_scores)
     if own is not None and weighed.faults:
         p_values[min(fault.step for fault in weighed.faults.values()) :] = 0

@@ -23,6 +23,7 @@ from seatrial.equivalence.scan.scanner import LoadedBlock, Scan
 from seatrial.equivalence.verdict.judgement import Judge
 from seatrial.equivalence.verdict.labellings import Labellings, check_design
 from seatrial.equivalence.verdict.usable_members import with_members
+from seatrial.equivalence.verdict.weighing import weigh_field
 from seatrial.errors import InputError
 from seatrial.fields.ensemble import Ensemble
 from seatrial.intervals import wilson_interval
@@ -146,7 +147,7 @@ class _Trier:
                     scan = block.scan(draw.rows, draw.labellings, self.options)[0]
                     totals[index] = totals[index] + scan if index in totals else scan
             for index, scan in totals.items():
-                judges[index].weigh(regions, scan)
+                judges[index].take(weigh_field(regions, scan, draws[index].labellings, len(fields))[0])
                 for rule, (test, fdr) in enumerate(CELL_RULES.values()):
                     tally = scan.tallies[test]
                     rejecting[index, rule, place] = (

@@ -1,4 +1,4 @@
-"""From sums to one exact p-value. ``judgement`` shows the whole step.
+"""From sums to one exact p-value. ``weighing`` takes one field, and ``judgement`` all of them.
 
 ``labellings`` are the ways to relabel the members. ``statistics``, ``time_statistics`` and ``across_fields``
 give numbers for every labelling, out of ``shares`` of variance, and ``p_values`` ranks the true one among

@@ -51,6 +51,29 @@ class SharedScores:
     fields: tuple[str, ...]  # that it speaks against; all if empty
 
 
+@dataclass(frozen=True)
+class Contribution:
+    """What one field adds."""
+
+    gram: Floats
+    means: Floats  # (place, member): the whole field, and then its patches if it has several
+    round_off: Floats  # by place
+    varying: NDArray[np.intp]  # the places whose means differ by more than that
+
+
+def contribution_of(sums: Sums, patches: AreaSums, labellings: Labellings) -> Contribution:
+    gram = whole_gram(sums.gram)
+    if sums.cells > 1 and (signal := sums.global_signal(labellings.control)) is not None:
+        unit = unit_anomalies(signal)
+        gram += np.outer(unit, unit)
+    gram /= 1 + Shares(labellings).blur_ridge(sums.blur / sums.cells)
+    means, bounds = patches.sums, patches.totals[2]
+    if len(means) > 1:
+        means, bounds = np.vstack([means.sum(axis=0), means]), np.append(bounds.sum(), bounds)
+    ranges = np.ptp(means, axis=1)
+    return Contribution(gram, means, bounds, np.flatnonzero((bounds < ranges) & (ranges < math.inf)))
+
+
 class AcrossFields:
     """Gathers a little of each field."""
 
@@ -59,23 +82,13 @@ class AcrossFields:
         self.gram = np.zeros((labellings.members, labellings.members))
         self._means: dict[Hashable, list[_Mean]] = defaultdict(list)  # by place
 
-    def add(self, field: Field, sums: Sums, areas: AreaSums) -> None:
-        if not sums.cells:
-            return
+    def add(self, field: Field, contribution: Contribution) -> None:
         self._fields += 1
-        weight = 1 / (1 + Shares(self._labellings).blur_ridge(sums.blur / sums.cells))
-        self.gram += weight * whole_gram(sums.gram)
-        if sums.cells > 1 and (means := sums.global_signal(self._labellings.control)) is not None:
-            unit = unit_anomalies(means)
-            self.gram += weight * np.outer(unit, unit)
-        patches, bounds = areas.sums, areas.totals[2]
-        self._note(None, _Mean(field.name, patches.sum(axis=0), bounds.sum()))
-        for patch in range(len(patches) if len(patches) > 1 else 0):
-            self._note((field.columns, len(patches), patch), _Mean(field.name, patches[patch], bounds[patch]))
-
-    def _note(self, place: Hashable, mean: _Mean) -> None:
-        if mean.round_off < np.ptp(mean.members) < math.inf:
-            self._means[place].append(mean)
+        self.gram += contribution.gram
+        means, bounds = contribution.means, contribution.round_off
+        for row in contribution.varying.tolist():
+            place = (field.columns, len(means), row) if row else None
+            self._means[place].append(_Mean(field.name, means[row], bounds[row]))
 
     def scores(self) -> list[SharedScores]:
         if self._fields < 2:
