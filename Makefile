@@ -1,10 +1,12 @@
-PYTHON ?= python3
+PYTHON ?= python$(shell cat .python-version)
 BIN := .venv/bin
 INSTALLED := .venv/installed
 DEVELOPING := .venv/developing
-LOWEST := .venv-lowest
 
-.PHONY: demo test test-slow test-lowest lint bench
+# Or each command, and each that a test starts, would compile the source again.
+unexport PYTHONDONTWRITEBYTECODE
+
+.PHONY: demo test test-slow lint bench
 
 $(INSTALLED): pyproject.toml
 	$(PYTHON) -m venv .venv
@@ -15,12 +17,6 @@ $(DEVELOPING): $(INSTALLED)
 	$(BIN)/pip install --quiet --editable '.[dev]'
 	touch $@
 
-$(LOWEST)/installed: pyproject.toml .ci/lowest.py
-	$(PYTHON) -m venv --clear $(LOWEST)
-	$(PYTHON) .ci/lowest.py > $(LOWEST)/constraints.txt
-	$(LOWEST)/bin/pip install --quiet --constraint $(LOWEST)/constraints.txt --editable '.[test]'
-	touch $@
-
 demo: $(INSTALLED)
 	$(BIN)/seatrial demo
 
@@ -29,12 +25,6 @@ test: $(DEVELOPING)
 
 test-slow: $(DEVELOPING)
 	$(BIN)/pytest -m slow
-
-# Every direct dependency at its lowest declared version. Compiled code stays apart from that of .venv.
-test-lowest: export NUMBA_CACHE_DIR := $(abspath $(LOWEST))/compiled
-test-lowest: $(LOWEST)/installed
-	$(LOWEST)/bin/seatrial --help > /dev/null
-	$(LOWEST)/bin/pytest --numprocesses auto --disable-warnings -m 'not slow and not browser and not slurm' $(ARGS)
 
 lint: $(DEVELOPING)
 	$(BIN)/ruff check .

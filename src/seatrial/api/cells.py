@@ -92,7 +92,7 @@ class Rereading:
                 again = compare_ensembles(*sides, findings.options, rng, sink=sink)
             if again.fingerprint == findings.fingerprint:
                 return True
-        except (InputError, FileNotFoundError):
+        except InputError, FileNotFoundError:
             pass
         path.unlink(missing_ok=True)
         return False

@@ -8,15 +8,12 @@ from collections.abc import Callable, Collection, Iterable, Iterator
 from contextlib import contextmanager
 from functools import wraps
 from pathlib import Path
-from typing import Any, ParamSpec, TypeVar
+from typing import Any
 
 from seatrial.api.no_answer import UNFINISHED, reason_for, withdraw
 from seatrial.runtime.output import StrPath, require_writable
 from seatrial.store.result_folder import ResultFolder
 from seatrial.store.unrecorded import PAGE, RESULT
-
-Arguments = ParamSpec("Arguments")
-Answer = TypeVar("Answer")
 
 
 @contextmanager
@@ -41,7 +38,7 @@ def _paths_among(values: Iterable[Any]) -> list[StrPath]:
     return [item for item in items if isinstance(item, str | os.PathLike)]
 
 
-def writes(
+def writes[**Arguments, Answer](
     *names: str, report: bool = True
 ) -> Callable[[Callable[Arguments, Answer]], Callable[Arguments, Answer]]:
     """For a workflow that takes ``out`` and ``overwrite``, and saves these files beside its report."""

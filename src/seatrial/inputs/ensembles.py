@@ -8,7 +8,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import replace
 from itertools import islice
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, TypeAlias, Union
+from typing import TYPE_CHECKING, Any
 
 from seatrial.errors import InputError, listing
 from seatrial.fields.assembly import assemble
@@ -34,11 +34,9 @@ if TYPE_CHECKING:
     import pandas as pd
     import xarray
 
-EnsembleLike: TypeAlias = Union[
-    StrPath, Sequence[StrPath], "xarray.Dataset", "xarray.DataArray", "pd.DataFrame"
-]
+type EnsembleLike = StrPath | Sequence[StrPath] | xarray.Dataset | xarray.DataArray | pd.DataFrame
 # An input that is found, but not yet read: a baseline among the others may still set the selection.
-_Pending: TypeAlias = Callable[[Selection], Inventory]
+type _Pending = Callable[[Selection], Inventory]
 
 _FORMS = "Give a folder, a quoted glob, a file with a member dimension, a table or a baseline."
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
-from typing import Any, TypeAlias
+from typing import Any
 
 from seatrial.equivalence.yardstick import measure_harmless
 from seatrial.errors import InputError, listing
@@ -17,8 +17,8 @@ from seatrial.fields.variables.catalog import named
 from seatrial.inputs.account import refuse_crashed
 from seatrial.inputs.ensembles import EnsembleLike, open_stored
 
-Tolerance: TypeAlias = float | str | Mapping[str, float] | Sequence[float | str]
-Accepted: TypeAlias = EnsembleLike | Sequence[EnsembleLike]
+type Tolerance = float | str | Mapping[str, float] | Sequence[float | str]
+type Accepted = EnsembleLike | Sequence[EnsembleLike]
 
 _ALL = "*"
 
@@ -41,7 +41,7 @@ def parse_tolerance(tolerance: Tolerance | None) -> list[tuple[str, float]]:
 def _share(given: Any) -> float:
     try:
         share = float(given)
-    except (TypeError, ValueError):
+    except TypeError, ValueError:
         share = -1.0
     if not 0 <= share < 1:
         remedy = (
@@ -61,7 +61,9 @@ def _listed(accept: Accepted | None) -> list[Any]:
 
 def _wider(one: Allowance, other: Allowance) -> Allowance:
     steps = max(len(one.steps), len(other.steps))
-    return Allowance(max(one.mean, other.mean), tuple(map(max, one.of_planes(steps), other.of_planes(steps))))
+    return Allowance(
+        max(one.mean, other.mean), tuple(map(max, one.of_planes(steps), other.of_planes(steps), strict=True))
+    )
 
 
 def measure_accepted(control: EnsembleLike, accept: Accepted | None, selection: Selection) -> Harmless:

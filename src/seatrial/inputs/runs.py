@@ -9,7 +9,7 @@ import shlex
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -41,7 +41,7 @@ from seatrial.tables.reader import (
 )
 from seatrial.tables.status import read_statuses
 
-TableLike: TypeAlias = StrPath | pd.DataFrame | Mapping[str, Any] | Sequence[Mapping[str, Any]] | ArrayLike
+type TableLike = StrPath | pd.DataFrame | Mapping[str, Any] | Sequence[Mapping[str, Any]] | ArrayLike
 
 _log = logging.getLogger("seatrial")
 

@@ -57,9 +57,7 @@ def _apply(function: _Parcel, item: _Parcel) -> Any:
     return function.content(item.content)
 
 
-def _cluster_map(
-    client: Any, function: Callable[[Any], Any], items: Iterable[Any]
-) -> Generator[Any, None, None]:
+def _cluster_map(client: Any, function: Callable[[Any], Any], items: Iterable[Any]) -> Generator[Any]:
     try:
         client.wait_for_workers(1, timeout=_WORKER_SECONDS)
     except TimeoutError as error:

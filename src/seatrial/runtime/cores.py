@@ -8,14 +8,12 @@ from collections.abc import Callable, Generator, Iterable
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import AbstractContextManager
 from pathlib import Path
-from typing import Any, TypeVar, cast
+from typing import Any, cast
 
 from seatrial.runtime.memory import affordable_threads
 
-Item = TypeVar("Item")
-Output = TypeVar("Output")
 # A lazy, ordered ``map``: on this machine's threads, or on a cluster.
-Mapper = Callable[[Callable[[Any], Any], Iterable[Any]], Generator[Any, None, None]]
+Mapper = Callable[[Callable[[Any], Any], Iterable[Any]], Generator[Any]]
 
 THREADS_VARIABLE = "SEATRIAL_THREADS"
 # Slurm, PBS Pro, Torque, LSF and Grid Engine. Not every site binds a job to its cores.
@@ -40,9 +38,9 @@ def usable_cores() -> int:
     return min(cores, next(filter(None, map(_count, _ALLOTMENTS)), cores))
 
 
-def in_order(
+def in_order[Item, Output](
     submit: Callable[[Item], Future[Output]], items: Iterable[Item], ahead: int
-) -> Generator[Output, None, None]:
+) -> Generator[Output]:
     """Results in the order of ``items``, with at most ``ahead`` of them under way or waiting."""
     pending: deque[Future[Output]] = deque()
     try:
@@ -64,9 +62,9 @@ def one_blas_thread() -> AbstractContextManager[object]:
     return cast(AbstractContextManager[object], threadpool_limits(1))
 
 
-def thread_map(
+def thread_map[Item, Output](
     function: Callable[[Item], Output], items: Iterable[Item], threads: int | None = None
-) -> Generator[Output, None, None]:
+) -> Generator[Output]:
     """A lazy, ordered ``map`` on all usable cores, for work that releases the GIL."""
     threads = affordable_threads(threads or usable_cores())
     with one_blas_thread(), ThreadPoolExecutor(threads) as pool:

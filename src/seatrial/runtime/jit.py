@@ -6,7 +6,7 @@ import pickle
 from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
-from typing import Any, TypeVar, cast
+from typing import Any, cast
 
 import numba
 import numpy as np
@@ -18,8 +18,6 @@ from seatrial.errors import InputError
 from seatrial.runtime.caches import note_unkept
 from seatrial.runtime.fingerprint import fingerprint
 from seatrial.runtime.scratch import scratch_within
-
-Function = TypeVar("Function", bound=Callable[..., Any])
 
 _DAMAGE = (OSError, EOFError, ValueError, pickle.UnpicklingError)  # of a cache that a full disk cut short
 
@@ -56,7 +54,7 @@ class _KernelCache(FunctionCache):
             Path(self._cache_file._index_path).unlink()
 
 
-def kernel(function: Function, *, any_order: bool = False) -> Function:
+def kernel[Function: Callable[..., Any]](function: Function, *, any_order: bool = False) -> Function:
     """Compile on first use, keep the machine code on disk, and release the GIL.
 
     ``any_order`` lets the compiler add up a sum in vectors.

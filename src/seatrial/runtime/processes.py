@@ -19,13 +19,10 @@ from collections import deque
 from collections.abc import Callable, Generator, Iterable, Sequence
 from contextlib import ExitStack, suppress
 from multiprocessing.connection import Connection, wait
-from typing import Any, TypeVar
+from typing import Any
 
 from seatrial.errors import InputError
 from seatrial.runtime.cores import THREADS_VARIABLE, one_blas_thread, thread_map, usable_cores
-
-Item = TypeVar("Item")
-Output = TypeVar("Output")
 
 _QUEUED = 2  # tasks a worker, so that it need not wait for the next
 _AHEAD = 4  # results a worker that may wait for an earlier one
@@ -90,9 +87,9 @@ class _Workers(ExitStack):
         return {self.tasks[pipe].popleft(): answer for pipe, answer in answers}
 
 
-def _forked_map(
+def _forked_map[Item, Output](
     function: Callable[[Item], Output], items: Sequence[Item], count: int
-) -> Generator[Output, None, None]:
+) -> Generator[Output]:
     with _Workers() as workers:
         workers.start(count, function, items)
         if not workers.tasks:
@@ -113,9 +110,9 @@ def _forked_map(
             yield answer[0] if (answer := done.pop(index)) else function(item)
 
 
-def process_map(
+def process_map[Item, Output](
     function: Callable[[Item], Output], items: Iterable[Item], *, alone_for: float = 0.0
-) -> Generator[Output, None, None]:
+) -> Generator[Output]:
     """A lazy, ordered ``map`` on all usable cores. Only the results are pickled.
 
     For the first ``alone_for`` seconds this process works by itself: short work then needs no others, and

@@ -262,7 +262,7 @@ class Evaluation:
     def _number(self, cell: Any) -> float:
         try:
             return np.nan if _is_empty(cell) else float(cell)
-        except (TypeError, ValueError):
+        except TypeError, ValueError:
             remedy = "Compare words with ==, != or contains."
             raise self.expression.error(f"needs numbers, but meets {cell!r}", remedy) from None
 

@@ -4,12 +4,10 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 from dataclasses import fields
-from typing import Any, Generic, TypeVar
-
-Stored = TypeVar("Stored")
+from typing import Any
 
 
-class StoredNames(Generic[Stored]):
+class StoredNames[Stored]:
     """Each keyword is a field of the dataclass ``kind``, and its string is that field's key in the file.
 
     The keyword follows a renaming in the code. The string belongs to the format, and never changes.

@@ -43,7 +43,7 @@ def record_text(paths: Iterable[Path]) -> str:
 def _recorded(folder: Path) -> dict[str, str]:
     try:
         return dict(json.loads((folder / RECORD).read_bytes())["files"])
-    except (OSError, ValueError, LookupError, TypeError):
+    except OSError, ValueError, LookupError, TypeError:
         return {}
 
 

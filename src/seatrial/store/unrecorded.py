@@ -63,7 +63,7 @@ def bears_our_mark(path: Path, name: str | None = None) -> bool:
 def _result(folder: Path) -> tuple[str | None, dict[str, Any]]:
     try:
         content = dict(json.loads((folder / RESULT).read_bytes()))
-    except (OSError, ValueError, TypeError):
+    except OSError, ValueError, TypeError:
         return None, {}
     return next((kind for kind, keys in _KEYS.items() if content.keys() >= set(keys.split())), None), content
 
@@ -95,7 +95,7 @@ def _holds(table: Path, records: Sequence[Mapping[str, Any]]) -> bool:
         return False
     rows = list(csv.reader(table.read_text("utf-8", "replace").splitlines()))[1:]
     return len(rows) == len(records) and all(
-        len(row) == len(record) and all(map(_is_cell, row, record.values()))
+        len(row) == len(record) and all(map(_is_cell, row, record.values(), strict=True))
         for row, record in zip(rows, records, strict=True)
     )
 

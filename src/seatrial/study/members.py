@@ -109,5 +109,5 @@ def is_perturbed_copy(path: Path, source: Path, amplitude: float) -> bool:
             for name in original.variables
             for before, after in zip(_parts(original, name), _parts(copy, name), strict=True)
         )
-    except (InputError, ValueError):
+    except InputError, ValueError:
         return False

@@ -132,7 +132,6 @@ def kept_by_xarray(variable):
 
 
 def assert_same_values(container, name, variable, where=...):
-    pytest.importorskip("netCDF4", minversion="1.7.6")  # earlier ones mask integers' default fills otherwise
     variable.set_auto_maskandscale(True)
     with warnings.catch_warnings(action="ignore"):
         expected = np.ma.filled(np.ma.asarray(variable[...]).astype(float), np.nan)

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -25,10 +25,8 @@ from seatrial.equivalence.verdict.labellings import Labellings
 from seatrial.fields.ensemble import Ensemble, Field
 from seatrial.fields.reading.records import time_mean
 
-Addable = TypeVar("Addable", MemberChecks, ViewSums)
 
-
-def _added(one: Addable | None, other: Addable | None) -> Addable | None:
+def _added[Addable: (MemberChecks, ViewSums)](one: Addable | None, other: Addable | None) -> Addable | None:
     return None if one is None or other is None else one + other
 
 

@@ -119,7 +119,7 @@ def score_field(statistics: Statistics, labellings: int) -> FieldScores:
         return FieldScores(np.full(labellings, -np.inf), "")
     scores = rank_scores(np.array(list(statistics.values())))
     scores[[name in OF_SPREAD for name in statistics]] -= _SPREAD_HANDICAP
-    return best_of(list(map(FieldScores, scores, statistics)))
+    return best_of(list(map(FieldScores, scores, statistics, strict=True)))
 
 
 def shares_beyond(scores: Floats, observed: Floats) -> Floats:

@@ -6,7 +6,7 @@ import re
 from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterable, Sequence
 from dataclasses import dataclass, replace
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 
@@ -22,8 +22,6 @@ from seatrial.fields.time.stamps import dated_by_names, file_timeline
 from seatrial.fields.time.timeline import Timeline
 from seatrial.fields.variables.catalog import member_dim, named
 
-Item = TypeVar("Item")
-
 
 @dataclass(frozen=True, eq=False)
 class Header:
@@ -38,7 +36,7 @@ class Header:
         return self.line.container
 
 
-def grouped(items: Iterable[Item], key: Callable[[Item], Hashable]) -> list[list[Item]]:
+def grouped[Item](items: Iterable[Item], key: Callable[[Item], Hashable]) -> list[list[Item]]:
     groups = defaultdict(list)
     for item in items:
         groups[key(item)].append(item)

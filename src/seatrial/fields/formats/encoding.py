@@ -181,5 +181,5 @@ def _numbers(attribute: Any) -> list[float]:
     given = np.ravel([] if attribute is None else attribute)
     try:
         return (given if given.dtype.kind in "iu" else given.astype(np.float64)).tolist()
-    except (TypeError, ValueError):  # text such as "none"
+    except TypeError, ValueError:  # text such as "none"
         return []

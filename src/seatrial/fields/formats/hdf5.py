@@ -139,7 +139,7 @@ def chunk_map(path: Path, stamp: int, variable: Variable) -> ChunkMap | None:
             if filters and (places[..., 1] == math.prod(chunks) * variable.dtype.itemsize).any():
                 return None  # a writer may leave the chunks at the edges unfiltered
             return ChunkMap(path, stamp, shape, chunks, variable.dtype, len(filters), places)
-        except (KeyError, OSError, RuntimeError):
+        except KeyError, OSError, RuntimeError:
             return None
         finally:
             file.close()

@@ -71,7 +71,7 @@ def _dims(name: str, dataset: h5py.Dataset) -> Iterator[str]:
 def _describe(name: str, dataset: h5py.Dataset) -> Variable:
     try:
         dtype = np.dtype(object) if dataset.shape is None else plain_dtype(dataset.dtype)
-    except (TypeError, ValueError):  # a type that NumPy has no equal of
+    except TypeError, ValueError:  # a type that NumPy has no equal of
         dtype = np.dtype(object)
     extra = dtype.shape  # of an array type
     dims = (*_dims(name, dataset), *(f"{name}_dim{axis}" for axis in range(len(extra))))

@@ -45,7 +45,7 @@ def named_limits(text: str, calendar: str) -> tuple[float, float] | None:
         return float(ends[0] or "-inf"), float(np.nextafter(float(ends[1] or "inf"), np.inf))
     try:
         return _date_limit(ends[0], calendar, False), _date_limit(ends[1], calendar, True)
-    except (ValueError, OverflowError):
+    except ValueError, OverflowError:
         return None
 
 

@@ -83,7 +83,7 @@ def _from_numbers(line: Timeline, axis: Variable) -> Timeline:
     if calendar:
         try:
             reference, values = reference_date(calendar, units), decode_times(calendar, units, values)
-        except (ValueError, OverflowError):
+        except ValueError, OverflowError:
             calendar = ""
         else:
             resolution *= 0.0 if reference is None else unit_seconds(units) or 366 * DAY

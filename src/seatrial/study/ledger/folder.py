@@ -172,7 +172,7 @@ def is_study_folder(path: object) -> bool:
     try:
         with Path(path, MANIFEST).open("rb") as manifest:  # type: ignore[arg-type]
             return f'"format": "{FORMAT}"'.encode() in manifest.read()
-    except (OSError, TypeError, ValueError):
+    except OSError, TypeError, ValueError:
         return False
 
 

@@ -117,7 +117,7 @@ class Ledger:
     def _load(self, path: Path) -> Any:
         try:
             return json.loads(path.read_bytes())
-        except (FileNotFoundError, ValueError):
+        except FileNotFoundError, ValueError:
             remedy = "Restore it from a backup, or run the study into a new folder."
             raise InputError("this file of the study folder is missing or damaged", remedy, path) from None
 

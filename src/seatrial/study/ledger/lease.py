@@ -76,7 +76,7 @@ _NAMES = StoredNames(
 def read_lease(folder: Path) -> Lease | None:
     try:
         record = json.loads((folder / LEASE).read_bytes())
-    except (FileNotFoundError, NotADirectoryError, ValueError):
+    except FileNotFoundError, NotADirectoryError, ValueError:
         return None
     return _NAMES.build(record | {"outcome": record["outcome"] and OUTCOME.build(record["outcome"])})
 

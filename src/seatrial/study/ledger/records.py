@@ -175,12 +175,12 @@ def encode(record: Order | Outcome) -> bytes:
 def read_order(path: Path) -> Order | None:
     try:
         return ORDER.build(json.loads(path.read_bytes()))
-    except (FileNotFoundError, ValueError):  # a power cut can leave an empty file
+    except FileNotFoundError, ValueError:  # a power cut can leave an empty file
         return None
 
 
 def read_outcome(path: Path) -> Outcome | None:
     try:
         return OUTCOME.build(json.loads(path.read_bytes()))
-    except (FileNotFoundError, ValueError):
+    except FileNotFoundError, ValueError:
         return None

@@ -10,7 +10,7 @@ from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 from pydantic import ValidationError
 
@@ -22,8 +22,6 @@ from seatrial.space.rules import Rules
 from seatrial.study.spec.constraints import check_rules, study_rules
 from seatrial.study.spec.schema import ParametersFile, ParameterTable, RunTable, StudyFile, TomlTable
 from seatrial.study.spec.seeds import as_seed
-
-Checked = TypeVar("Checked", bound=TomlTable)
 
 RESERVED_COLUMNS = ("run", "study", "variant", "status", "reason")
 MAX_FILE_BYTES = 5_000_000
@@ -125,7 +123,9 @@ def read_toml(path: StrPath) -> dict[str, Any]:
         raise InputError(f"this is not valid TOML: {error} in {line!a:.100}", remedy, path) from None
 
 
-def checked(schema: type[Checked], given: dict[str, Any], path: StrPath | None) -> Checked:
+def checked[Checked: TomlTable](
+    schema: type[Checked], given: dict[str, Any], path: StrPath | None
+) -> Checked:
     try:
         return schema.model_validate(given)
     except ValidationError as errors:

@@ -104,7 +104,7 @@ def _is_finite(value: Any) -> bool:
         return find_blow_up(from_xarray(value, "the returned value")) is None
     try:
         return bool(np.ma.filled(np.isfinite(value).all(), True))
-    except (TypeError, ValueError):  # not numbers
+    except TypeError, ValueError:  # not numbers
         return True
 
 

@@ -19,7 +19,7 @@ def read_metrics(folder: Path, metrics: Mapping[str, Mapping[str, Any]]) -> dict
     for name, metric in metrics.items():
         try:
             value = _read(folder, metric)
-        except (OSError, ValueError, LookupError, TypeError, RuntimeError, OverflowError):
+        except OSError, ValueError, LookupError, TypeError, RuntimeError, OverflowError:
             value = math.nan
         found[name] = value if math.isfinite(value) else None
     return found

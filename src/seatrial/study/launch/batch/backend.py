@@ -12,7 +12,6 @@ import time
 from collections.abc import Callable, Collection
 from dataclasses import replace
 from pathlib import Path
-from typing import Generic, TypeVar
 
 from seatrial.errors import InputError
 from seatrial.runtime.output import replace_file
@@ -26,7 +25,6 @@ from seatrial.study.spec.schema import RunTable
 
 log = logging.getLogger("seatrial")
 
-Answer = TypeVar("Answer")
 
 _QUEUES: dict[str, type[Queue]] = {"slurm": Slurm, "pbs": Pbs}
 _SHORTEST_POLL, _LONGEST_POLL = 1.0, 60.0  # seconds between questions to the queue, and between refusals
@@ -43,7 +41,7 @@ _PASSING = re.compile(
 _PASSING_SECONDS, _UNEXPECTED_SECONDS = 86400, 60
 
 
-class _Errand(Generic[Answer]):
+class _Errand[Answer]:
     """A command that runs in the background. A queue can take minutes, and neither runs nor Ctrl-C wait."""
 
     def __init__(self, work: Callable[[], Answer]) -> None:
@@ -86,7 +84,7 @@ class BatchBackend:
         self._has_submitted = False
         self._complaints: set[str] = set()
 
-    def _await(self, work: Callable[[], Answer]) -> Answer:
+    def _await[Answer](self, work: Callable[[], Answer]) -> Answer:
         errand = _Errand(work)
         while not errand.done.is_set():
             errand.done.wait(1)

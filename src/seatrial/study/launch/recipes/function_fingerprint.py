@@ -167,7 +167,7 @@ def _users_sources(package: str) -> list[Path]:
     """Found without importing it."""
     try:
         spec = importlib.util.find_spec(package)
-    except (ImportError, ValueError):
+    except ImportError, ValueError:
         return []
     if spec is None:
         return []
