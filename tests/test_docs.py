@@ -1,4 +1,4 @@
-"""Every example in the manual runs, and every link in it leads somewhere."""
+"""Every example in the manual runs and prints what the manual shows, and every link leads somewhere."""
 
 import os
 import re
@@ -12,23 +12,52 @@ import pytest
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
 BLOCK = re.compile(r'^```(\w+)(?: title="(.+?)")?\n(.*?)^```', re.MULTILINE | re.DOTALL)
+COMMAND = re.compile(r"^\$ (.*)\n((?:(?!\$ ).*\n)*)", re.MULTILINE)  # and the output that is shown
 DEMO = "seatrial demo --out demo"
 
 
 def shell(command, folder):
     path = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
-    done = subprocess.run(
-        command, shell=True, cwd=folder, env={**os.environ, "PATH": path}, capture_output=True, text=True
-    )
+    environment = {**os.environ, "PATH": path, "COLUMNS": "100"}
+    done = subprocess.run(command, shell=True, cwd=folder, env=environment, capture_output=True, text=True)
     expected = re.search(r"# exit (\d)$", command)
     assert done.returncode == (int(expected[1]) if expected else 0), f"{command}\n{done.stdout}{done.stderr}"
+    return done.stdout or done.stderr
+
+
+def shows(shown, printed):
+    """Whether this is all that was printed, but for white space, and for what `...` leaves out."""
+    parts = (re.escape(" ".join(part.split())) for part in shown.split("..."))
+    return re.fullmatch(".*?".join(parts), " ".join(printed.split())) is not None
+
+
+@pytest.mark.parametrize(
+    ("shown", "is_true"),
+    [
+        ("PASS (p = 0.31)\nssh 0.52", True),
+        ("PASS (p = ...)\n...", True),
+        ("... ssh 0.52", True),
+        ("PASS (p = 0.32) ...", False),
+        ("PASS (p = 0.31)", False),
+        ("ssh ... PASS ...", False),
+    ],
+)
+def test_shown_output_is_held_to_the_printed(shown, is_true):
+    assert shows(shown, "PASS (p = 0.31)\n\n  ssh    0.52\n") == is_true
 
 
 @pytest.fixture(scope="module")
 def demo(tmp_path_factory):
     folder = tmp_path_factory.mktemp("manual")
-    shell(DEMO, folder)
-    return folder / "demo"
+    return folder / "demo", shell(DEMO, folder)
+
+
+def output_of(command, folder, request):
+    if command != DEMO:
+        return shell(command, folder)
+    made, printed = request.getfixturevalue("demo")
+    shutil.copytree(made, folder / "demo")
+    return printed
 
 
 @pytest.mark.slow
@@ -37,7 +66,7 @@ def demo(tmp_path_factory):
     [page for page in PAGES if re.search("```(console|python)", page.read_text())],
     ids=lambda p: p.name,
 )
-def test_examples_run(page, demo, tmp_path):
+def test_examples_run(page, tmp_path, request):
     script = ""
     for language, title, text in BLOCK.findall(page.read_text()):
         if title:
@@ -45,8 +74,9 @@ def test_examples_run(page, demo, tmp_path):
         elif language == "python":
             script += text
         elif language == "console":
-            for command in re.findall(r"^\$ (.*)", text, re.MULTILINE):
-                shutil.copytree(demo, tmp_path / "demo") if command == DEMO else shell(command, tmp_path)
+            for command, shown in COMMAND.findall(text):
+                printed = output_of(command, tmp_path, request)
+                assert not shown.strip() or shows(shown, printed), f"{command} prints:\n{printed}"
     (tmp_path / "examples.py").write_text(script)
     shell("python examples.py", tmp_path)
 
