@@ -46,19 +46,22 @@ class SupportVectorMachine:
 def fit_svm(gram: Floats, failed: Flags, rows: Indices, penalty: float) -> SupportVectorMachine:
     if failed[rows].all() or not failed[rows].any():
         return SupportVectorMachine(rows[:0], np.zeros(0), 1.0 if failed[rows].any() else -1.0)
-    coefficients, offset = _solve(gram, rows.astype(np.uint32), failed[rows], float(penalty))
+    coefficients, scratch = np.zeros(len(rows)), np.empty((3, len(rows)))
+    offset = _solve(gram, rows.astype(np.uint32), failed[rows], float(penalty), scratch, coefficients)
     used = coefficients != 0
     return SupportVectorMachine(rows[used], coefficients[used], offset)
 
 
 @kernel
-def _solve(gram: Floats, rows: np.ndarray, failed: Flags, penalty: float) -> tuple[Floats, float]:
+def _solve(
+    gram: Floats, rows: np.ndarray, failed: Flags, penalty: float, scratch: Floats, coefficient: Floats
+) -> float:
     """Sequential minimal optimisation with second-order pair selection (Fan, Chen and Lin 2005).
 
     The unknowns are the signed coefficients y·alpha, and ``residual`` is y less the kernel sum.
     """
     size = len(rows)
-    coefficient, upper, residual, diagonal = np.zeros(size), np.zeros(size), np.zeros(size), np.zeros(size)
+    upper, residual, diagonal = scratch[0], scratch[1], scratch[2]
     for at in range(size):
         upper[at] = penalty if failed[at] else 0.0
         residual[at] = 1.0 if failed[at] else -1.0
@@ -87,4 +90,4 @@ def _solve(gram: Floats, rows: np.ndarray, failed: Flags, penalty: float) -> tup
         down_row = gram[rows[down]]
         for at in range(size):
             residual[at] -= step * (up_row[rows[at]] - down_row[rows[at]])
-    return coefficient, (highest + lowest) / 2
+    return (highest + lowest) / 2
