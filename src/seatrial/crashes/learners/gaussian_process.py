@@ -12,6 +12,7 @@ from seatrial.crashes.arrays import Flags, Floats, base_log_odds
 from seatrial.crashes.learners.kernel_matrices import gaussian_kernel
 from seatrial.crashes.learners.logistic import INTERCEPT_PRECISION, fit_logistic, with_intercept
 from seatrial.crashes.learners.sampling import balanced_sample
+from seatrial.runtime.jit import kernel
 
 # Learning the kernel takes the cube of its runs, so it gets a quarter of them, within these limits.
 _KERNEL_RUNS = (300, 600)
@@ -66,7 +67,8 @@ def _learn_kernel(x: Floats, failed: Flags) -> tuple[Floats, float]:
     latent = np.full(len(x), base_log_odds(failed))
     for step in range(_STEPS):
         scaled = x * np.exp(logs[:-1])
-        covariance = np.exp(logs[-1]) * gaussian_kernel(scaled, scaled)
+        covariance = gaussian_kernel(scaled, scaled)
+        covariance *= np.exp(logs[-1])
         latent, slope = evidence_slope(covariance, failed, latent, newton_steps=1 if step else 4)
         slope *= covariance
         gradient = np.append(
@@ -87,19 +89,44 @@ def evidence_slope(
 
     Rasmussen and Williams (2006), algorithms 3.1 and 5.1.
     """
-    prior = covariance + _LEVEL_VARIANCE
+    prior, lower = covariance + _LEVEL_VARIANCE, np.empty(covariance.shape, order="F")
     for _ in range(newton_steps):
         p = expit(np.clip(latent, -_SUREST, _SUREST))
         root = np.sqrt(p * (1 - p))
-        factor = np.linalg.cholesky(np.eye(len(p)) + root[:, None] * prior * root).T
+        _identity_plus_scaled(prior, root, lower.T)
+        factor = np.asfortranarray(lapack.dpotrf(lower, lower=1, overwrite_a=1)[0].T)
         pull = root**2 * latent + failed - p
         dual = pull - root * cho_solve((factor, False), root * (prior @ pull), check_finite=False)
         latent = prior @ dual
-    inverse = lapack.dpotri(factor)[0]
-    inverse += np.triu(inverse, 1).T
+    inverse = lapack.dpotri(factor, overwrite_c=1)[0]
     # How the mode's own movement changes the log determinant.
     through_mode = -0.5 * (1 - inverse.diagonal()) * (1 - 2 * p)
-    inverse *= root[:, None] * root
+    _scale_and_mirror(inverse.T, root)
     through_mode -= inverse @ (prior @ through_mode)
-    one_sided = np.outer(dual / 4 + through_mode / 2, dual)
-    return latent, one_sided + one_sided.T - inverse / 2
+    _turn_into_slope(inverse.T, dual / 4 + through_mode / 2, dual)
+    return latent, inverse.T
+
+
+# In NumPy, the temporary matrices of these three took longer than the factorisation.
+@kernel
+def _identity_plus_scaled(matrix: Floats, scale: Floats, result: Floats) -> None:
+    """The lower triangle of I + diag(scale) matrix diag(scale), transposed as LAPACK likes it."""
+    for column in range(len(scale)):
+        for row in range(column, len(scale)):
+            result[column, row] = scale[row] * matrix[row, column] * scale[column]
+        result[column, column] += 1
+
+
+@kernel
+def _scale_and_mirror(lower: Floats, scale: Floats) -> None:
+    for row in range(len(scale)):
+        for column in range(row + 1):
+            lower[row, column] = lower[column, row] = lower[row, column] * (scale[row] * scale[column])
+
+
+@kernel
+def _turn_into_slope(inverse: Floats, left: Floats, right: Floats) -> None:
+    for row in range(len(left)):
+        for column in range(len(left)):
+            both = left[row] * right[column] + left[column] * right[row]
+            inverse[row, column] = both - inverse[row, column] / 2
