@@ -2,6 +2,13 @@ import json
 import os
 import subprocess
 import sys
+from typing import NamedTuple
+
+import numba
+import numpy as np
+import pytest
+
+from seatrial.runtime.jit import kernel
 
 SOURCES = {
     "__init__": "",
@@ -15,6 +22,7 @@ def scaled(x):
     return FACTOR * x + 1
 """,
     "caller": """
+import sys
 import numpy as np
 from seatrial.runtime.jit import kept_table, kernel
 from toy import numbers
@@ -30,7 +38,7 @@ def build():
 
 def report():
     table = kept_table("toy", build, outer)
-    print([outer(10), int(table[0]), len(outer.stats.cache_misses)])
+    print([outer(10), int(table[0]), int('numba' in sys.modules)])
 """,
 }
 
@@ -59,12 +67,12 @@ def test_kept_code_and_tables_follow_edits_in_other_files_and_only_those_that_ma
 
 EVERY_KERNEL = """
 import importlib, pkgutil, seatrial
-from numba.extending import is_jitted
+from seatrial.runtime.jit import Kernel
 from seatrial.runtime.fingerprint import fingerprint
 for found in pkgutil.walk_packages(seatrial.__path__, "seatrial."):
     if "import kernel" in found.module_finder.find_spec(found.name).loader.get_source(found.name):
-        kernels = filter(is_jitted, vars(importlib.import_module(found.name)).values())
-        print(*map(fingerprint, kernels))
+        values = vars(importlib.import_module(found.name)).values()
+        print(*(fingerprint(one) for one in values if isinstance(one, Kernel)))
 """
 
 
@@ -87,3 +95,59 @@ def test_an_intrinsic_and_its_constants_are_part_of_a_kernel(monkeypatch):
     before = fingerprint(fetching.fetch)
     monkeypatch.setattr(lanes, "PIECE", lanes.PIECE // 2)
     assert fingerprint(fetching.fetch) != before
+
+
+class Line(NamedTuple):
+    slope: float
+    offsets: np.ndarray
+
+
+@kernel
+def _apply(values, line, negate, out):
+    largest = -np.inf
+    for row in range(values.shape[0]):
+        for c in range(values.shape[1]):
+            out[row, c] = (-1 if negate else 1) * line.slope * values[row, c] + line.offsets[c]
+            largest = max(largest, out[row, c])
+    return values.size, largest
+
+
+@pytest.mark.parametrize("dtype", ["f4", "f8", "i2"])
+@pytest.mark.parametrize(
+    "view", [np.asarray, np.transpose, lambda a: a[::-2, 1:], lambda a: np.broadcast_to(a[0], (2, 4))]
+)
+def test_a_kernel_sees_arrays_numbers_and_tuples_as_numpy_does(dtype, view):
+    values = view(np.arange(20, dtype=dtype).reshape(5, 4))
+    line, out = Line(np.float32(1.5), np.arange(values.shape[1])), np.empty(values.shape)
+    expected = line.offsets - 1.5 * values
+    assert _apply(values, line, np.True_, out) == (values.size, expected.max())
+    np.testing.assert_array_equal(out, expected)
+
+
+def test_what_a_kernel_cannot_do_is_an_error_and_leaves_numba_as_it_was():
+    @kernel
+    def positive(x):
+        if x < 0:
+            raise ValueError
+        return max(x, 1)
+
+    assert positive(3) == 3
+    with pytest.raises(RuntimeError, match="positive"):
+        positive(-3)
+    with pytest.raises(TypeError, match="str"):
+        positive("3")
+    with pytest.raises(TypeError, match="Numba's runtime"):
+        kernel(lambda: np.random.random())()  # noqa: NPY002
+    with pytest.raises(Exception, match="NRT"):
+        kernel(lambda size: np.ones(size)[0])(3)
+    assert numba.njit(lambda x: np.ones(max(x, 1)).sum())(3) == 3
+
+
+def test_processes_that_compile_at_once_leave_a_sound_cache(tmp_path):
+    (tmp_path / "toy").mkdir()
+    for name, source in SOURCES.items():
+        (tmp_path / "toy" / f"{name}.py").write_text(source)
+    command = [sys.executable, "-B", "-c", "import toy.caller; toy.caller.report()"]
+    started = [subprocess.Popen(command, cwd=tmp_path, stdout=subprocess.PIPE, text=True) for _ in range(3)]
+    assert all("[121, 121," in process.communicate()[0] for process in started)
+    assert subprocess.check_output(command, cwd=tmp_path, text=True) == "[121, 121, 0]\n"

@@ -77,13 +77,12 @@ def test_a_full_or_truncated_cache_stops_nothing(tmp_path):
         return done.stdout.split(), done.stderr.count("the disk is full")
 
     assert run() == (["20", "999"], 0)
-    for pattern in ("*.nbc", "*.n[bp][iy]"):
-        for path in Path("cache").rglob(pattern):
-            os.truncate(path, 50)
-        assert run() == (["20", "999"], 0)
-    # Room for the new index and not for the new code, whose file still holds the old.
+    for path in Path("cache").rglob("*.kept"):
+        os.truncate(path, 50)
+    assert run() == (["20", "999"], 0)
+    # No room for the new code, whose file still holds the old.
     Path("toy.py").write_text(TOY.replace("2 * x", "3 * x").replace("1000", "2000"))
-    assert run(limit=4000) == (["30", "1999"], 1)
+    assert run(limit=200) == (["30", "1999"], 1)
     assert run() == (["30", "1999"], 0)
 
 

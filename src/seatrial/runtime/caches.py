@@ -2,10 +2,17 @@
 
 from __future__ import annotations
 
+import hashlib
 import logging
+import os
+import sys
 import threading
+from collections.abc import Callable
+from contextlib import suppress
 from pathlib import Path
 
+from seatrial.errors import InputError
+from seatrial.runtime.scratch import scratch_within
 from seatrial.runtime.shortage import no_room
 
 _first = threading.Lock()  # taken for good by the first note
@@ -17,6 +24,48 @@ def note_unkept(folder: str | Path, error: BaseException, setting: str = "NUMBA_
             f"{folder}: the cache cannot be kept: {no_room(error) or error}. "
             f"That only slows each start. Free some space, or point {setting} to another folder."
         )
+
+
+def hash_of(content: bytes) -> str:
+    return hashlib.sha256(content).hexdigest()[:16]
+
+
+def _folders(source: Path) -> list[Path]:
+    """Where Numba would keep what is made from ``source``, the best place first."""
+    own = f"{source.parent.name}_{hash_of(os.fsencode(source.parent))}"
+    if chosen := os.environ.get("NUMBA_CACHE_DIR"):
+        return [Path(chosen, own)]
+    usual = "~/Library/Caches" if sys.platform == "darwin" else os.environ.get("XDG_CACHE_HOME") or "~/.cache"
+    return [source.parent / "__pycache__", Path(os.path.expanduser(usual), "numba", own)]  # noqa: PTH111
+
+
+def _is_writable(folder: Path) -> bool:
+    with suppress(OSError):
+        folder.mkdir(parents=True, exist_ok=True)
+    return os.access(folder, os.W_OK)
+
+
+def kept_bytes(source: Path, name: str, version: str, build: Callable[[], bytes]) -> bytes:
+    """``build()``, kept on disk until its ``version`` changes.
+
+    A file is swapped in whole and bears a checksum, so any number of processes may build it at once.
+    """
+    folders, name = _folders(source), f"{source.stem}.{name}.kept"
+    for folder in folders:
+        with suppress(OSError):
+            checksum, _, content = (folder / name).read_bytes().partition(b"\n")
+            if checksum == hash_of(version.encode() + content).encode():
+                return content
+    content = build()
+    # Where neither the installation nor the home folder is writable, every process builds it.
+    if writable := next(filter(_is_writable, folders), None):
+        try:
+            with scratch_within(writable) as scratch:
+                (scratch / name).write_bytes(hash_of(version.encode() + content).encode() + b"\n" + content)
+                (scratch / name).replace(writable / name)
+        except (OSError, InputError) as error:
+            note_unkept(writable, error)
+    return content
 
 
 def as_our_note(record: logging.LogRecord) -> bool:

@@ -1,84 +1,153 @@
-"""Compiled loops, and tables that are kept on disk beside their machine code."""
+"""Compiled loops that start at once. Numba makes their machine code, and is not needed to run it."""
 
 from __future__ import annotations
 
-import pickle
-from collections.abc import Callable
-from contextlib import suppress
+import ctypes
+import io
+import struct
+import threading
+from collections.abc import Callable, Hashable
+from functools import cache, update_wrapper
+from importlib.util import find_spec
 from pathlib import Path
 from typing import Any, cast
 
-import numba
 import numpy as np
-from numba.core.caching import FunctionCache
-from numba.core.runtime import rtsys
 from numpy.typing import NDArray
 
-from seatrial.errors import InputError
-from seatrial.runtime.caches import note_unkept
+from seatrial.runtime.caches import hash_of, kept_bytes
 from seatrial.runtime.fingerprint import fingerprint
-from seatrial.runtime.scratch import scratch_within
 
-_DAMAGE = (OSError, EOFError, ValueError, pickle.UnpicklingError)  # of a cache that a full disk cut short
+_COMPILER = "seatrial.runtime.compiler"
+_LAYOUT_FLAGS = 0x501  # NumPy's C_CONTIGUOUS, ALIGNED and WRITEABLE
+_NUMBERS: dict[type, type] = {int: int, float: float, bool: bool, np.bool_: bool}
+_C_TYPES: dict[Any, Any] = {int: ctypes.c_int64, float: ctypes.c_double, bool: ctypes.c_int64}
+_one_at_a_time = threading.Lock()
 
 
-class _KernelCache(FunctionCache):
-    """Numba's cache, through its private parts: pyproject.toml caps Numba at the versions tested."""
+def _kinds(values: tuple[Any, ...], leaves: list[Any]) -> tuple[Hashable, ...]:
+    """What machine code must know of each value. The arrays and numbers in them are added to ``leaves``."""
+    kinds: list[Hashable] = []
+    for value in values:
+        if isinstance(value, np.ndarray):
+            kinds.append((np.ndarray, value.dtype, value.ndim, value.flags.num & _LAYOUT_FLAGS))
+            leaves.append(value)
+        elif isinstance(value, tuple):
+            kinds.append((type(value), *_kinds(value, leaves)))
+        else:
+            kind = _NUMBERS.get(type(value)) or _number_kind(value)
+            kinds.append(kind)
+            leaves.append(kind(value))
+    return tuple(kinds)
 
-    def __init__(self, compiled: Any) -> None:
-        super().__init__(compiled.py_func)
-        self._compiled = compiled
 
-    def _index_key(self, sig: Any, codegen: Any) -> Any:
-        # Numba watches only the kernel's own file, but compiles in callees and constants from others.
-        return (*super()._index_key(sig, codegen), fingerprint(self._compiled))
+def _number_kind(value: Any) -> type:
+    if not isinstance(value, np.integer | np.floating):
+        raise TypeError(f"a kernel takes arrays, numbers and tuples, not {type(value).__name__}")
+    return int if isinstance(value, np.integer) else float
 
-    def load_overload(self, sig: Any, target_context: Any) -> Any:
-        # Numba's own first imports its whole compiler, which takes longer than a small comparison.
-        rtsys.initialize(target_context)
-        try:
-            return self._load_overload(sig, target_context)
-        except _DAMAGE:
-            self._forget()
+
+@cache
+def _machine() -> tuple[Any, str]:
+    """LLVM's linker, and all but a kernel's own source that its machine code depends on."""
+    import llvmlite
+    from llvmlite import binding
+
+    binding.initialize_native_target()
+    binding.initialize_native_asmprinter()
+    target = binding.Target.from_triple(binding.get_process_triple()).create_target_machine(jit=True)
+    linker = binding.create_mcjit_compiler(binding.parse_assembly(""), target)
+    try:
+        features = binding.get_host_cpu_features().flatten()
+    except RuntimeError:
+        features = ""
+    compiler: Any = find_spec(_COMPILER)
+    source = compiler.loader.get_data(compiler.origin)
+    return linker, f"{llvmlite.__version__} {binding.get_host_cpu_name()} {features} {hash_of(source)}"
+
+
+class Kernel:
+    """Numbers are passed as int64, float64 or bool. Each kind of arguments is compiled on first use."""
+
+    def __init__(self, function: Callable[..., Any], any_order: bool) -> None:
+        update_wrapper(self, function)
+        self.function, self.targetoptions = function, {"fastmath": {"reassoc"} if any_order else set()}
+        self._loaded: dict[Hashable, tuple[Any, struct.Struct]] = {}
+
+    def __call__(self, *arguments: Any) -> Any:
+        leaves: list[Any] = []
+        kinds = _kinds(arguments, leaves)
+        entry, layout = self._loaded.get(kinds) or self._load(kinds, arguments, leaves)
+        result = ctypes.create_string_buffer(layout.size) if layout.size else None
+        if entry(result, *leaves):
+            raise RuntimeError(f"the compiled loop {self.function.__name__} failed")
+        if result is None:
             return None
+        numbers = layout.unpack(result)
+        return numbers if len(numbers) > 1 else numbers[0]
 
-    def save_overload(self, sig: Any, data: Any) -> None:
-        try:
-            self._save_overload(sig, data)
-        except _DAMAGE as error:
-            self._forget()  # the index is written first, and may now point to the code of an older source
-            note_unkept(self.cache_path, error)
+    def _load(self, kinds: Hashable, arguments: tuple[Any, ...], leaves: list[Any]) -> Any:
+        def build() -> bytes:
+            from seatrial.runtime.compiler import machine_code
 
-    def _forget(self) -> None:
-        with suppress(OSError):
-            Path(self._cache_file._index_path).unlink()
+            layout, code = machine_code(self, arguments, symbol)
+            return layout.encode() + b"\n" + code
+
+        with _one_at_a_time:
+            if kinds not in self._loaded:
+                from llvmlite.binding import ObjectFileRef
+
+                linker, machine = _machine()
+                name = f"{self.function.__name__}-{hash_of(f'{kinds} {machine}'.encode())}"
+                symbol = f"{name}-{fingerprint(self)}"
+                layout, _, code = kept_bytes(_source(self), name, symbol, build).partition(b"\n")
+                linker.add_object_file(ObjectFileRef.from_data(code))
+                linker.finalize_object()
+                c_types = (_C_TYPES.get(type(leaf), ctypes.py_object) for leaf in leaves)
+                prototype = ctypes.CFUNCTYPE(ctypes.c_int, ctypes.c_char_p, *c_types)
+                self._loaded[kinds] = prototype(linker.get_function_address(symbol)), struct.Struct(layout)
+            return self._loaded[kinds]
+
+    @property
+    def _numba_type_(self) -> Any:
+        """How one kernel sees another."""
+        from seatrial.runtime.compiler import callee
+
+        return callee(self)._numba_type_
+
+
+class Intrinsic:
+    """Numba's ``intrinsic``, put off until a kernel that uses it is compiled."""
+
+    def __init__(self, definition: Callable[..., Any]) -> None:
+        update_wrapper(self, definition)
+        self.definition = definition
+
+    @property
+    def _numba_type_(self) -> Any:
+        from seatrial.runtime.compiler import intrinsic_type
+
+        return intrinsic_type(self.definition)
+
+
+def _source(kernel: Any) -> Path:
+    return Path(kernel.__wrapped__.__code__.co_filename)
 
 
 def kernel[Function: Callable[..., Any]](function: Function, *, any_order: bool = False) -> Function:
     """Compile on first use, keep the machine code on disk, and release the GIL.
 
+    A kernel allocates nothing, and gives Python at most some numbers: pass it its scratch and its outputs.
     ``any_order`` lets the compiler add up a sum in vectors.
     """
-    liberties = {"reassoc"} if any_order else set()
-    compiled: Any = numba.njit(nogil=True, error_model="numpy", fastmath=liberties)(function)
-    # Where neither the installation nor the home folder is writable, every process compiles.
-    with suppress(RuntimeError):
-        compiled._cache = _KernelCache(compiled)
-    return cast(Function, compiled)
+    return cast(Function, Kernel(function, any_order))
 
 
 def kept_table(name: str, build: Callable[[], NDArray[Any]], beside: Any) -> NDArray[Any]:
     """``build()``, kept with the kernel ``beside`` for as long as all that it uses is unchanged."""
-    if beside.stats.cache_path is None:
-        return build()
-    path = Path(beside.stats.cache_path, f"{name}-{fingerprint(build)}.npy")
-    with suppress(OSError, ValueError, EOFError):
-        return np.load(path)
-    table = build()
-    try:
-        with scratch_within(path.parent) as folder:
-            np.save(folder / path.name, table)
-            (folder / path.name).replace(path)
-    except (OSError, InputError) as error:
-        note_unkept(path.parent, error)
-    return table
+
+    def as_bytes() -> bytes:
+        np.save(file := io.BytesIO(), build())
+        return file.getvalue()
+
+    return np.load(io.BytesIO(kept_bytes(_source(beside), name, fingerprint(build), as_bytes)))

@@ -12,15 +12,18 @@ from seatrial.runtime.jit import kernel
 
 
 @kernel
-def _escape_probabilities(distances: NDArray[Any], control: int, test: int, table: NDArray[Any]) -> None:
+def _escape_probabilities(
+    distances: NDArray[Any], control: int, test: int, work: NDArray[Any], table: NDArray[Any]
+) -> None:
     """The share of lattice paths that reach each distance (Hodges 1958).
 
     Carrying the chance of having left the band, not of staying inside it, keeps tiny p-values exact.
     """
-    before, after = np.empty(control + 3), np.empty(control + 3)
+    before, after = work[0], work[1]
     for distance in distances:
         # One anti-diagonal at a time; entry i + 1 is the point with i control members.
-        before[:] = 1.0
+        for i in range(before.size):
+            before[i] = 1.0
         before[1] = 0.0
         for step in range(1, control + test + 1):
             low = max(0, step - test, (step * control - distance) // (control + test) + 1)
@@ -46,6 +49,6 @@ def ks_p_values(distances: NDArray[np.int32], control: int, test: int) -> NDArra
     p_values = table[distances]
     unknown = np.isnan(p_values)
     if unknown.any():
-        _escape_probabilities(np.unique(distances[unknown]), control, test, table)
+        _escape_probabilities(np.unique(distances[unknown]), control, test, np.empty((2, control + 3)), table)
         p_values = table[distances]
     return p_values

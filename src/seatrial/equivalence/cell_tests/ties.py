@@ -33,7 +33,7 @@ def _enumerate(pattern: NDArray[Any], smaller: int, work: NDArray[Any]) -> tuple
         members += pattern[group]
         if pattern[group] > pattern[widest]:
             widest = group
-    ranks = np.empty(pattern.size)
+    ranks = work[2, 0]
     passed, m2, m3, m4 = 0, 0.0, 0.0, 0.0
     for group in range(pattern.size):
         rank = ranks[group] = 2.0 * passed + pattern[group] - members
@@ -84,10 +84,14 @@ def _tail(tables: NDArray[Any], count: int, observed: float) -> float:
 
 @kernel
 def _count_tails(
-    patterns: NDArray[Any], statistics: NDArray[Any], cells: NDArray[Any], smaller: int, out: NDArray[Any]
+    patterns: NDArray[Any],
+    statistics: NDArray[Any],
+    cells: NDArray[Any],
+    smaller: int,
+    work: NDArray[Any],
+    out: NDArray[Any],
 ) -> None:
     """``cells`` come with equal patterns side by side, so that each is enumerated once."""
-    work = np.empty((2, 4, _SMALL_SAMPLE + 1))
     tables, count, total, previous = work[0], 0, 0.0, -1
     for cell in cells:
         is_new = previous < 0
@@ -134,7 +138,8 @@ def cucconi_p_values(ranks: RankStatistics, control: int, test: int) -> NDArray[
         counted, bounded = is_counted.nonzero()[0], (is_tied & ~is_counted).nonzero()[0]
         if counted.size:
             counted = counted[(ranks.patterns[counted] @ _PATTERN_WEIGHTS).argsort()]
-            _count_tails(ranks.patterns, ranks.cucconi, counted, min(control, test), p_values)
+            work = np.empty((3, 4, _SMALL_SAMPLE + 1))  # two tables, and the groups' ranks
+            _count_tails(ranks.patterns, ranks.cucconi, counted, min(control, test), work, p_values)
         measures = (ranks.cucconi[bounded], ranks.tiedness[bounded], ranks.skewness[bounded])
         p_values[bounded] = _rounded_up(bounded_p_values(*measures, control, test))
     return _rounded_up(p_values) if control + test > _MOST_UNROUNDED else p_values

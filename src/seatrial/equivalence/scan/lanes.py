@@ -9,27 +9,30 @@ from __future__ import annotations
 from typing import Any
 
 import numpy as np
-from llvmlite import ir
-from numba import extending
-from numba.core import cgutils, types
+
+from seatrial.runtime.jit import Intrinsic
 
 SORT_WIDTH = 64
 SCORE_WIDTH = 256
 PIECE = 16
 
-_INT32 = ir.IntType(32)
 # Numba supplies each function's first argument, which its own annotations don't say.
-intrinsic: Any = extending.intrinsic
+intrinsic: Any = Intrinsic
 
 
 def _row(context: Any, builder: Any, kind: Any, tile: Any, index: Any, width: int) -> Any:
     """A pointer to one row of a tile, as a vector."""
+    from llvmlite import ir
+
     data = context.make_array(kind)(context, builder, tile).data
     vector = ir.VectorType(context.get_data_type(kind.dtype), width)
     return builder.gep(builder.bitcast(data, vector.as_pointer()), [index])
 
 
 def _reduce(builder: Any, operation: str, vector: Any) -> Any:
+    from llvmlite import ir
+    from numba.core import cgutils
+
     element = vector.type.element
     name = f"llvm.vector.reduce.{operation}.v{vector.type.count}i{element.width}"
     function = cgutils.get_or_insert_function(builder.module, ir.FunctionType(element, [vector.type]), name)
@@ -37,6 +40,8 @@ def _reduce(builder: Any, operation: str, vector: Any) -> Any:
 
 
 def _place(context: Any, builder: Any, kind: Any, array: Any, *index: Any) -> Any:
+    from numba.core import cgutils
+
     return cgutils.get_item_pointer(
         context, builder, kind, context.make_array(kind)(context, builder, array), index
     )
@@ -45,12 +50,14 @@ def _place(context: Any, builder: Any, kind: Any, array: Any, *index: Any) -> An
 @intrinsic
 def prefetch(_typing: Any, values: Any, row: Any, column: Any) -> Any:
     """Start loading a cache line. The column may lie past the end."""
+    from llvmlite import ir
+    from numba.core import cgutils, types
 
     def generate(context: Any, builder: Any, _signature: Any, arguments: Any) -> None:
         address = builder.bitcast(_place(context, builder, values, *arguments), cgutils.voidptr_t)
-        kind = ir.FunctionType(ir.VoidType(), [address.type, _INT32, _INT32, _INT32])
+        kind = ir.FunctionType(ir.VoidType(), [address.type, ir.IntType(32), ir.IntType(32), ir.IntType(32)])
         function = cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0")
-        builder.call(function, [address, _INT32(0), _INT32(3), _INT32(1)])
+        builder.call(function, [address, ir.IntType(32)(0), ir.IntType(32)(3), ir.IntType(32)(1)])
 
     return types.none(values, types.intp, types.intp), generate
 
@@ -60,6 +67,9 @@ def copy_piece(
     _typing: Any, source: Any, row: Any, column: Any, target: Any, to_row: Any, to_column: Any
 ) -> Any:
     """Copy PIECE neighbours in a row of one C-contiguous array to another."""
+    from llvmlite import ir
+    from numba.core import types
+
     if source.layout != "C" or source.dtype != target.dtype:
         return None
 
@@ -74,15 +84,19 @@ def copy_piece(
 
 def _splat(builder: Any, value: Any, element: Any) -> Any:
     """An integer in every lane."""
-    kind, places = ir.VectorType(element, SORT_WIDTH), ir.VectorType(_INT32, SORT_WIDTH)
+    from llvmlite import ir
+
+    kind, places = ir.VectorType(element, SORT_WIDTH), ir.VectorType(ir.IntType(32), SORT_WIDTH)
     resize = builder.trunc if value.type.width > element.width else builder.zext
-    first = builder.insert_element(kind(None), resize(value, element), _INT32(0))
+    first = builder.insert_element(kind(None), resize(value, element), ir.IntType(32)(0))
     return builder.shuffle_vector(first, first, places(None))
 
 
 @intrinsic
 def label_row(_typing: Any, keys: Any, labels: Any, index: Any, is_test: Any) -> Any:
     """Give a row its label, and put its missing keys below all others."""
+    from llvmlite import ir
+    from numba.core import types
 
     def generate(context: Any, builder: Any, _signature: Any, arguments: Any) -> None:
         slot = _row(context, builder, keys, arguments[0], arguments[2], SORT_WIDTH)
@@ -103,10 +117,14 @@ def walk_ranks(_typing: Any, keys: Any, labels: Any, control: Any, test: Any, ou
     They are the KS distance times control x test, the test side's sum of 2 x rank - (N + 1), its sum of a
     quarter of their squares (rounded down, to fit an int32), and the steps between distinct keys.
     """
+    from llvmlite import ir
+    from numba.core import cgutils, types
 
     def generate(context: Any, builder: Any, _signature: Any, arguments: Any) -> None:
-        zero, members = ir.VectorType(_INT32, SORT_WIDTH)(None), builder.add(*arguments[2:4])
-        up, down = (_splat(builder, step, _INT32) for step in (arguments[2], builder.neg(arguments[3])))
+        zero, members = ir.VectorType(ir.IntType(32), SORT_WIDTH)(None), builder.add(*arguments[2:4])
+        up, down = (
+            _splat(builder, step, ir.IntType(32)) for step in (arguments[2], builder.neg(arguments[3]))
+        )
         gap, distance, *sums = (cgutils.alloca_once_value(builder, zero) for _ in range(5))
         last = builder.sub(members, members.type(1))
 
@@ -135,10 +153,11 @@ def walk_ranks(_typing: Any, keys: Any, labels: Any, control: Any, test: Any, ou
             ):
                 before = builder.load(total)
                 builder.store(
-                    builder.select(where, builder.add(before, _splat(builder, term, _INT32)), before), total
+                    builder.select(where, builder.add(before, _splat(builder, term, ir.IntType(32))), before),
+                    total,
                 )
         for at, result in enumerate([distance, *sums]):
-            slot = _row(context, builder, out, arguments[4], _INT32(at), SORT_WIDTH)
+            slot = _row(context, builder, out, arguments[4], ir.IntType(32)(at), SORT_WIDTH)
             builder.store(builder.load(result), slot, align=1)
 
     return types.none(keys, labels, types.intp, types.intp, out), generate
@@ -147,6 +166,7 @@ def walk_ranks(_typing: Any, keys: Any, labels: Any, control: Any, test: Any, ou
 @intrinsic
 def order_rows(_typing: Any, keys: Any, labels: Any, low: Any, high: Any) -> Any:
     """In each column, put the smaller key of two rows in ``low``. Labels move with their keys."""
+    from numba.core import types
 
     def generate(context: Any, builder: Any, _signature: Any, arguments: Any) -> None:
         swap = None
@@ -164,11 +184,13 @@ def order_rows(_typing: Any, keys: Any, labels: Any, low: Any, high: Any) -> Any
 @intrinsic
 def take_extremes(_typing: Any, keys: Any, members: Any, extremes: Any, present: Any) -> Any:
     """Each column's two lowest and two highest keys, and the number that are not NaN."""
+    from llvmlite import ir
+    from numba.core import cgutils, types
 
     def generate(context: Any, builder: Any, _signature: Any, arguments: Any) -> None:
         floats = ir.VectorType(context.get_data_type(keys.dtype), SORT_WIDTH)
         ends = [cgutils.alloca_once_value(builder, floats(sign * np.inf)) for sign in (1, 1, -1, -1)]
-        count = cgutils.alloca_once_value(builder, ir.VectorType(_INT32, SORT_WIDTH)(0))
+        count = cgutils.alloca_once_value(builder, ir.VectorType(ir.IntType(32), SORT_WIDTH)(0))
         with cgutils.for_range(builder, arguments[1]) as loop:
             value = builder.load(_row(context, builder, keys, arguments[0], loop.index, SORT_WIDTH), align=1)
             # Comparisons with NaN are false, so a missing value changes nothing.
@@ -179,8 +201,10 @@ def take_extremes(_typing: Any, keys: Any, members: Any, extremes: Any, present:
                 builder.store(builder.select(builder.fcmp_ordered(sign, loser, second), loser, second), inner)
             is_present = builder.zext(builder.fcmp_ordered("==", value, value), count.type.pointee)
             builder.store(builder.add(builder.load(count), is_present), count)
-        slots = [_row(context, builder, extremes, arguments[2], _INT32(at), SORT_WIDTH) for at in range(4)]
-        slots.append(_row(context, builder, present, arguments[3], _INT32(0), SORT_WIDTH))
+        slots = [
+            _row(context, builder, extremes, arguments[2], ir.IntType(32)(at), SORT_WIDTH) for at in range(4)
+        ]
+        slots.append(_row(context, builder, present, arguments[3], ir.IntType(32)(0), SORT_WIDTH))
         for result, slot in zip([*ends, count], slots, strict=True):
             builder.store(builder.load(result), slot, align=1)
 
@@ -190,6 +214,7 @@ def take_extremes(_typing: Any, keys: Any, members: Any, extremes: Any, present:
 @intrinsic
 def add_rows(_typing: Any, scores: Any, first: Any, second: Any, into: Any) -> Any:
     """Put the sum of two rows of ``scores`` in a third."""
+    from numba.core import types
 
     def generate(context: Any, builder: Any, _signature: Any, arguments: Any) -> None:
         *terms, slot = (
@@ -203,6 +228,8 @@ def add_rows(_typing: Any, scores: Any, first: Any, second: Any, into: Any) -> A
 @intrinsic
 def largest_sum(_typing: Any, scores: Any, groups: Any, group: Any) -> Any:
     """The largest magnitude, over the columns of int16 ``scores``, of the sum of rows ``groups[group]``."""
+    from llvmlite import ir
+    from numba.core import cgutils, types
 
     def generate(context: Any, builder: Any, _signature: Any, arguments: Any) -> Any:
         table = context.make_array(groups)(context, builder, arguments[1])
@@ -224,10 +251,12 @@ def largest_sum(_typing: Any, scores: Any, groups: Any, group: Any) -> Any:
 @intrinsic
 def row_product(_typing: Any, scores: Any, first: Any, second: Any) -> Any:
     """The dot product of two rows of int16 ``scores``, which must fit an int32."""
+    from llvmlite import ir
+    from numba.core import types
 
     def generate(context: Any, builder: Any, _signature: Any, arguments: Any) -> Any:
         slots = [_row(context, builder, scores, arguments[0], index, SCORE_WIDTH) for index in arguments[1:]]
-        wide = ir.VectorType(_INT32, SCORE_WIDTH)
+        wide = ir.VectorType(ir.IntType(32), SCORE_WIDTH)
         left, right = (builder.sext(builder.load(slot, align=1), wide) for slot in slots)
         return _reduce(builder, "add", builder.mul(left, right))
 

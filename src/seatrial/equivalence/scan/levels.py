@@ -27,10 +27,10 @@ def _add_by_level(
     terms: NDArray[Any],
     level: NDArray[Any],
     stride: int,
+    lanes: NDArray[Any],
     out: NDArray[Any],
 ) -> None:
     """Add weight x (value - origin) to ``out[member, level]``, along whichever axis is contiguous."""
-    lanes = np.empty(_LANES)
     for k in range(rows.size):
         start = 0
         while start < level.size:
@@ -127,8 +127,8 @@ def area_sums(
     terms, bare = np.array([weight, lowest]), np.array([weight, np.zeros_like(weight)])
 
     by_level = np.zeros((rows.size, places.levels)), np.zeros((3, places.levels))
-    _add_by_level(values, rows, terms, places.level, places.level_stride, by_level[0])
-    _add_by_level(parts, np.arange(3), bare, places.level, places.level_stride, by_level[1])
+    _add_by_level(values, rows, terms, places.level, places.level_stride, np.empty(_LANES), by_level[0])
+    _add_by_level(parts, np.arange(3), bare, places.level, places.level_stride, np.empty(_LANES), by_level[1])
     by_region = np.zeros((places.regions, rows.size + 3)), np.zeros((places.regions, 4))
     runs = _runs(places.region, weight > 0)
     _add_by_region(values, rows, terms, runs, by_region[0])

@@ -49,9 +49,8 @@ class MemberChecks:
 
 
 @kernel
-def _fingerprint(words: NDArray[Any], first: int, out: NDArray[Any]) -> None:
+def _fingerprint(words: NDArray[Any], first: int, keys: NDArray[Any], out: NDArray[Any]) -> None:
     """A sum over positions, so that blocks of any size add up to the same."""
-    keys = np.empty(words.shape[1], np.uint32)
     for c in range(keys.size):
         mixed = np.uint64(first + c + 1) * _ODD_MULTIPLIER
         keys[c] = ((mixed ^ (mixed >> np.uint64(31))) * _ODD_MULTIPLIER) >> np.uint64(32)
@@ -81,7 +80,8 @@ def check_members(planes: NDArray[np.floating[Any]], start: int) -> MemberChecks
     rows, integer = planes.reshape(-1, planes.shape[2]), np.dtype(f"i{planes.itemsize}")
     fingerprints, counts = np.empty(len(rows), np.uint64), np.empty((2, len(rows)), np.int64)
     largest = np.empty(len(rows), planes.dtype)
-    _fingerprint(rows.view(np.uint32), start * (planes.itemsize // 4), fingerprints)
+    words = rows.view(np.uint32)
+    _fingerprint(words, start * (planes.itemsize // 4), np.empty(words.shape[1], np.uint32), fingerprints)
     marks = np.array([np.iinfo(integer).max, np.array(np.inf, planes.dtype).view(integer)], integer)
     _count(rows.view(integer), marks, counts, largest.view(integer))
     if counts[0].any():

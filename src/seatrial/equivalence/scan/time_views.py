@@ -48,14 +48,15 @@ class ViewSums:
 
 
 @kernel
-def _sum_up_steps(planes: NDArray[Any], rows: NDArray[Any], steps: int, out: NDArray[Any]) -> None:
+def _sum_up_steps(
+    planes: NDArray[Any], rows: NDArray[Any], steps: int, work: NDArray[Any], out: NDArray[Any]
+) -> None:
     """For each member: how far it follows the course that all share, and how it varies about that.
 
     The first is the amplitude of the seasonal cycle, or of a trend. No label is used.
     """
-    course, sums = np.empty((steps, _STRIP)), np.empty((5, _STRIP))
+    course, centred, sums = work[:steps], work[steps : 2 * steps], work[2 * steps :]
     origin, count, length, total, squares = sums[0], sums[1], sums[2], sums[3], sums[4]
-    centred = np.empty((steps, _STRIP))
     for first in range(0, planes.shape[2], _STRIP):
         width = min(_STRIP, planes.shape[2] - first)
         for c in range(width):
@@ -140,7 +141,7 @@ def score_history(
     searched = field.size * count <= _MOST_SEARCHED
     _score(planes, rows, block, labellings, part(slice(CYCLE)), allowances[:CYCLE], searched)
     summed = np.empty((members, 2, planes.shape[2]))
-    _sum_up_steps(planes, rows, len(field.history), summed)
+    _sum_up_steps(planes, rows, len(field.history), np.empty((2 * len(field.history) + 5, _STRIP)), summed)
     # These are differences of values, and carry the values' round-off.
     size = np.fmax.reduce(np.abs(planes[rows[0]]), axis=0, initial=0)
     summed += size

@@ -78,8 +78,7 @@ def finish_mean(high: Floats, low: Floats, present: Floats, needed: float) -> No
 
 
 @kernel
-def average_planes(planes: Floats, weights: Floats, out: Floats) -> None:
-    sums = np.empty((3, _STRIP))
+def _average_planes(planes: Floats, weights: Floats, sums: Floats, out: Floats) -> None:
     for member in range(len(out)):
         for first in range(0, out.shape[1], _STRIP):
             count = min(_STRIP, out.shape[1] - first)
@@ -91,6 +90,10 @@ def average_planes(planes: Floats, weights: Floats, out: Floats) -> None:
             finish_mean(high, low, present, 1.0)
             for i in range(count):
                 out[member, first + i] = high[i]
+
+
+def average_planes(planes: Floats, weights: Floats, out: Floats) -> None:
+    _average_planes(planes, weights, np.empty((3, _STRIP)), out)
 
 
 @kernel

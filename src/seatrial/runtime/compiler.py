@@ -1,0 +1,164 @@
+"""Machine code for a kernel, which needs nothing of Numba's to run. Only a first run imports this.
+
+It uses Numba's private parts, so pyproject.toml caps Numba at the versions tested.
+"""
+
+from __future__ import annotations
+
+import ctypes
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from functools import cache
+from typing import Any
+
+import numba
+import numpy as np
+from llvmlite import binding, ir
+from numba.core import cgutils, codegen, types
+from numba.core.compiler_lock import global_compiler_lock
+from numba.core.registry import cpu_target
+from numba.np.arrayobj import populate_array
+
+_WORD, _STATUS, _POINTER = ir.IntType(64), ir.IntType(32), cgutils.voidptr_t
+# What follows the header of a Python object in NumPy's PyArrayObject: data, ndim, shape and strides.
+_ARRAY_FIELDS = ir.LiteralStructType([_POINTER, _STATUS, _WORD.as_pointer(), _WORD.as_pointer()])
+
+
+class _Unfinished(codegen.JITCodeLibrary):
+    """Numba would optimise and assemble each function by itself, and again within each of its callers."""
+
+    def _optimize_functions(self, ll_module: Any) -> None:
+        ll_module.data_layout = self._codegen._data_layout
+
+    def _optimize_final_module(self) -> None:
+        pass
+
+    def _finalize_final_module(self) -> None:
+        self._finalized = True
+
+    def get_pointer_to_function(self, name: str) -> int:
+        self._ensure_finalized()
+        return 0
+
+
+class _Gatherer(codegen.JITCPUCodegen):
+    _library_class = _Unfinished
+
+    def set_env(self, env_name: str, env: Any) -> None:
+        pass
+
+
+_gatherer: Any = _Gatherer("seatrial")
+
+
+@contextmanager
+def _only_gathering() -> Iterator[Any]:
+    """Numba's own helpers, such as ``min``, are compiled through its one context too."""
+    with global_compiler_lock:
+        context: Any = cpu_target.target_context
+        context.refresh()
+        usual, context._internal_codegen = context._internal_codegen, _gatherer
+        try:
+            yield context
+        finally:
+            context._internal_codegen = usual
+
+
+@cache
+def callee(kernel: Any) -> Any:
+    options = {"_nrt": False, "no_cpython_wrapper": True, "no_cfunc_wrapper": True}
+    return numba.njit(error_model="numpy", **options, **kernel.targetoptions)(kernel.function)
+
+
+@cache
+def intrinsic_type(definition: Callable[..., Any]) -> Any:
+    defined = numba.extending.intrinsic(definition)
+    cpu_target.typing_context.refresh()
+    return cpu_target.typing_context.resolve_value_type(defined)
+
+
+def _type_of(value: Any) -> Any:
+    if isinstance(value, tuple):
+        return types.BaseTuple.from_types([_type_of(item) for item in value], type(value))
+    if isinstance(value, np.ndarray):
+        found = numba.typeof(value.view(np.ndarray))
+        return found.copy(layout="A") if found.layout == "F" else found
+    if isinstance(value, bool | np.bool_):
+        return types.boolean
+    return types.int64 if isinstance(value, int | np.integer) else types.float64
+
+
+def _leaves(kind: Any) -> list[Any]:
+    return [leaf for item in kind for leaf in _leaves(item)] if isinstance(kind, types.BaseTuple) else [kind]
+
+
+def _argument(context: Any, builder: Any, kind: Any, given: Iterator[Any]) -> Any:
+    if isinstance(kind, types.BaseTuple):
+        return context.make_tuple(builder, kind, [_argument(context, builder, item, given) for item in kind])
+    if not isinstance(kind, types.Array):
+        return builder.trunc(next(given), ir.IntType(1)) if kind == types.boolean else next(given)
+    start = cgutils.pointer_add(builder, next(given), object.__basicsize__, _ARRAY_FIELDS.as_pointer())
+    data, _, *axes = cgutils.unpack_tuple(builder, builder.load(start), 4)
+    shape, strides = ([builder.load(builder.gep(at, [_WORD(n)])) for n in range(kind.ndim)] for at in axes)
+    array = context.make_array(kind)(context, builder)
+    itemsize = context.get_abi_sizeof(context.get_data_type(kind.dtype))
+    populate_array(array, builder.bitcast(data, array.data.type), shape, strides, itemsize, None)
+    return array._getvalue()
+
+
+def _store(context: Any, builder: Any, kind: Any, value: Any, out: Any) -> str:
+    """Put a result in ``out``, a word for each number, and give its layout for ``struct``."""
+    if kind == types.none:
+        return ""
+    is_tuple, layout = isinstance(kind, types.BaseTuple), ""
+    numbers = zip(kind, cgutils.unpack_tuple(builder, value), strict=True) if is_tuple else [(kind, value)]
+    for place, (own, number) in enumerate(numbers):
+        wide, code = (types.float64, "d") if isinstance(own, types.Float) else (types.int64, "q")
+        word = context.cast(builder, number, own, wide)
+        builder.store(word, cgutils.pointer_add(builder, out, 8 * place, word.type.as_pointer()), align=1)
+        layout += code
+    return layout
+
+
+def _entry(context: Any, compiled: Any, symbol: str) -> tuple[Any, str]:
+    """A C function of a place for the result, and of the arrays and numbers. It returns 0 if all is well."""
+    module, signature = context.create_module(symbol), compiled.signature
+    c_types = [
+        _POINTER if isinstance(leaf, types.Array) else ir.DoubleType() if leaf == types.float64 else _WORD
+        for kind in signature.args
+        for leaf in _leaves(kind)
+    ]
+    entry = ir.Function(module, ir.FunctionType(_STATUS, [_POINTER, *c_types]), symbol)
+    builder, given = ir.IRBuilder(entry.append_basic_block()), iter(entry.args[1:])
+    arguments = [_argument(context, builder, kind, given) for kind in signature.args]
+    status, value = context.call_internal_no_propagate(builder, compiled.fndesc, signature, arguments)
+    layout = _store(context, builder, signature.return_type, value, entry.args[0])
+    builder.ret(builder.zext(status.is_error, _STATUS))
+    return module, layout
+
+
+def _check_self_contained(module: Any, name: str) -> None:
+    """LLVM ends the process at a symbol that it cannot find."""
+    process = ctypes.CDLL(None)
+    for used in (*module.functions, *module.global_variables):
+        is_missing = used.is_declaration and not used.name.startswith("llvm.")
+        if (is_missing and not hasattr(process, used.name)) or used.name.startswith("numba.dynamic"):
+            raise TypeError(f"the kernel {name} may not use Numba's runtime, but needs {used.name}")
+
+
+def machine_code(kernel: Any, arguments: tuple[Any, ...], symbol: str) -> tuple[str, bytes]:
+    """The layout of the result, and an object file that defines ``symbol``."""
+    kinds = tuple(map(_type_of, arguments))
+    with _only_gathering() as context:
+        callee(kernel).compile(kinds)
+        compiled = callee(kernel).overloads[kinds]
+        entry, layout = _entry(context.subtarget(enable_nrt=False), compiled, symbol)
+        module = binding.parse_assembly(str(entry))
+        module.link_in(compiled.library._final_module, preserve=True)
+        for part in (*module.functions, *module.global_variables):
+            if not part.is_declaration and part.name != symbol:
+                part.linkage = "internal"
+        passes = _gatherer._pass_builder()
+        passes.getModulePassManager().run(module, passes)
+        _check_self_contained(module, kernel.function.__name__)
+        return layout, _gatherer._tm.emit_object(module)
