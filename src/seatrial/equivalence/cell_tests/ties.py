@@ -26,60 +26,55 @@ _PATTERN_WEIGHTS = np.sqrt(np.arange(PATTERN_LENGTH) + math.pi)
 
 
 @kernel
-def _enumerate(pattern: NDArray[Any], smaller: int, work: NDArray[Any]) -> tuple[NDArray[Any], int]:
-    """Each split of the tied groups: its statistic in row 1 and its probability in row 3."""
-    members, widest = 0, 0
-    for group in range(pattern.size):
+def _enumerate(pattern: NDArray[Any], splits: NDArray[Any], counts: NDArray[Any]) -> None:
+    """List each way to take k members from the tied groups in ``splits[k]``, and say how many in ``counts``.
+
+    Its rows are two whitened scores, whose squares add up to the statistic, and the number of labellings.
+    Only the last list is completed.
+    """
+    smaller, members = len(splits) - 1, 0
+    for group in range(PATTERN_LENGTH):
         members += pattern[group]
-        if pattern[group] > pattern[widest]:
-            widest = group
-    ranks = work[2, 0]
     passed, m2, m3, m4 = 0, 0.0, 0.0, 0.0
-    for group in range(pattern.size):
-        rank = ranks[group] = 2.0 * passed + pattern[group] - members
+    for group in range(PATTERN_LENGTH):
+        rank, share = 2.0 * passed + pattern[group] - members, pattern[group] / members
         passed += pattern[group]
-        m2 += pattern[group] * rank**2 / members
-        m3 += pattern[group] * rank**3 / members
-        m4 += pattern[group] * rank**4 / members
-
-    # Rows: members taken, sum of ranks, sum of squares, number of ways.
-    old, new = work[0], work[1]
-    old[0, 0], old[1, 0], old[2, 0], old[3, 0] = 0.0, 0.0, 0.0, 1.0
-    count, remaining = 1, members
-    for turn in range(pattern.size):
-        group = (widest + 1 + turn) % pattern.size  # the widest goes last, where it has no choice
-        size, rank = pattern[group], ranks[group]
-        if size == 0:
-            continue
-        remaining -= size
-        grown, ways = 0, 1.0
-        for taken in range(min(size, smaller) + 1):
-            for i in range(count):
-                # Always written and sometimes kept, as a branch here is unpredictable.
-                so_far, at = old[0, i] + taken, np.uint32(grown)
-                new[0, at] = so_far
-                new[1, at] = old[1, i] + taken * rank
-                new[2, at] = old[2, i] + taken * rank * rank
-                new[3, at] = old[3, i] * ways
-                grown += (so_far >= smaller - remaining) & (so_far <= smaller)
-            ways *= (size - taken) / (taken + 1)
-        old, new, count = new, old, grown
-
+        m2, m3, m4 = m2 + share * rank**2, m3 + share * rank**3, m4 + share * rank**4
     v_variance = m4 - m3 * m3 / m2 - m2 * m2
-    v_weight = 1 / v_variance if v_variance > 1e-10 * m4 else 0.0
     scale = (members - 1) / (2 * smaller * (members - smaller))
-    for i in range(count):
-        v = old[2, i] - m3 / m2 * old[1, i] - smaller * m2
-        old[1, i] = scale * (old[1, i] ** 2 / m2 + v * v * v_weight)
-    return old, count
+    u_scale = math.sqrt(scale / m2)
+    v_scale = math.sqrt(scale / v_variance) if v_variance > 1e-10 * m4 else 0.0
+
+    for k in range(smaller + 1):
+        counts[k] = k == 0
+    splits[0, 0, 0], splits[0, 1, 0], splits[0, 2, 0] = 0.0, 0.0, 1.0
+    remaining = members
+    for group in range(PATTERN_LENGTH):
+        size = pattern[group]
+        rank = float(members + size - 2 * remaining)
+        u, v = rank * u_scale, (rank * rank - m3 / m2 * rank - m2) * v_scale
+        remaining -= size
+        # From the top down, so that no list is read after this group has added to it.
+        for k in range(smaller - 1, max(smaller - remaining - size, 0) - 1, -1):
+            ways = 1.0
+            for taken in range(1, min(size, smaller - k) + 1 if counts[k] else 0):
+                ways *= (size - taken + 1) / taken
+                if k + taken + remaining >= smaller:
+                    old, new, end = np.uint64(k), np.uint64(k + taken), counts[k + taken]
+                    for i in range(counts[k]):
+                        splits[new, 0, end + i] = splits[old, 0, i] + taken * u
+                        splits[new, 1, end + i] = splits[old, 1, i] + taken * v
+                        splits[new, 2, end + i] = splits[old, 2, i] * ways
+                    counts[new] += counts[k]
 
 
 @partial(kernel, any_order=True)
-def _tail(tables: NDArray[Any], count: int, observed: float) -> float:
-    tail = 0.0
+def _tail(splits: NDArray[Any], count: int, observed: float) -> float:
+    tail = total = 0.0
     for i in range(count):
-        tail += tables[3, i] * (tables[1, i] >= observed)
-    return tail
+        total += splits[2, i]
+        tail += splits[2, i] * (splits[0, i] * splits[0, i] + splits[1, i] * splits[1, i] >= observed)
+    return tail / total
 
 
 @kernel
@@ -87,21 +82,20 @@ def _count_tails(
     patterns: NDArray[Any],
     statistics: NDArray[Any],
     cells: NDArray[Any],
-    smaller: int,
-    work: NDArray[Any],
+    splits: NDArray[Any],
+    counts: NDArray[Any],
     out: NDArray[Any],
 ) -> None:
     """``cells`` come with equal patterns side by side, so that each is enumerated once."""
-    tables, count, total, previous = work[0], 0, 0.0, -1
+    previous = -1
     for cell in cells:
         is_new = previous < 0
         for group in range(PATTERN_LENGTH):
             is_new |= patterns[cell, group] != patterns[previous, group]
         if is_new:
-            tables, count = _enumerate(patterns[cell], smaller, work)
-            total = _tail(tables, count, -1.0)
+            _enumerate(patterns[cell], splits, counts)
         previous = cell
-        out[cell] = _tail(tables, count, statistics[cell] * (1 - 1e-8) - 1e-12) / total
+        out[cell] = _tail(splits[-1], counts[-1], statistics[cell] * (1 - 1e-8) - 1e-12)
 
 
 def bounded_p_values(
@@ -138,8 +132,10 @@ def cucconi_p_values(ranks: RankStatistics, control: int, test: int) -> NDArray[
         counted, bounded = is_counted.nonzero()[0], (is_tied & ~is_counted).nonzero()[0]
         if counted.size:
             counted = counted[(ranks.patterns[counted] @ _PATTERN_WEIGHTS).argsort()]
-            work = np.empty((3, 4, _SMALL_SAMPLE + 1))  # two tables, and the groups' ranks
-            _count_tails(ranks.patterns, ranks.cucconi, counted, min(control, test), work, p_values)
+            # No list is longer than the last, as each of its entries can be completed.
+            lists, longest = min(control, test) + 1, min(math.ceil(ranks.tables[counted].max()), labellings)
+            work = np.empty((lists, 3, longest)), np.empty(lists, np.uint64)
+            _count_tails(ranks.patterns, ranks.cucconi, counted, *work, p_values)
         measures = (ranks.cucconi[bounded], ranks.tiedness[bounded], ranks.skewness[bounded])
         p_values[bounded] = _rounded_up(bounded_p_values(*measures, control, test))
     return _rounded_up(p_values) if control + test > _MOST_UNROUNDED else p_values
