@@ -25,9 +25,10 @@ _AS_CLEAR = 0.25  # share of the best prominence
 
 def _difference_and_deviation(means: NDArray[Any], control: int) -> tuple[Floats, Floats]:
     """Along the last axis: test less control, and the standard deviation within the ensembles."""
-    before, after = means[..., :control], means[..., control:]
-    squares = before.var(axis=-1) * control + after.var(axis=-1) * after.shape[-1]
-    return after.mean(axis=-1) - before.mean(axis=-1), np.sqrt(squares / (means.shape[-1] - 2))
+    sides = means[..., :control], means[..., control:]
+    before, after = (side.sum(axis=-1, keepdims=True) / side.shape[-1] for side in sides)
+    anomalies = np.concatenate([sides[0] - before, sides[1] - after], axis=-1)
+    return (after - before)[..., 0], np.sqrt(np.vecdot(anomalies, anomalies) / (means.shape[-1] - 2))
 
 
 def _largest(deviations: Floats, differences: Floats) -> list[int]:
@@ -117,8 +118,9 @@ def _worst_regions(
         )
 
     # A spread is known only roughly. Of the scales that are about as clear, the least diluted is named.
-    best = max(prominence(deviations) for _, deviations in scales)
-    clear = [scale for scale in scales if prominence(scale[1]) >= best - _AS_CLEAR * abs(best)]
+    prominences = [prominence(deviations) for _, deviations in scales]
+    least = max(prominences) - _AS_CLEAR * abs(max(prominences))
+    clear = [scale for scale, own in zip(scales, prominences, strict=True) if own >= least]
     differences, deviations = max(clear, key=lambda scale: _worst_difference(*scale))
     patches = deviations.size // regions.bands
     merged = regions.patches // patches

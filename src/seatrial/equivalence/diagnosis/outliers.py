@@ -46,12 +46,18 @@ def _by_largest_value(largest: Floats) -> dict[int, float]:
     return {index: float(largest[index]) / float(tame[0]) for index in wild}
 
 
+def _median(values: Floats) -> Floats:
+    """Along the last axis. On so few values, NumPy's own takes ten times as long."""
+    rising, count = np.sort(values), values.shape[-1]
+    return (rising[..., count // 2] + rising[..., (count - 1) // 2]) / 2
+
+
 def _suspects(gram: NDArray[Any]) -> NDArray[np.intp]:
     """The farthest member, and with it any small group that would otherwise hide each other."""
     witnesses = slice(None, None, -(-len(gram) // _WITNESSES))
     squares = gram.diagonal()
-    typical = np.median(squares[:, None] + squares[witnesses] - 2 * gram[:, witnesses], axis=1)
-    group = np.flatnonzero(typical > _SUSPECT**2 * np.median(typical))
+    typical = _median(squares[:, None] + squares[witnesses] - 2 * gram[:, witnesses])
+    group = np.flatnonzero(typical > _SUSPECT**2 * _median(typical))
     is_group = 1 < group.size < len(gram) / 2 and len(gram) - group.size >= _FEWEST
     return group if is_group else np.array([typical.argmax()])
 
@@ -60,12 +66,15 @@ def _by_distance(lower_gram: NDArray[Any], global_sums: NDArray[Any], cells: int
     """Those of one ensemble that lie implausibly far out, and how many times as far as the rest."""
     if len(lower_gram) < _FEWEST:
         return {}
-    gram = (lower_gram + np.tril(lower_gram, -1).T).astype(np.float64)
+    gram = np.add(lower_gram, lower_gram.T, dtype=np.float64)
+    np.fill_diagonal(gram, lower_gram.diagonal())
     suspects = _suspects(gram)
     rest = np.delete(np.arange(len(gram)), suspects)
-    others = gram[np.ix_(rest, rest)]
-    distances = gram[suspects, suspects] - 2 * gram[np.ix_(suspects, rest)].mean(axis=1) + others.mean()
-    others += others.mean() - others.mean(axis=0) - others.mean(axis=1)[:, None]
+    to_the_rest = gram[:, rest].mean(axis=1)
+    within = to_the_rest[rest]
+    overall = within.mean()
+    distances = gram[suspects, suspects] - 2 * to_the_rest[suspects] + overall
+    others = gram[rest][:, rest] + (overall - within - within[:, None])
     variance = others.trace() / (rest.size - 1)
     if variance <= cells:
         # The rest differ by less than one score a cell, or are truly alike, as in a field of mostly zeros.

@@ -140,4 +140,5 @@ class Labellings:
 
     @cached_property
     def contrasts(self) -> NDArray[np.float32]:
-        return self.exact_contrasts.astype(np.float32)
+        """A member's entries lie side by side, so that sums over members run along all labellings at once."""
+        return self.exact_contrasts.astype(np.float32, order="F")

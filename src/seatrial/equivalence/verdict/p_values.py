@@ -70,18 +70,21 @@ class _Tails:
         Ranks alone tie: with many statistics, nearly every labelling is first in one of them.
         """
         falling, anchor = self.falling, self.anchor
-        places = np.arange(1, falling.shape[1] + 1)
+        scores = np.empty(falling.shape)
+        scores[:] = -np.log(np.arange(1, falling.shape[1] + 1))
         # Equal values, to within their rounding, all take the last of their places.
         is_last = np.ones(falling.shape, bool)
         is_last[:, :-1] = falling[:, :-1] > falling[:, 1:] * _SAME_STATISTIC
-        ranks = np.minimum.accumulate(np.where(is_last, places, places[-1])[:, ::-1], axis=1)[:, ::-1]
-        scores = -np.log(places)[ranks - 1]
+        tied = np.flatnonzero(~is_last)
+        ends_run = is_last.take(tied + 1)
+        scores.ravel()[tied] = scores.take(tied[ends_run] + 1)[ends_run.cumsum() - ends_run]
+        is_fitted = scores[:, :anchor] > -math.log(anchor + 0.5)
         # A scale from few gaps is often too small. This allows for it, as Student's t does for a variance.
         lead = self.gaps * np.log1p((falling[:, :1] - falling[:, 1:2]) / self.scale / self.gaps)
         scores[:, :1] += is_last[:, :1] * (lead - _ORDINARY_LEAD)
         fitted = (falling[:, :anchor] - falling[:, anchor, None]) / self.scale - math.log(anchor + 1)
         top = scores[:, :anchor]
-        scores[:, :anchor] = np.where(ranks[:, :anchor] <= anchor, np.minimum(fitted, top + _MOST_LIFT), top)
+        scores[:, :anchor] = np.where(is_fitted, np.minimum(fitted, top + _MOST_LIFT), top)
         return scores
 
     def value_at(self, score: float) -> float:
@@ -100,18 +103,21 @@ class FieldScores:
 
 
 def rank_scores(statistics: NDArray[np.float32]) -> Floats:
-    """Each row on one scale: about -log of each labelling's rank."""
-    order = (-statistics).argsort(axis=1) + statistics.shape[1] * np.arange(len(statistics))[:, None]
+    """Each row on one scale: about -log of each labelling's rank. No statistic may be negative."""
+    # Such floats have the order of their bits. Sorting those with the positions below them beats argsort.
+    keys = statistics.view(np.int32).astype(np.int64, order="C")
+    keys <<= 32
+    keys |= np.arange(keys.size).reshape(keys.shape)
+    keys.sort(axis=1)
+    order = keys[:, ::-1] & 0xFFFFFFFF
     scores = np.empty(statistics.shape)
-    scores.put(order, _Tails.fit(statistics.take(order)).scores())
+    scores.ravel()[order] = _Tails.fit(statistics.take(order)).scores()
     return scores
 
 
-def best_of(candidates: Sequence[FieldScores]) -> FieldScores:
-    """The plainest come first."""
-    scores = np.array([one.scores for one in candidates])
-    clearest = int(scores[:, 0].clip(max=_BEYOND_DOUBT).argmax())
-    return FieldScores(scores.max(axis=0), candidates[clearest].evidence)
+def best_of(scores: Floats, evidence: Sequence[str]) -> FieldScores:
+    """A row a candidate. The plainest come first."""
+    return FieldScores(scores.max(axis=0), evidence[int(np.minimum(scores[:, 0], _BEYOND_DOUBT).argmax())])
 
 
 def score_field(statistics: Statistics, labellings: int) -> FieldScores:
@@ -119,7 +125,7 @@ def score_field(statistics: Statistics, labellings: int) -> FieldScores:
         return FieldScores(np.full(labellings, -np.inf), "")
     scores = rank_scores(np.array(list(statistics.values())))
     scores[[name in OF_SPREAD for name in statistics]] -= _SPREAD_HANDICAP
-    return best_of(list(map(FieldScores, scores, statistics, strict=True)))
+    return best_of(scores, list(statistics))
 
 
 def shares_beyond(scores: Floats, observed: Floats) -> Floats:

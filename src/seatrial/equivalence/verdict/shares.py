@@ -5,11 +5,10 @@ A statistic is -log(1 - r²). For one normal cell that is a t test, and its tail
 
 from __future__ import annotations
 
-from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
 from seatrial.equivalence.scan.scores import score_scale
 from seatrial.equivalence.verdict.labellings import Labellings
@@ -18,30 +17,40 @@ from seatrial.equivalence.verdict.labellings import Labellings
 _RIDGE = 0.01
 # A share of one, as where each side is constant, would make the statistic infinite.
 _LARGEST_SHARE = 1 - 1e-6
+_TINY = float(np.finfo(np.float64).smallest_normal)
 
 
-def as_statistics(shares: Sequence[NDArray[Any]]) -> NDArray[np.float32]:
-    return -np.log1p(-np.clip(np.array(shares, np.float32), 0, _LARGEST_SHARE))
+def as_statistics(shares: ArrayLike) -> NDArray[np.float32]:
+    explained = np.asarray(shares, np.float32).clip(0, _LARGEST_SHARE)
+    left = 1 - explained
+    # The second term makes up for the rounding of the first. NumPy's log1p is several times slower.
+    return (left - 1 + explained) / left - np.log(left)
 
 
 def whole_gram(lower: NDArray[Any]) -> NDArray[np.float64]:
-    """From its lower half, and with a trace of one."""
-    whole = (lower + lower.T) / max(lower.trace(), 1)
-    whole.flat[:: len(whole) + 1] /= 2
+    """From its lower half, and with a trace of one. Of each matrix, if there are several."""
+    whole = (lower + lower.mT) / np.maximum(lower.trace(0, -2, -1), 1)[..., None, None]
+    _diagonals(whole)[:] /= 2
     return whole
+
+
+def _diagonals(matrices: NDArray[Any]) -> NDArray[Any]:
+    """A view that can be written to."""
+    return np.einsum("...ii->...i", matrices)
 
 
 def unit_anomalies(means: NDArray[Any]) -> NDArray[np.float64]:
     """Along the last axis: about their mean, and of length one unless they are all alike."""
-    anomalies = means - means[..., :1]
-    anomalies = anomalies - anomalies.mean(axis=-1, keepdims=True)
-    for order in (np.inf, 2):  # the first, so that no square overflows
-        length = np.linalg.norm(anomalies, order, axis=-1, keepdims=True)
-        anomalies /= np.where(length > 0, length, 1)
+    anomalies = np.subtract(means, means[..., :1], dtype=np.float64)
+    anomalies -= anomalies.sum(axis=-1, keepdims=True) / means.shape[-1]
+    anomalies /= abs(anomalies).max(axis=-1, keepdims=True, initial=_TINY)  # so that no square overflows
+    anomalies /= np.sqrt(np.vecdot(anomalies, anomalies) + _TINY)[..., None]
     return anomalies
 
 
 class Shares:
+    """Each method gives a share for every labelling, and takes one input or a stack of them."""
+
     def __init__(self, labellings: Labellings) -> None:
         self.labellings = labellings
         self._full_sum = score_scale(labellings) * (labellings.control * labellings.test) ** 0.5
@@ -54,26 +63,31 @@ class Shares:
         """Of all cells or regions together: a diffuse change."""
         return self._quadratic(whole_gram(gram))
 
-    def of_best_pattern(self, gram: NDArray[Any], blur: float) -> NDArray[Any]:
+    def of_best_pattern(self, gram: NDArray[Any], blur: Any) -> NDArray[Any]:
         """In the combination of them where it is largest, such as one that variability leaves quiet."""
-        return self.with_ridge(whole_gram(gram), _RIDGE / len(gram) + self.blur_ridge(blur))
+        return self.with_ridge(whole_gram(gram), _RIDGE / gram.shape[-1] + self.blur_ridge(blur))
 
-    def blur_ridge(self, blur: float) -> float:
+    def blur_ridge(self, blur: Any) -> Any:
         """Taking round-off out of the test side marks the true labelling, in a direction that may be quiet.
 
         ``blur`` is the mark's mean square, in variances. Under this ridge it explains no more than chance.
         """
         return blur * self.labellings.control * self.labellings.test / self.labellings.members
 
-    def with_ridge(self, whole: NDArray[Any], ridge: float) -> NDArray[Any]:
+    def with_ridge(self, whole: NDArray[Any], ridge: ArrayLike) -> NDArray[Any]:
         """Hotelling's test."""
-        identity = np.eye(len(whole))
+        identity, ridge = np.eye(whole.shape[-1]), np.asarray(ridge)[..., None, None]
         return self._quadratic(identity - ridge * np.linalg.inv(whole + ridge * identity))
 
     def of_mean(self, means: NDArray[Any]) -> NDArray[Any]:
-        """In one number a member, or in each row of such."""
+        """In one number a member."""
         return (unit_anomalies(means).astype(np.float32) @ self.labellings.contrasts.T) ** 2
 
-    def _quadratic(self, matrix: NDArray[Any]) -> NDArray[Any]:
-        contrasts = self.labellings.contrasts
-        return np.vecdot(contrasts @ matrix.astype(np.float32), contrasts)
+    def _quadratic(self, matrices: NDArray[Any]) -> NDArray[Any]:
+        contrasts = self.labellings.contrasts.T
+        shares = np.empty((*matrices.shape[:-2], len(self.labellings)), np.float32)
+        stack = matrices.reshape(-1, *matrices.shape[-2:]).astype(np.float32)
+        # One at a time, so that the product stays in the cache.
+        for matrix, row in zip(stack, np.atleast_2d(shares), strict=True):
+            np.einsum("ml,ml->l", matrix @ contrasts, contrasts, out=row)
+        return shares

@@ -9,10 +9,9 @@ from __future__ import annotations
 import math
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
 from seatrial.equivalence.findings import Floats
 from seatrial.equivalence.scan.scores import score_means
@@ -27,6 +26,7 @@ OF_VARIABILITY = "the variability in time"
 _SUMMARY, _ALL_STEPS, _TOGETHER = 0.3, 0.25, 0.15  # each view's part of the weight
 # Beside a statistic of the time mean. A view of a grid has five statistics, and one of a number has one.
 _OF_NUMBER, _OF_GRID = 0.4, 0.12
+_ENTRIES_AT_A_TIME = 1 << 18  # of Gram matrices
 
 
 @dataclass(frozen=True)
@@ -38,16 +38,10 @@ class TimeScores:
 def score_time(sums: ViewSums, field: Field, labellings: Labellings) -> TimeScores:
     history = field.history
     assert history is not None
-    steps, shares = len(history), Shares(labellings)
-    by_view = sums.grams, sums.regions, sums.leeway, sums.cells, sums.blur
-    together = sums.peaks[0] * 0, *(part[:steps].sum(axis=0) for part in by_view)
-    views: list[tuple[Any, ...]] = [*zip(sums.peaks, *by_view, strict=True), together]
-    explained = [list(_explained(shares, *view)) for view in views]
-    scores = np.full((len(views), len(labellings)), -np.inf)
-    if rows := [row for view in explained for row in view]:
-        counts = np.array([len(view) for view in explained])
-        firsts = (counts.cumsum() - counts)[counts > 0]
-        scores[counts > 0] = np.maximum.reduceat(rank_scores(as_statistics(rows)), firsts)
+    steps, views = len(history), _with_steps_together(sums, len(history))
+    scores = np.full((len(views.cells), len(labellings)), -np.inf)
+    for among, shares in _explained(views, Shares(labellings)):
+        scores[among] = np.maximum(scores[among], rank_scores(as_statistics(shares)))
     planes, joined = scores[:-1], scores[-1]
     single = f"the values of {history.times[int(planes[:steps, 0].argmax())]}"
     weighed = [
@@ -58,27 +52,36 @@ def score_time(sums: ViewSums, field: Field, labellings: Labellings) -> TimeScor
         (joined, _TOGETHER, "all records together"),
     ]
     weight = _OF_NUMBER if field.size == 1 else _OF_GRID
-    candidates = [FieldScores(row + math.log(weight * part), name) for row, part, name in weighed]
-    return TimeScores(best_of(candidates) if rows else FieldScores(joined, ""), planes[:steps])
+    candidates = np.array([row + math.log(weight * part) for row, part, _ in weighed])
+    overall = best_of(candidates, [name for *_, name in weighed])
+    return TimeScores(overall if views.cells.any() else FieldScores(joined, ""), planes[:steps])
 
 
-def _explained(
-    shares: Shares,
-    peaks: NDArray[Any],
-    gram: NDArray[Any],
-    regions: NDArray[Any],
-    leeway: NDArray[Any],
-    cells: int,
-    blur: float,
-) -> Iterator[NDArray[Any]]:
-    labellings = shares.labellings
-    if cells and peaks.any():
-        yield shares.of_peaks(peaks)
-    if cells > 1 or (cells and not peaks.any()):
-        yield shares.of_mean(allowed_for(regions.sum(axis=0), leeway.sum(axis=0), labellings))
-    if cells > 1 and gram.size:
-        yield shares.of_total(gram)
-        yield shares.of_best_pattern(gram, blur / cells)
-    if cells > 1 and len(regions) > 1:
-        means = allowed_for(regions, leeway, labellings)
-        yield shares.of_peaks(score_means(means, labellings, with_gram=False)[0])
+def _with_steps_together(sums: ViewSums, steps: int) -> ViewSums:
+    """One more view, in which single cells are not searched."""
+    added = sums.grams, sums.regions, sums.leeway, sums.cells, sums.blur
+    return ViewSums(
+        np.concatenate([sums.peaks, np.zeros_like(sums.peaks[:1])]),
+        *(np.concatenate([part, part[:steps].sum(axis=0, keepdims=True)]) for part in added),
+    )
+
+
+def _explained(views: ViewSums, shares: Shares) -> Iterator[tuple[NDArray[np.intp], ArrayLike]]:
+    """For each statistic: the views that have it, and their shares."""
+    labellings, cells = shares.labellings, views.cells
+    has_peaks = (cells > 0) & views.peaks.any(axis=1)
+    if (among := np.flatnonzero(has_peaks)).size:
+        yield among, shares.of_peaks(views.peaks[among])
+    if (among := np.flatnonzero(cells > has_peaks)).size:  # a lone cell's peak is its mean already
+        totals, leeway = views.regions[among].sum(axis=1), views.leeway[among].sum(axis=1)
+        yield among, shares.of_mean(allowed_for(totals, leeway, labellings))
+    if not (among := np.flatnonzero(cells > 1)).size:
+        return
+    if views.grams.size:
+        for some in np.array_split(among, min(-(-views.grams.size // _ENTRIES_AT_A_TIME), among.size)):
+            yield some, shares.of_total(views.grams[some])
+            yield some, shares.of_best_pattern(views.grams[some], views.blur[some] / cells[some])
+    if views.regions.shape[1] > 1:
+        means = allowed_for(views.regions[among], views.leeway[among], labellings)
+        peaks = [score_means(view, labellings, with_gram=False)[0] for view in means]
+        yield among, shares.of_peaks(np.array(peaks))

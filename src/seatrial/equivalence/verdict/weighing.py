@@ -54,7 +54,8 @@ def weigh_field(
     steps = np.empty((0, len(labellings))) if field.history is None else scores.scores[None]
     if scan.views is not None:
         in_time = score_time(scan.views, field, labellings)
-        scores, steps = best_of([scores, in_time.overall]), in_time.steps
+        both = np.array([scores.scores, in_time.overall.scores])
+        scores, steps = best_of(both, [scores.evidence, in_time.overall.evidence]), in_time.steps
 
     checks = scan.checks[:, : max(len(steps), 1)]
     faults, late = find_blow_ups(checks, control), {}
