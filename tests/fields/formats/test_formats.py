@@ -16,7 +16,7 @@ from numpy.testing import assert_array_equal
 
 from seatrial import InputError
 from seatrial.fields.boxes import boxes_of_span
-from seatrial.fields.formats import deflate
+from seatrial.fields.formats import filters
 from seatrial.fields.formats.encoding import Encoding
 from seatrial.fields.formats.opening import open_container
 from seatrial.fields.health import find_blow_up
@@ -81,7 +81,7 @@ def test_a_spread_near_round_off_survives_the_mean(tmp_path):
 @pytest.mark.parametrize("shuffle", [False, True])
 @pytest.mark.parametrize("dtype", ["f4", "f8"])
 def test_giant_chunks_stream_through_a_scratch_file(tmp_path, monkeypatch, shuffle, dtype):
-    for module in (records, deflate):
+    for module in (records, filters):
         monkeypatch.setattr(module, "GIANT_CHUNK", 4000)
     monkeypatch.setattr(bands, "MEMORY_BYTES", 0)
     values = noise((2, 12, 3, 70, 90)).astype(dtype)
@@ -93,8 +93,8 @@ def test_giant_chunks_stream_through_a_scratch_file(tmp_path, monkeypatch, shuff
 def test_threads_decompress_each_chunk_once(tmp_path, monkeypatch):
     values = noise((4, 12, 3, 70, 90)).astype("f4")
     ensemble = opened(year_files(tmp_path, values, form="NETCDF4", zlib=True, chunksizes=(1, 3, 70, 30)))
-    calls, decompress = [], deflate.zlib.decompress
-    monkeypatch.setattr(deflate.zlib, "decompress", lambda *a, **k: calls.append(1) or decompress(*a, **k))
+    calls, decompress = [], filters.CODECS[1]
+    monkeypatch.setitem(filters.CODECS, 1, lambda *given: calls.append(1) or decompress(*given))
     blocks = np.empty((21, 4, 900))
     with ThreadPoolExecutor(4) as pool:
         list(pool.map(lambda index: ensemble.read("T", 900 * index, blocks[index]), range(21)))

@@ -10,7 +10,6 @@ import pytest
 import xarray as xr
 from numpy.testing import assert_allclose, assert_array_equal
 
-from seatrial.fields.formats import hdf5
 from seatrial.fields.formats.arrays import from_xarray
 from seatrial.fields.formats.opening import open_container
 
@@ -205,5 +204,5 @@ def test_ordinary_variables_are_read_without_the_library(tmp_path, dtype, storag
             endian = "big" if dtype[0] == ">" else "native"
             variable = file.createVariable(name, dtype, ("member", "time", "x"), endian=endian, **storage)
             variable[:] = np.ones((2, 3, 5))
-    for variable in open_container(tmp_path / "a.nc").variables.values():
-        assert hdf5.chunk_map(tmp_path / "a.nc", 0, variable)
+    container = open_container(tmp_path / "a.nc")
+    assert all(map(container.chunk_map, container.variables))

@@ -96,7 +96,7 @@ def test_times_and_markers_need_no_second_opening(tmp_path, monkeypatch):
         "T": ("Time x", np.ones((2, 3)), {"coordinates": "XTIME"}),
     }
     container = open_container(write(tmp_path / "a.nc", variables, {"GRID_ID": 2}, "NETCDF4"))
-    for module, name in ((netcdf4, "mapped"), (netcdf4, "chunk_map"), (plain_hdf5, "opened")):
+    for module, name in ((netcdf4, "mapped"), (plain_hdf5, "opened")):
         monkeypatch.delattr(module, name)
     assert (container.attribute("GRID_ID"), container.attribute("tile")) == (2, None)
     for name in variables.keys() - {"T"}:

@@ -6,6 +6,7 @@ import re
 from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterable, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -21,6 +22,11 @@ from seatrial.fields.time.axes import time_dims, time_variables
 from seatrial.fields.time.stamps import dated_by_names, file_timeline
 from seatrial.fields.time.timeline import Timeline
 from seatrial.fields.variables.catalog import member_dim, named
+from seatrial.runtime.cores import usable_cores
+from seatrial.runtime.processes import process_map
+
+_MOST_IN_TURN = 16  # files a task
+_WORTH_A_FORK = 0.03  # seconds
 
 
 @dataclass(frozen=True, eq=False)
@@ -43,9 +49,18 @@ def grouped[Item](items: Iterable[Item], key: Callable[[Item], Hashable]) -> lis
     return list(groups.values())
 
 
-def open_all(files: Iterable[FileName]) -> list[Container]:
-    like = None
+def _open_in_turn(like: Container | None, files: Iterable[FileName]) -> list[Container]:
     return [like := open_container(file.path, like) for file in files]
+
+
+def open_all(files: Sequence[FileName]) -> list[Container]:
+    first, others = _open_in_turn(None, files[:1]), files[1:]
+    if not first or not first[0].opens_slowly:
+        return first + _open_in_turn(next(iter(first), None), others)
+    step = min(_MOST_IN_TURN, len(others) // (8 * usable_cores()) + 1)
+    batches = [others[start : start + step] for start in range(0, len(others), step)]
+    opened = process_map(partial(_open_in_turn, first[0]), batches, alone_for=_WORTH_A_FORK)
+    return first + [container for batch in opened for container in batch]
 
 
 class GridReader:

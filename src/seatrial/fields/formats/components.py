@@ -103,6 +103,7 @@ class Components(Container):
     def __init__(self, stored: Container, like: Container | None) -> None:
         self.stored, self.label, self.path = stored, stored.label, stored.path
         self.unlimited, self.reads_parts_of_chunks = stored.unlimited, stored.reads_parts_of_chunks
+        self.opens_slowly = stored.opens_slowly
         if isinstance(like, Components) and like.stored.variables == stored.variables:
             self.variables, self._sources = like.variables, like._sources
         else:

@@ -65,6 +65,7 @@ class Container(ABC):
     label: str
     path: Path | None = None
     reads_parts_of_chunks = False
+    opens_slowly = False  # so that many are best opened on several cores
     variables: Mapping[str, Variable]  # all of them, numeric or not
     unlimited: frozenset[str] = frozenset()  # dimensions
 

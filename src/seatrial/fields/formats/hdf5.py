@@ -8,91 +8,113 @@ from __future__ import annotations
 
 import math
 from dataclasses import dataclass
-from functools import cached_property, lru_cache
+from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
-from h5py import h5d, h5f, h5g, h5t, h5z
+from h5py import h5d, h5t, h5z
 from numpy.typing import NDArray
 
 from seatrial.fields.boxes import Box, box_shape, tiles, within
-from seatrial.fields.formats.container import LIBRARY_LOCK, Variable
-from seatrial.fields.formats.deflate import Chunk, inflate
+from seatrial.fields.formats.container import Variable
+from seatrial.fields.formats.filters import CODECS, Chunk, unpack
 from seatrial.fields.formats.plain_hdf5 import stored_dataset
 from seatrial.fields.formats.raw import c_strides, read_into, read_strided
 
-_KNOWN_FILTERS: tuple[list[int], ...] = ([], [h5z.FILTER_DEFLATE], [h5z.FILTER_SHUFFLE, h5z.FILTER_DEFLATE])
-_MOST_CHUNKS = 1 << 18
+_MOST_CHUNKS = 1 << 20
 
 
-@dataclass(frozen=True, eq=False)
-class ChunkMap:
-    path: Path
-    stamp: int
+@dataclass(frozen=True)
+class Storage:
+    """How a variable is cut up and packed."""
+
     shape: tuple[int, ...]
     chunks: tuple[int, ...]
     dtype: np.dtype[Any]
-    filters: int  # none, deflate, or shuffle and deflate
-    places: NDArray[np.int64]  # the offset and length of each chunk
+    is_chunked: bool
+    codec: int | None
+    planes: int  # a value's bytes if they are shuffled, else 1
 
     @cached_property
-    def _runs(self) -> tuple[int, int]:
-        """Values in a chunk, and in a row of chunks, where every chunk is a flat range of the variable."""
-        axis = next((axis for axis, length in enumerate(self.chunks) if length > 1), len(self.chunks))
-        return math.prod(self.chunks), math.prod(self.shape[axis:])
+    def counts(self) -> list[int]:
+        return [-(-length // chunk) for length, chunk in zip(self.shape, self.chunks, strict=True)]
+
+    @cached_property
+    def chunk_values(self) -> int:
+        return math.prod(self.chunks)
+
+    @cached_property
+    def _steps(self) -> list[tuple[int, int, int]]:
+        return list(zip(self.chunks, c_strides(self.counts), c_strides(self.chunks), strict=True))
+
+    @cached_property
+    def strides(self) -> list[int]:
+        """In bytes, within a chunk."""
+        return c_strides(self.chunks, self.dtype.itemsize)
+
+    def locate(self, box: Box) -> tuple[int, int, int] | None:
+        """A box's chunk, its first value there, and how far it reaches. None if it lies in several."""
+        chunk, first, reach = 0, 0, 1
+        for side, (length, chunk_step, step) in zip(box, self._steps, strict=True):
+            index, inside = divmod(side.start, length)
+            if side.stop - side.start + inside > length:
+                return None
+            chunk += index * chunk_step
+            first += inside * step
+            reach += (side.stop - side.start - 1) * step
+        return chunk, first, reach
+
+
+class ChunkMap(NamedTuple):
+    path: Path
+    stamp: int
+    storage: Storage
+    places: NDArray[np.int64]  # the offset and length of each chunk, in C order
 
     def span(self, start: int, count: int) -> NDArray[Any]:
         """Only for uncompressed chunks that are flat ranges."""
-        (in_chunk, in_row), offsets = self._runs, self.places.reshape(-1, 2)[:, 0]
-        out, done = np.empty(count, self.dtype), 0
+        storage, in_chunk = self.storage, self.storage.chunk_values
+        axis = next((axis for axis, length in enumerate(storage.chunks) if length > 1), len(storage.chunks))
+        in_row = math.prod(storage.shape[axis:])
+        out, done = np.empty(count, storage.dtype), 0
         while done < count:
             row, along = divmod(start + done, in_row)
             chunk, inside = divmod(along, in_chunk)
             part = out[done : done + min(in_chunk - inside, in_row - along)]
-            offset = int(offsets[row * -(-in_row // in_chunk) + chunk])
+            offset = int(self.places[row * -(-in_row // in_chunk) + chunk, 0])
             done += read_into(self.path, offset + inside * out.itemsize, part).size
         return out
 
+    def _within_chunk(self, shape: tuple[int, ...], chunk: int, first: int, reach: int) -> NDArray[Any]:
+        storage, (offset, length) = self.storage, self.places[chunk].tolist()
+        dtype = storage.dtype
+        if storage.codec is None:
+            return read_strided(
+                self.path, offset + first * dtype.itemsize, storage.strides, np.empty(shape, dtype)
+            )
+        packed = Chunk(
+            self.path, self.stamp, offset, length, storage.chunk_values, dtype, storage.planes, storage.codec
+        )
+        return np.ndarray(shape, dtype, unpack(packed, first, reach), 0, storage.strides)
+
     def read(self, box: Box) -> NDArray[Any]:
-        out = np.empty(box_shape(box), self.dtype)
-        steps, strides = c_strides(self.chunks), c_strides(self.chunks, out.itemsize)
-        for part in tiles(box, self.chunks):
-            corner = [divmod(side.start, length) for side, length in zip(part, self.chunks, strict=True)]
-            offset, length = self.places[tuple(index for index, _ in corner)].tolist()
-            first = sum(inside * step for (_, inside), step in zip(corner, steps, strict=True))
-            target = out[within(part, box)] if box else out
-            if not self.filters:
-                read_strided(self.path, offset + first * out.itemsize, strides, target)
-                continue
-            planes = out.itemsize if self.filters == 2 else 1
-            chunk = Chunk(self.path, self.stamp, offset, length, math.prod(self.chunks), self.dtype, planes)
-            count = 1 + sum((size - 1) * step for size, step in zip(target.shape, steps, strict=True))
-            values = np.ndarray(target.shape, self.dtype, inflate(chunk, first, count), 0, strides)
-            if target.shape == out.shape:
-                return values
-            target[...] = values
+        shape, locate = box_shape(box), self.storage.locate
+        if all(shape) and (place := locate(box)):
+            return self._within_chunk(shape, *place)
+        out = np.empty(shape, self.storage.dtype)
+        for part in tiles(box, self.storage.chunks) if out.size else ():
+            out[within(part, box)] = self.read(part)
         return out
 
 
-def _places(dataset: Any, shape: tuple[int, ...], chunks: tuple[int, ...]) -> NDArray[np.int64] | None:
-    counts = [-(-length // chunk) for length, chunk in zip(shape, chunks, strict=True)]
-    if math.prod(counts) > _MOST_CHUNKS or not hasattr(dataset, "chunk_iter"):
-        return None
-    places = np.zeros((*counts, 2), np.int64)
-
-    def note(info: Any) -> None:
-        if not info.filter_mask:
-            index = tuple(at // chunk for at, chunk in zip(info.chunk_offset, chunks, strict=True))
-            places[index] = info.byte_offset, info.size
-
+def own_dataset(file: Any, name: str) -> h5d.DatasetID | None:
+    """None if a link leads nowhere, or into another file."""
     try:
-        dataset.chunk_iter(note)
-    except IndexError:
-        # In its 1.10 format, HDF5 lists the chunks of a later unlimited dimension as if all lay along it.
-        # Unless that is true, some fall beyond the end or leave places empty, and the list is not used.
+        dataset = stored_dataset(file.id, name)
+    except KeyError, OSError, RuntimeError:
         return None
-    return places
+    return dataset if dataset.fileno == file.id.fileno else None
 
 
 def _is_stored_as(dataset: Any, dtype: np.dtype[Any]) -> bool:
@@ -102,44 +124,56 @@ def _is_stored_as(dataset: Any, dtype: np.dtype[Any]) -> bool:
         stored = stored.get_super()
     if dtype.kind == "S":
         return bool(stored.dtype == dtype)
-    return dtype.kind in "fiu" and bool(stored == h5t.py_create(dtype))
+    return bool(stored == h5t.py_create(dtype))
 
 
-@lru_cache(maxsize=1 << 13)
-def chunk_map(path: Path, stamp: int, variable: Variable) -> ChunkMap | None:
-    """None for what is better left to the library, such as other filters, and chunks never written."""
-    with LIBRARY_LOCK:
-        try:
-            file = h5f.open(bytes(path), h5f.ACC_RDONLY)
-        except OSError:
-            return None
-        try:
-            # Versions of HDF5 disagree on whether addresses count a user block.
-            if file.get_create_plist().get_userblock():
-                return None
-            dataset = stored_dataset(h5g.open(file, b"/"), variable.name)
-            shape, layout = dataset.shape, dataset.get_create_plist()
-            filters = [layout.get_filter(index)[0] for index in range(layout.get_nfilters())]
-            if (
-                shape != variable.shape
-                or filters not in _KNOWN_FILTERS
-                or not _is_stored_as(dataset, variable.dtype)
-            ):
-                return None
-            if dataset.fileno != file.fileno:  # a link into another file
-                return None
-            is_chunked = layout.get_layout() == h5d.CHUNKED
-            chunks = layout.get_chunk() if is_chunked else shape
-            if is_chunked:
-                places = _places(dataset, shape, chunks)
-            else:
-                places = np.array([dataset.get_offset() or 0, 1]).reshape((1,) * len(shape) + (2,))
-            if places is None or not places.all():
-                return None
-            if filters and (places[..., 1] == math.prod(chunks) * variable.dtype.itemsize).any():
-                return None  # a writer may leave the chunks at the edges unfiltered
-            return ChunkMap(path, stamp, shape, chunks, variable.dtype, len(filters), places)
-        except KeyError, OSError, RuntimeError:
-            return None
-        finally:
-            file.close()
+def storage_of(file: Any, variable: Variable) -> Storage | None:
+    """None unless we can read its chunks ourselves."""
+    is_plain = variable.dtype.kind in "fiuS" and all(variable.shape)
+    dataset = own_dataset(file, variable.name) if is_plain else None
+    if dataset is None or dataset.shape != variable.shape or not _is_stored_as(dataset, variable.dtype):
+        return None
+    layout = dataset.get_create_plist()
+    filters = [layout.get_filter(index)[0] for index in range(layout.get_nfilters())]
+    if filters and (filters[-1] not in CODECS or filters[:-1] not in ([], [h5z.FILTER_SHUFFLE])):
+        return None
+    is_chunked = layout.get_layout() == h5d.CHUNKED
+    chunks = layout.get_chunk() if is_chunked else variable.shape
+    planes = variable.dtype.itemsize if len(filters) == 2 else 1
+    storage = Storage(
+        variable.shape, chunks, variable.dtype, is_chunked, filters[-1] if filters else None, planes
+    )
+    return storage if math.prod(storage.counts) <= _MOST_CHUNKS else None
+
+
+def _chunk_places(dataset: Any, storage: Storage) -> NDArray[np.int64] | None:
+    found: list[Any] = []
+    dataset.chunk_iter(found.append)
+    if len(found) != math.prod(storage.counts):
+        return None
+    corners, masks, offsets, sizes = zip(*found, strict=True)
+    # A writer may leave the chunks at the edges unfiltered, and say nothing of it.
+    if any(masks) or (storage.codec and storage.chunk_values * storage.dtype.itemsize in sizes):
+        return None
+    if len(found) == 1:
+        return None if any(corners[0]) else np.array([[offsets[0], sizes[0]]])
+    # In its 1.10 format, HDF5 lists the chunks of a later unlimited dimension as if all lay along it.
+    # Unless that is true, some fall beyond the end or leave places empty, and the list is not used.
+    indices = np.array(corners) // storage.chunks
+    if (indices >= storage.counts).any():
+        return None
+    places = np.zeros((len(found), 2), np.int64)
+    places[indices @ c_strides(storage.counts)] = np.transpose([offsets, sizes])
+    return places if places.all() else None
+
+
+def places_of(dataset: Any, storage: Storage) -> NDArray[np.int64] | None:
+    """None unless every chunk is written, and where HDF5 says."""
+    if dataset is None or not hasattr(dataset, "chunk_iter"):
+        return None
+    try:
+        if storage.is_chunked:
+            return _chunk_places(dataset, storage)
+        return np.array([[offset, 1]]) if (offset := dataset.get_offset()) else None
+    except OSError, RuntimeError:
+        return None

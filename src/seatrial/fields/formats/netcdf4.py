@@ -3,15 +3,13 @@
 from __future__ import annotations
 
 import math
-import posixpath
 import warnings
 from collections.abc import Iterator, Mapping
 from contextlib import AbstractContextManager, contextmanager, suppress
-from dataclasses import replace
+from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
-import netCDF4
 import numpy as np
 from numpy.typing import NDArray
 
@@ -19,150 +17,130 @@ from seatrial.errors import InputError
 from seatrial.fields.boxes import Box, box_shape, within
 from seatrial.fields.formats import plain_hdf5
 from seatrial.fields.formats.container import LIBRARY_LOCK, Container, Variable, unreadable
-from seatrial.fields.formats.hdf5 import chunk_map
+from seatrial.fields.formats.hdf5 import ChunkMap, Storage, own_dataset, places_of, storage_of
+from seatrial.fields.formats.header import (
+    SMALL,
+    Header,
+    known_headers,
+    library_attributes,
+    listed_variables,
+    shared_header,
+    shared_variable,
+    unlisted_variables,
+)
 from seatrial.fields.formats.raw import WINDOW_BYTES, mapped
+from seatrial.fields.formats.signature import root_datasets, signature
 from seatrial.runtime.memory import address_limit
 
-_SMALL = 4096  # values
 _TINY = 64  # values, which are read much sooner than the file is opened again
 _SMALL_TEXT = 1 << 15  # characters
-_FEW_ATTRIBUTES = 128  # MPAS's 900 would take longer to read than the rest of its header
+_FEW_ATTRIBUTES = 256  # MPAS's 900 would take longer to read than the rest of its header
 
 
-def _chunks(stored: Any, shape: tuple[int, ...]) -> tuple[int, ...] | None:
-    chunking = stored.chunking()
-    if not isinstance(chunking, list):
-        return None
-    long = next((axis for axis, length in enumerate(chunking) if length > 1), len(chunking))
-    is_flat_range = tuple(chunking[long + 1 :]) == shape[long + 1 :]
-    is_cheap = is_flat_range and math.prod(chunking) >= min(_SMALL, math.prod(shape[1:]))
-    return None if is_cheap and not any(stored.filters().values()) else tuple(chunking)
-
-
-def _attributes(owner: Any) -> dict[str, Any]:
-    found = {}
-    for name in owner.ncattrs():
-        with suppress(KeyError):  # of a type that the library cannot read
-            found[name] = owner.getncattr(name)
-    return found
-
-
-def _full_name(group: Any, name: str) -> str:
-    return posixpath.join(group.path, name)[1:]
-
-
-def _groups(group: Any, inherited: Mapping[str, str]) -> Iterator[tuple[Any, dict[str, str]]]:
-    """A group and those below it, each with the full names of the dimensions that it can use."""
-    scope = {**inherited, **{dim: _full_name(group, dim) for dim in group.dimensions}}
-    yield group, scope
-    for child in group.groups.values():
-        yield from _groups(child, scope)
-
-
-def _describe(name: str, stored: Any, scope: Mapping[str, str], sizes: Mapping[str, int]) -> Variable:
-    dtype = np.dtype(object) if isinstance(stored.datatype, netCDF4.VLType) else stored.dtype
-    dims = tuple(scope[dim] for dim in stored.dimensions)
-    shape = tuple(sizes[dim] for dim in dims)
-    return Variable(name, dims, shape, dtype, _attributes(stored), _chunks(stored, shape))
-
-
-def _identity(variable: Variable) -> tuple[Any, ...]:
-    texts = [
-        (k, v if isinstance(v, str) else np.asarray(v).tobytes()) for k, v in variable.attributes.items()
-    ]
-    return variable.dims, variable.shape, variable.dtype, variable.chunks, texts
-
-
-def _shared(variable: Variable, like: Container | None) -> Variable:
-    """Files share one description wherever they can, which keeps a large ensemble small."""
-    known = like.variables.get(variable.name) if like else None
-    return known if known and _identity(known) == _identity(variable) else variable
+@lru_cache(maxsize=1 << 13)
+def _many_places(path: Path, _stamp: int, name: str, storage: Storage) -> NDArray[np.int64] | None:
+    with plain_hdf5.opened(path) as file:
+        return places_of(own_dataset(file, name), storage)
 
 
 class Netcdf4File(Container):
+    """It is opened once, for its header and the places of its chunks. Values are read from those."""
+
     path: Path
     reads_parts_of_chunks = True
+    opens_slowly = True
     _attribute_names: frozenset[str]
 
     def __init__(self, path: Path, like: Container | None = None) -> None:
         self.path, self.label = path.absolute(), str(path)
         self._stamp = path.stat().st_mtime_ns
+        self._attributes: dict[str, Any] | None = None
         self._axes: dict[str, NDArray[Any]] = {}
-        self._attributes: dict[str, Any] | None = None  # kept if they are few
         with plain_hdf5.opened(path) as file:
             names = frozenset(plain_hdf5.attribute_names(file))
-        is_known = isinstance(like, Netcdf4File) and like._attribute_names == names
-        self._attribute_names = like._attribute_names if is_known else names  # type: ignore[union-attr]
-        # What NetCDF did not write may refer to other files, which HDF5 looks for beside this one.
-        self._by_name = "_NCProperties" not in names
+            is_known = isinstance(like, Netcdf4File) and like._attribute_names == names
+            self._attribute_names = like._attribute_names if is_known else names  # type: ignore[union-attr]
+            # What NetCDF did not write may refer to other files, which HDF5 looks for beside this one.
+            self._by_name = "_NCProperties" not in names
+            if self._by_name:
+                with self._as_hdf5() as by_name:
+                    self._survey(by_name, like)
+            else:
+                self._survey(file, like)
+
+    def _survey(self, file: Any, like: Container | None) -> None:
+        # Versions of HDF5 disagree on whether addresses count a user block.
+        self._has_places = not file.userblock_size
+        datasets, digest = None, None
+        with suppress(OSError, RuntimeError, KeyError):  # the library will say what is wrong
+            datasets = None if self._by_name else root_datasets(file)
+            digest = None if datasets is None else signature(datasets)
+        self._header = known_headers.get(digest) or self._read_header(file, digest, like)
+        rows, storages = self._header.rows, self._header.storages
+        self._places = np.zeros((max((row.stop for row in rows.values()), default=0), 2), np.int64)
+        for name, row in rows.items() if self._has_places else ():
+            dataset = plain_hdf5.among(datasets, name) if datasets else own_dataset(file, name)
+            if (places := places_of(dataset, storages[name])) is not None:
+                self._places[row] = places
+        self._read_axes(file)
+        is_few = len(self._attribute_names) <= _FEW_ATTRIBUTES
+        self._few_attributes = plain_hdf5.attributes(file) if is_few else None
+
+    def _read_header(self, file: Any, digest: bytes | None, like: Container | None) -> Header:
         try:
-            self._read_header()
+            with self._opened() as dataset:
+                listed, unlimited = listed_variables(dataset)
+                if like is None and len(self._attribute_names) <= _FEW_ATTRIBUTES:
+                    self._attributes = library_attributes(dataset)
         except InputError:  # one dataset that it does not know makes the library refuse them all
-            with self._as_hdf5() as file:
-                self.variables, self._attributes = {}, plain_hdf5.attributes(file)
-        unlisted = self._find_unlisted()
-        self._unlisted = frozenset(unlisted)
-        self.variables = {name: _shared(v, like) for name, v in {**self.variables, **unlisted}.items()}
+            listed, unlimited, digest = {}, frozenset(), None
+            self._attributes = plain_hdf5.attributes(file)
+        unlisted = unlisted_variables(file, listed)
+        variables = {name: shared_variable(one, like) for name, one in {**listed, **unlisted}.items()}
+        storages = {name: found for name, one in variables.items() if (found := storage_of(file, one))}
+        return shared_header(digest, variables, unlimited, frozenset(unlisted), storages)
+
+    @property
+    def variables(self) -> Mapping[str, Variable]:  # type: ignore[override]
+        return self._header.variables
+
+    @property
+    def unlimited(self) -> frozenset[str]:  # type: ignore[override]
+        return self._header.unlimited
 
     def _as_hdf5(self) -> AbstractContextManager[Any]:
         return plain_hdf5.opened(self.path, by_name=self._by_name)
 
-    def _find_unlisted(self) -> dict[str, Variable]:
-        """What the library passes over, or takes for strings because it lacks the type, as with float16."""
-        understood = {name for name, variable in self.variables.items() if variable.dtype != object}
-        unlisted = {}
-        with self._as_hdf5() as file:
-            for found in plain_hdf5.unlisted(file, understood):
-                listed = self.variables.get(found.name)
-                if listed is None:
-                    unlisted[found.name] = found
-                elif found.is_numeric and found.shape == listed.shape:
-                    unlisted[found.name] = replace(found, dims=listed.dims)
-        return unlisted
+    def _is_asked_of_all(self, variable: Variable) -> bool:
+        """Small times, coordinates and constants."""
+        size, units = math.prod(variable.shape), variable.text("units")
+        if size > (SMALL if variable.is_numeric else _SMALL_TEXT) or variable.dtype.kind not in "fiuS":
+            return False
+        is_time = " since " in units or " as %" in units
+        is_axis = variable.dims == (variable.name,) or variable.shape[1:] == (2,)
+        is_constant = size <= _TINY and self.unlimited.isdisjoint(variable.dims)
+        return is_time or is_axis or is_constant or variable.dtype.kind == "S"
 
-    def _read_header(self) -> None:
-        variables: dict[str, Variable] = {}
-        sizes: dict[str, int] = {}
-        with self._opened() as dataset:
-            for group, scope in _groups(dataset, {}):
-                # Asked once: the library looks at every variable to find an unlimited dimension's length.
-                sizes |= {scope[name]: len(dim) for name, dim in group.dimensions.items()}
-                self.unlimited |= {scope[name] for name, dim in group.dimensions.items() if dim.isunlimited()}
-                for name, stored in group.variables.items():
-                    name = _full_name(group, name)
-                    variables[name] = _describe(name, stored, scope, sizes)
-            self.variables = variables
-            self._axes = {name: np.asarray(dataset[name][...]) for name in self._axis_names()}
-            if len(self._attribute_names) <= _FEW_ATTRIBUTES:
-                self._attributes = _attributes(dataset)
-
-    def _axis_names(self) -> list[str]:
-        """Small times, coordinates and constants, which every file is asked for."""
-        axes, pointers = [], set()
+    def _read_axes(self, file: Any) -> None:
+        """Those that would take opening the file again, and which the library is for, in one go."""
+        rows, known = self._header.rows, self._places[:, 0].tolist()
+        left = []
         for name, variable in self.variables.items():
-            units = variable.text("units")
-            is_time = " since " in units or " as %" in units
-            is_bounds = variable.shape[1:] == (2,) and variable.dims[0] in self.unlimited
-            is_constant = math.prod(variable.shape) <= _TINY and self.unlimited.isdisjoint(variable.dims)
-            if is_time or is_bounds or is_constant or variable.dims == (name,) or variable.dtype.kind == "S":
-                axes.append(variable)
-            group = posixpath.dirname(name)
-            for key in ("bounds", "climatology", "coordinates"):
-                pointers.add((group and name, variable.text(key)))
-        for owner, words in pointers:
-            targets = (self.variables[to] for word in words.split() if (to := self.resolve(owner, word)))
-            axes += [target for target in targets if target.shape[1:] in ((), (2,))]
-        small = (v for v in axes if math.prod(v.shape) <= (_SMALL if v.is_numeric else _SMALL_TEXT))
-        return list(
-            {
-                variable.name
-                for variable in small
-                if variable.dtype.kind in "fiuS" and not self._may_be_ragged(variable)
-            }
-        )
+            is_at_hand = name in rows and known[rows[name].start]
+            if is_at_hand or name in self._header.unlisted or not self._is_asked_of_all(variable):
+                continue
+            if (dataset := plain_hdf5.as_library_reads(file, variable)) is not None:
+                self._axes[name] = np.asarray(dataset[()])
+            elif not self._may_be_ragged(variable):
+                left.append(name)
+        if left:
+            with self._opened() as library:
+                self._axes |= {name: np.asarray(library[name][...]) for name in left}
 
     @contextmanager
-    def _opened(self) -> Iterator[netCDF4.Dataset]:
+    def _opened(self) -> Iterator[Any]:
+        import netCDF4
+
         try:
             with LIBRARY_LOCK:
                 with warnings.catch_warnings():
@@ -177,38 +155,47 @@ class Netcdf4File(Container):
                     dataset.set_auto_maskandscale(False)
                     dataset.set_auto_chartostring(False)
                     yield dataset
-        except (
-            OSError,
-            RuntimeError,
-            AttributeError,
-        ) as error:  # netCDF4 raises the last for HDF5's errors too
+        except (OSError, RuntimeError, AttributeError) as error:  # the last for HDF5's errors too
             raise unreadable(self.label, error) from error
 
     def attributes(self) -> Mapping[str, Any]:
         if self._attributes is not None:
             return self._attributes
         with self._opened() as dataset:
-            return _attributes(dataset)
+            return library_attributes(dataset)
 
     def attribute(self, name: str) -> Any:
-        if self._attributes is not None:
-            return self._attributes.get(name)
         if name not in self._attribute_names:
             return None
+        if self._few_attributes is not None:
+            return self._few_attributes.get(name)
         with self._as_hdf5() as file:
             return plain_hdf5.attribute(file, name)
+
+    def chunk_map(self, name: str) -> ChunkMap | None:
+        """None for what is left to a library, such as rare filters, and chunks never written."""
+        storage, row = self._header.storages.get(name), self._header.rows.get(name)
+        if storage is None or not self._has_places:
+            return None
+        places = self._places[row] if row else _many_places(self.path, self._stamp, name, storage)
+        return (
+            None if places is None or not places[0, 0] else ChunkMap(self.path, self._stamp, storage, places)
+        )
 
     def read(self, name: str, box: Box) -> NDArray[Any]:
         if name in self._axes:
             return np.asarray(self._axes[name][box])
-        if chunks := chunk_map(self.path, self._stamp, self.variables[name]):
+        if chunks := self.chunk_map(name):
             return chunks.read(box)
+        variable = self.variables[name]
         with self._as_hdf5() as file:
-            ends = None if name in self._unlisted else plain_hdf5.library_extent(file, name)
+            ends = None if name in self._header.unlisted else plain_hdf5.library_extent(file, name)
+            if ends is not None and (dataset := plain_hdf5.as_library_reads(file, variable)) is not None:
+                return np.asarray(dataset[box])
         if ends is None:
-            return plain_hdf5.read(self.path, self.variables[name], box)
-        if self._may_be_ragged(self.variables[name]):
-            return self._read_padded(self.variables[name], box, ends)
+            return plain_hdf5.read(self.path, variable, box)
+        if self._may_be_ragged(variable):
+            return self._read_padded(variable, box, ends)
         return self._read_with_library(name, box)
 
     def _read_with_library(self, name: str, box: Box) -> NDArray[Any]:
@@ -220,16 +207,17 @@ class Netcdf4File(Container):
 
     def _read_padded(self, variable: Variable, box: Box, ends: tuple[int, ...]) -> NDArray[Any]:
         """Beyond a variable's end along a later unlimited dimension, the library returns stray memory."""
+        from netCDF4 import default_fillvals
+
         inside = tuple(slice(side.start, min(side.stop, end)) for side, end in zip(box, ends, strict=True))
         if inside == box:
             return self._read_with_library(variable.name, box)
-        default = netCDF4.default_fillvals.get(variable.dtype.str[1:], np.zeros((), variable.dtype))
+        default = default_fillvals.get(variable.dtype.str[1:], np.zeros((), variable.dtype))
         out = np.full(box_shape(box), variable.attributes.get("_FillValue", default), variable.dtype)
         if min(box_shape(inside)) > 0:
             out[within(inside, box)] = self._read_with_library(variable.name, inside)
         return out
 
     def span(self, name: str, start: int, count: int) -> NDArray[Any]:
-        variable = self.variables[name]
-        chunks = None if variable.chunks else chunk_map(self.path, self._stamp, variable)
+        chunks = None if self.variables[name].chunks else self.chunk_map(name)
         return chunks.span(start, count) if chunks else super().span(name, start, count)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import posixpath
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
@@ -18,6 +18,7 @@ from seatrial.fields.formats.container import LIBRARY_LOCK, Variable, plain_dtyp
 # NetCDF stores a variable under this prefix if it is named like a dimension, but is not its coordinate.
 _NON_COORDINATE = "_nc4_non_coord_"
 _BARE_DIMENSION = "This is a netCDF dimension but not a netCDF variable"
+_FIRST_PLUGIN = 256  # HDF5's own filters have lower numbers
 _INTERNAL = ("CLASS", "NAME", "DIMENSION_L", "REFERENCE_LIST", "_Netcdf4", "_NCProperties", "_nc3_strict")
 
 
@@ -31,7 +32,7 @@ def opened(path: Path, *, by_name: bool = False) -> Iterator[h5py.File]:
         raise unreadable(path, error) from error
 
 
-def attribute(owner: Any, name: str) -> Any:
+def attribute(owner: Any, name: str | bytes) -> Any:
     """As the NetCDF library would give it; None if it holds nothing that can be read."""
     with suppress(OSError, TypeError):
         stored = owner.attrs[name]
@@ -114,6 +115,23 @@ def stored_dataset(root: h5py.h5g.GroupID, name: str) -> h5py.h5d.DatasetID:
     group, own = posixpath.split(name)
     renamed = posixpath.join(group, _NON_COORDINATE + own).encode()
     return h5py.h5d.open(root, renamed if root.links.exists(renamed) else name.encode())
+
+
+def among(datasets: Mapping[bytes, h5py.h5d.DatasetID], name: str) -> h5py.h5d.DatasetID | None:
+    """As ``stored_dataset``, among those of the root group."""
+    return datasets.get((_NON_COORDINATE + name).encode()) or datasets.get(name.encode())
+
+
+def as_library_reads(file: h5py.File, variable: Variable) -> h5py.Dataset | None:
+    """The variable's dataset, if HDF5 gives the NetCDF library's values. It opens a file much sooner."""
+    stored = stored_dataset(file.id, variable.name)
+    layout = stored.get_create_plist()
+    filters = [layout.get_filter(index)[0] for index in range(layout.get_nfilters())]
+    has_filters = all(code < _FIRST_PLUGIN and h5py.h5z.filter_avail(code) for code in filters)
+    is_here = layout.get_layout() != h5py.h5d.VIRTUAL and stored.fileno == file.id.fileno
+    is_whole = variable.dtype.kind in "fiuS" and stored.shape == variable.shape
+    is_readable = has_filters and is_here and is_whole and stored.dtype == variable.dtype
+    return h5py.Dataset(stored) if is_readable else None
 
 
 def library_extent(file: h5py.File, name: str) -> tuple[int, ...] | None:

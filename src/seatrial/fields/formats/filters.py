@@ -1,14 +1,17 @@
-"""HDF5's deflate and shuffle filters, undone outside the library so that all cores can share the work."""
+"""HDF5's compression and shuffling, undone outside the library so that all cores can share the work."""
 
 from __future__ import annotations
 
+import bz2
 import copy
 import threading
 import zlib
-from dataclasses import dataclass
+from collections.abc import Callable
+from compression import zstd
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
+import deflate
 import numpy as np
 from numpy.typing import NDArray
 
@@ -17,10 +20,27 @@ from seatrial.fields.formats.raw import read_into
 
 _PIECE = 1 << 18  # bytes
 _MOST_PAUSED = 512
+_FEW_VALUES = 512  # as in a time axis, which must not wait for the compiler to load
+_DEFLATE = 1
 
 
-@dataclass(frozen=True)
-class Chunk:
+def _zstandard(stored: Any, size: int) -> bytes:
+    return zstd.ZstdDecompressor().decompress(stored, size + 1)
+
+
+def _bzip2(stored: Any, size: int) -> bytes:
+    return bz2.BZ2Decompressor().decompress(stored, size + 1)
+
+
+# By HDF5's number for the filter. Each takes the stored bytes, and the size that they must unpack to.
+CODECS: dict[int, Callable[[Any, int], Any]] = {
+    _DEFLATE: deflate.zlib_decompress,
+    307: _bzip2,
+    32015: _zstandard,
+}
+
+
+class Chunk(NamedTuple):
     path: Path
     stamp: int  # tells a rewritten file from its predecessor
     offset: int
@@ -28,6 +48,7 @@ class Chunk:
     values: int
     dtype: np.dtype[Any]
     planes: int  # shuffling stores all first bytes, then all second bytes, and so on
+    codec: int
 
     def stored(self, start: int, most: int) -> NDArray[np.uint8]:
         return read_into(
@@ -90,26 +111,32 @@ def _part_of_giant(chunk: Chunk, start: int, count: int) -> NDArray[np.uint8]:
     return planes
 
 
-def inflate(chunk: Chunk, start: int, count: int) -> NDArray[Any]:
+def unpack(chunk: Chunk, start: int, count: int) -> NDArray[Any]:
     """``count`` of a chunk's values, from ``start`` on."""
-    from seatrial.fields.reading.kernels import unshuffle
-
-    width = chunk.dtype.itemsize // chunk.planes
+    size = chunk.values * chunk.dtype.itemsize
+    stored = (
+        None
+        if chunk.codec == _DEFLATE and count < chunk.values > GIANT_CHUNK
+        else chunk.stored(0, chunk.stored_bytes)
+    )
     try:
-        if chunk.values > GIANT_CHUNK and count < chunk.values:
+        if stored is None:
             planes, start = _part_of_giant(chunk, start, count), 0
-            planes.flags.writeable = False  # as the other branch's, so that one compiled loop serves both
         else:
-            data = zlib.decompress(
-                chunk.stored(0, chunk.stored_bytes).data, bufsize=chunk.values * chunk.dtype.itemsize + 1
-            )
-            planes = np.frombuffer(data, np.uint8).reshape(chunk.planes, chunk.values * width)
-    except (zlib.error, ValueError) as error:
+            data = CODECS[chunk.codec](stored.data, size)
+            planes = np.frombuffer(data, np.uint8).reshape(chunk.planes, size // chunk.planes)
+    except (zlib.error, deflate.DeflateError, zstd.ZstdError, OSError, ValueError) as error:
         raise damaged(
             chunk.path, f"the file is damaged: its data cannot be decompressed ({error})"
         ) from error
     if chunk.planes == 1:
         return planes[0].view(chunk.dtype)[start : start + count]
     out = np.empty(count, chunk.dtype)
+    if chunk.values <= _FEW_VALUES:
+        out.view(np.uint8).reshape(count, -1)[:] = planes[:, start : start + count].T
+        return out
+    from seatrial.fields.reading.kernels import unshuffle
+
+    planes.flags.writeable = False  # whatever made them, so that one compiled loop serves all
     unshuffle(planes, start, out.view(np.uint8))
     return out
