@@ -15,9 +15,10 @@ from seatrial.api.cells import MOST_KEPT, CellsInMemory, CellSources, Rereading,
 from seatrial.api.field_records import field_dict, field_row, rounded
 from seatrial.api.result import Result
 from seatrial.api.saving import writes
-from seatrial.equivalence.comparison import CellSink, compare_ensembles
+from seatrial.equivalence.comparison import compare_ensembles
 from seatrial.equivalence.findings import ComparisonFindings, FieldFindings, Onset
 from seatrial.equivalence.options import CellTest, Correction, Rule, VerdictOptions
+from seatrial.equivalence.survey import CellSink
 from seatrial.errors import InputError
 from seatrial.fields.ensemble import Ensemble
 from seatrial.fields.provenance import Harmless

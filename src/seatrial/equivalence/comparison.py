@@ -3,70 +3,42 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import closing
-from dataclasses import dataclass, replace
-from itertools import chain, islice
+from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
-from numpy.typing import NDArray
 
-from seatrial.equivalence.cell_tests.fdr import Tally, adjusted_family
-from seatrial.equivalence.diagnosis.change import describe_change
+from seatrial.equivalence.cell_tests.fdr import adjusted_family
 from seatrial.equivalence.diagnosis.doubts import (
-    Oddities,
     copied_doubt,
     find_doubts,
-    find_oddities,
     precision_doubts,
 )
 from seatrial.equivalence.diagnosis.onset import Course, find_onset, follow
 from seatrial.equivalence.diagnosis.onset_maps import with_onset_maps
-from seatrial.equivalence.diagnosis.outliers import find_outliers
 from seatrial.equivalence.findings import (
     BlowUp,
     ComparisonFindings,
     Detectable,
     FieldFindings,
-    Floats,
-    Outlier,
-    Rejections,
     Twins,
     WildMember,
 )
 from seatrial.equivalence.options import VerdictOptions
-from seatrial.equivalence.scan.blocks import Block, block_starts, cut_blocks, planes_of
+from seatrial.equivalence.scan.blocks import planes_of
 from seatrial.equivalence.scan.member_checks import fingerprint
-from seatrial.equivalence.scan.regions import Regions
-from seatrial.equivalence.scan.round_off import field_round_off
-from seatrial.equivalence.scan.scanner import Scanned, Scanner
-from seatrial.equivalence.scan.step_shifts import StepShifts
+from seatrial.equivalence.scan.scanner import Scanner
+from seatrial.equivalence.survey import CellSink, Described, survey_fields
 from seatrial.equivalence.twins import Pairs, find_twins, one_of_each, twin_gaps
 from seatrial.equivalence.verdict.copies import copies
 from seatrial.equivalence.verdict.judgement import Judge, Judgement
 from seatrial.equivalence.verdict.labellings import Labellings, can_reach
 from seatrial.equivalence.verdict.p_values import critical_score, detectable_deviations
-from seatrial.equivalence.verdict.statistics import GLOBAL_MEAN, ONE_CELL, Statistics
+from seatrial.equivalence.verdict.statistics import GLOBAL_MEAN, ONE_CELL
 from seatrial.equivalence.verdict.usable_members import check_sizes, without_copies
-from seatrial.equivalence.verdict.weighing import weigh_field
 from seatrial.errors import InputError
-from seatrial.fields.ensemble import Ensemble, FieldSize
+from seatrial.fields.ensemble import Ensemble
 from seatrial.runtime.cores import Mapper, one_blas_thread, thread_map
-
-# Takes the names of a field and of a per-cell result, a flat position, and the values from there on.
-CellSink = Callable[[str, str, int, Floats], None]
-
-
-@dataclass(frozen=True)
-class _Described:
-    """A field, before the other fields have had their say in its p-value."""
-
-    findings: FieldFindings
-    size: FieldSize
-    shifts: StepShifts
-    outliers: list[Outlier]
-    oddities: Oddities
-    benchmarks: dict[str, NDArray[np.float32]]  # the statistics that detectable shifts are given for
 
 
 def compare_ensembles(
@@ -109,10 +81,9 @@ def _compare_finished(
     scanner = Scanner(control, test, labellings, options, sink is not None)
     judge = Judge(control, test, labellings)
     fields = []
-    for regions, field_size, scanned in _scan_fields(scanner, mapper, sink):
-        weighing, statistics = weigh_field(regions, scanned.scan, labellings, len(control.fields))
+    for weighing, described in survey_fields(scanner, mapper, sink):
         judge.take(weighing)
-        fields.append(_describe(scanned, regions, field_size, statistics, scanner))
+        fields.append(described)
     judgement = judge.judge(options.alpha)
     duplicates = [[members[index] for index in group] for group in judgement.groups if len(group) > 1]
 
@@ -181,60 +152,6 @@ def _twins(control: Ensemble, test: Ensemble, pairs: Pairs, mapper: Mapper) -> T
     return Twins([(control.members[own], test.members[other]) for own, other in pairs], gaps)
 
 
-def _scan_fields(
-    scanner: Scanner, mapper: Mapper, sink: CellSink | None
-) -> Iterator[tuple[Regions, FieldSize, Scanned]]:
-    """One stream of blocks for all fields, so that no core waits at the end of a field."""
-    ensembles, fields = [scanner.control, scanner.test], scanner.control.fields
-    layouts = [Regions.of(field, scanner.labellings.members, len(fields)) for field in fields.values()]
-    sizes = {}
-
-    def blocks_of(regions: Regions) -> Iterator[Block]:
-        round_off, sizes[regions] = field_round_off(ensembles, regions.field.name)
-        return cut_blocks(ensembles, regions, round_off)
-
-    with closing(mapper(scanner, chain.from_iterable(map(blocks_of, layouts)))) as results:
-        for regions in layouts:
-            total = None
-            for block in islice(results, len(block_starts(ensembles, regions.field.name))):
-                total = block if total is None else total + block
-                for name, values in (block.cells or {}).items():
-                    assert sink is not None
-                    sink(regions.field.name, name, block.start, values)
-            assert total is not None
-            yield regions, sizes[regions], total
-
-
-def _describe(
-    scanned: Scanned, regions: Regions, size: FieldSize, statistics: Statistics, scanner: Scanner
-) -> _Described:
-    scan, options, field = scanned.scan, scanner.options, regions.field
-    findings = FieldFindings(
-        field=field,
-        cells=scan.counts["all"],
-        constant_cells=scan.counts["all"] - scan.counts["varying"],
-        round_off_cells=scan.counts["varying"] - scan.sums.cells,
-        near_round_off=2 * scan.counts["near_round_off"] > scan.counts["varying"],
-        p_value=math.nan,
-        at_fault=False,
-        evidence="",
-        tests={name: _rejections(tally, options) for name, tally in scan.tallies.items()},
-        change=describe_change(scan.sums, scanned.differences, regions, scanner.labellings.control),
-        detectable=None,
-        has_gaps=bool(scan.counts["patchy"] or np.ptp(scan.checks.present, axis=0).any()),
-    )
-    benchmarks = {name: statistics[name].copy() for name in (ONE_CELL, GLOBAL_MEAN) if name in statistics}
-    sides = scanner.control.members, scanner.test.members
-    outliers = list(find_outliers(field.name, scan.sums, scan.checks.largest.max(axis=1), *sides))
-    oddities = find_oddities(field.name, scan, outliers, scanner.test.members)
-    return _Described(findings, size, scanned.shifts, outliers, oddities, benchmarks)
-
-
-def _rejections(tally: Tally, options: VerdictOptions) -> Rejections:
-    surviving = tally.rejected_fdr(options.alpha, options.fdr)
-    return Rejections(tally.rejected(options.alpha), surviving, tally.smallest_adjusted(options.fdr), tally)
-
-
 def _with_numbers_as_one_family(fields: list[FieldFindings], options: VerdictOptions) -> list[FieldFindings]:
     numbers = [found for found in fields if found.field.size == 1]
     tests = {found.field.name: dict(found.tests) for found in fields}
@@ -249,7 +166,7 @@ def _with_numbers_as_one_family(fields: list[FieldFindings], options: VerdictOpt
 
 
 def _conclude(
-    fields: Sequence[_Described],
+    fields: Sequence[Described],
     judge: Judge,
     judgement: Judgement,
     labellings: Labellings,
@@ -282,7 +199,7 @@ def _conclude(
     return [(found, course) for _, found, course in sorted(ranked, key=lambda entry: entry[0])]
 
 
-def _detectable(described: _Described, critical: float, labellings: Labellings) -> Detectable | None:
+def _detectable(described: Described, critical: float, labellings: Labellings) -> Detectable | None:
     if not described.benchmarks:
         return None
     shifts = {

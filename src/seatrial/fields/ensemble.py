@@ -176,6 +176,14 @@ class Ensemble(ABC):
     crashed: Mapping[str, str] = MappingProxyType({})  # a study's crashed members, with the reason
     accepted: Sequence[str] = ()  # the sound builds behind its fields' allowances
 
+    def band_size(self, field: str) -> int:
+        """How many flat positions of a field are unpacked together."""
+        return 1
+
+    def apart(self) -> Ensemble:
+        """The same for one reader, who neither shares unpacked values nor leaves any behind."""
+        return self
+
     @abstractmethod
     def dtype(self, field: str) -> np.dtype[Any]:
         """float32 where that holds the values exactly, else float64."""

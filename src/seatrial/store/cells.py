@@ -8,8 +8,8 @@ from pathlib import Path
 from types import SimpleNamespace
 from typing import TYPE_CHECKING, cast
 
-from seatrial.equivalence.comparison import CellSink
 from seatrial.equivalence.findings import Floats
+from seatrial.equivalence.survey import CellSink
 from seatrial.fields.ensemble import Ensemble, Field
 from seatrial.fields.formats.container import LIBRARY_LOCK
 from seatrial.fields.writer import GridFile

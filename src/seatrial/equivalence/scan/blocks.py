@@ -13,15 +13,16 @@ from seatrial.equivalence.scan.regions import Places, Regions
 from seatrial.equivalence.scan.round_off import RoundOff
 from seatrial.equivalence.scan.scores import MOST_BLOCK_CELLS
 from seatrial.fields.ensemble import Ensemble, Field
-from seatrial.runtime.cores import usable_cores
 
 Values = NDArray[np.floating[Any]]
 
 BLOCK_BYTES = 16 << 20
-_BYTES_IN_FLIGHT = 160 << 20  # over all cores
 _WORKING_BYTES = 200  # of temporary arrays, for each position
 _PLANE_BYTES = 64  # more of them, for each plane of a history
 _LARGER_FOR_HISTORIES = 4  # or each read of a record would be too short to be worth its call
+_TASK_BLOCKS = 4  # whose sums are added before they travel
+_TASK_BANDS = 8  # at least, as one that two tasks share is unpacked by both
+_JOINT_BYTES = 256 << 20
 
 
 def planes_of(field: Field) -> int:
@@ -87,13 +88,27 @@ def position_bytes(ensembles: Sequence[Ensemble], name: str) -> int:
 def block_starts(ensembles: Sequence[Ensemble], name: str) -> range:
     field = ensembles[0].fields[name]
     budget = BLOCK_BYTES * (_LARGER_FOR_HISTORIES if planes_of(field) else 1)
-    budget = min(budget, _BYTES_IN_FLIGHT // usable_cores())
     blocks = -(-field.size // min(max(budget // position_bytes(ensembles, name), 1), MOST_BLOCK_CELLS))
     return range(0, field.size, -(-field.size // blocks))
 
 
-def cut_blocks(ensembles: Sequence[Ensemble], regions: Regions, round_off: RoundOff) -> Iterator[Block]:
-    name = regions.field.name
-    starts = block_starts(ensembles, name)
+def is_unpacked_jointly(ensembles: Sequence[Ensemble], name: str) -> bool:
+    """Whether a field's bands are too large for each core to have its own."""
+    return max(one.band_size(name) for one in ensembles) * position_bytes(ensembles, name) > _JOINT_BYTES
+
+
+def task_starts(ensembles: Sequence[Ensemble], name: str, *, shares_bands: bool) -> list[range]:
+    """``block_starts``, cut into the runs that one worker takes."""
+    starts, band = block_starts(ensembles, name), max(one.band_size(name) for one in ensembles)
+    length = _TASK_BLOCKS // (_LARGER_FOR_HISTORIES if planes_of(ensembles[0].fields[name]) else 1)
+    length = 1 if shares_bands else max(length, _TASK_BANDS * band // starts.step)
+    return [starts[first : first + length] for first in range(0, len(starts), length)]
+
+
+def cut_blocks(
+    ensembles: Sequence[Ensemble], regions: Regions, round_off: RoundOff, starts: range | None = None
+) -> Iterator[Block]:
+    field = regions.field
+    starts = starts or block_starts(ensembles, field.name)
     for start in starts:
-        yield Block(name, round_off, regions.locate(start, min(start + starts.step, starts.stop)))
+        yield Block(field.name, round_off, regions.locate(start, min(start + starts.step, field.size)))

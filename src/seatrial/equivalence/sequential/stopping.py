@@ -13,11 +13,12 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from seatrial.equivalence.comparison import CellSink, compare_ensembles
+from seatrial.equivalence.comparison import compare_ensembles
 from seatrial.equivalence.diagnosis.doubts import precision_doubts
 from seatrial.equivalence.findings import ComparisonFindings, Twins, WildMember
 from seatrial.equivalence.options import MOST_MEMBERS, VerdictOptions
 from seatrial.equivalence.sequential.strays import allowing_for_strays
+from seatrial.equivalence.survey import CellSink
 from seatrial.equivalence.twins import twin_gaps
 from seatrial.equivalence.verdict.labellings import distinct_labellings, most_permutations
 from seatrial.equivalence.verdict.usable_members import with_members, without_members

@@ -81,6 +81,14 @@ class _Subset(Ensemble):
         self.members = [whole.members[row] for row in rows]
         self.doubts, self.accepted, self.crashed = whole.doubts, whole.accepted, whole.crashed
 
+    def band_size(self, field: str) -> int:
+        return self._whole.band_size(field)
+
+    def apart(self) -> Ensemble:
+        alone = copy(self)
+        alone._whole = self._whole.apart()
+        return alone
+
     def dtype(self, field: str) -> np.dtype[Any]:
         return self._whole.dtype(field)
 

@@ -20,7 +20,7 @@ from seatrial.fields.formats.raw import c_strides, copy_strided
 from seatrial.fields.reading.records import FieldRecords, Floats, Group
 from seatrial.runtime.shortage import no_room
 
-BAND_BYTES = 16 << 20  # aimed at, for all members together
+BAND_BYTES = 2 << 20  # aimed at, for all members together
 MEMORY_BYTES = 64 << 20  # the largest band that stays in memory
 _KEPT_BYTES = 96 << 20
 _WORK_BYTES = 200 << 20

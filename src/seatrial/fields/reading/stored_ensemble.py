@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
@@ -12,9 +13,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from seatrial.fields.boxes import Box, box_shape, boxes_of_span
-from seatrial.fields.ensemble import Columns, Ensemble, Field, FieldSize, LeftOut
+from seatrial.fields.ensemble import Ensemble, Field, FieldSize, LeftOut
 from seatrial.fields.provenance import Harmless, Provenance
-from seatrial.fields.reading.bands import Bands
+from seatrial.fields.reading.bands import Bands, band_at
 from seatrial.fields.reading.records import FieldRecords, Floats
 from seatrial.fields.reading.sizes import field_size
 from seatrial.fields.selection import Selection
@@ -87,11 +88,8 @@ class StoredEnsemble(Ensemble):
         return printable(f"<ensemble {self.name}: {self.description}>")
 
     def __getstate__(self) -> dict[str, Any]:
-        """A worker only reads, so the geometry stays behind."""
-        bare = {f.columns: Columns(f.columns.dims, f.columns.shape) for f in self.fields.values()}
-        fields = {name: replace(f, columns=bare[f.columns]) for name, f in self.fields.items()}
-        unneeded: dict[str, Any] = {"attributes": {}, "paths": (), "constants": {}, "provenance": None}
-        return {**self.__dict__, "fields": fields, **unneeded}
+        """A worker only reads and scans."""
+        return {**self.__dict__, "attributes": {}, "paths": (), "constants": {}, "provenance": None}
 
     def without_members(self, name: str, crashed: Mapping[str, str]) -> StoredEnsemble:
         """An ensemble of the same fields, of which no run came to its end."""
@@ -106,6 +104,15 @@ class StoredEnsemble(Ensemble):
             "provenance": None,
         }
         return replace(self, name=name, crashed=crashed, description="every member crashed", **empty)
+
+    def band_size(self, field: str) -> int:
+        records = self.histories.get(field, self.records[field])
+        return 1 if records.has_cheap_spans else math.prod(box_shape(band_at(records, 0)))
+
+    def apart(self) -> StoredEnsemble:
+        alone = replace(self, _bands=Bands())
+        alone._sizes = self._sizes
+        return alone
 
     def dtype(self, field: str) -> np.dtype[Any]:
         return self.records[field].dtype
