@@ -3,10 +3,12 @@
 from __future__ import annotations
 
 import os
+import sys
 from collections import deque
 from collections.abc import Callable, Generator, Iterable
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import AbstractContextManager
+from functools import lru_cache
 from pathlib import Path
 from typing import Any, cast
 
@@ -55,11 +57,17 @@ def in_order[Item, Output](
             future.cancel()
 
 
+@lru_cache(1)
+def _thread_pools(modules: int) -> Any:
+    """Finding the libraries takes 10 ms, and only an import brings new ones."""
+    from threadpoolctl import ThreadpoolController
+
+    return ThreadpoolController()
+
+
 def one_blas_thread() -> AbstractContextManager[object]:
     """BLAS's own pool would fight ours, and change the rounding."""
-    from threadpoolctl import threadpool_limits
-
-    return cast(AbstractContextManager[object], threadpool_limits(1))
+    return cast(AbstractContextManager[object], _thread_pools(len(sys.modules)).limit(limits=1))
 
 
 def thread_map[Item, Output](
