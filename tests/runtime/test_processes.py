@@ -13,7 +13,7 @@ import pytest
 from seatrial import InputError
 from seatrial.runtime import processes
 from seatrial.runtime.cores import usable_cores
-from seatrial.runtime.processes import process_map
+from seatrial.runtime.processes import meanwhile, process_map
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="only Linux forks")
 
@@ -39,6 +39,20 @@ def test_results_come_in_order_from_other_processes(forking):
     assert list(squares) == [number**2 for number in range(50)]
     assert len(set(pids) - {os.getpid()}) == 3
     assert set(cores) == {1}
+
+
+def test_chores_are_done_once_while_workers_are_busy_and_only_within_their_block(forking, tmp_path):
+    done = []
+
+    def wait_for_the_chore(_):
+        while not (tmp_path / "done").exists():
+            time.sleep(0.01)
+
+    with meanwhile(lambda: done.append("too late")):
+        pass
+    with meanwhile((tmp_path / "done").touch, lambda: 1 / 0, lambda: done.append(os.getpid())):
+        assert len(list(process_map(wait_for_the_chore, range(9)))) == 9
+    assert done == [os.getpid()]
 
 
 def test_short_work_starts_no_process(forking):

@@ -5,13 +5,15 @@ from __future__ import annotations
 import inspect
 import os
 from collections.abc import Callable, Collection, Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from functools import wraps
+from importlib import import_module
 from pathlib import Path
 from typing import Any
 
 from seatrial.api.no_answer import UNFINISHED, reason_for, withdraw
 from seatrial.runtime.output import StrPath, require_writable
+from seatrial.runtime.processes import meanwhile
 from seatrial.store.result_folder import ResultFolder
 from seatrial.store.unrecorded import PAGE, RESULT
 
@@ -38,6 +40,10 @@ def _paths_among(values: Iterable[Any]) -> list[StrPath]:
     return [item for item in items if isinstance(item, str | os.PathLike)]
 
 
+def _load_matplotlib() -> None:
+    import_module("seatrial.report.render.canvas")
+
+
 def writes[**Arguments, Answer](
     *names: str, report: bool = True
 ) -> Callable[[Callable[Arguments, Answer]], Callable[Arguments, Answer]]:
@@ -58,7 +64,8 @@ def writes[**Arguments, Answer](
                 require_writable(folder.path)
                 withdraw(folder.path, UNFINISHED, inputs, overwrite=folder.overwrite)
                 folder.check([*names, RESULT, PAGE] if report else names)
-                return workflow(*args, **kwargs)
+                with meanwhile(_load_matplotlib) if report else nullcontext():
+                    return workflow(*args, **kwargs)
 
         return guarded
 

@@ -17,7 +17,7 @@ import warnings
 import weakref
 from collections import deque
 from collections.abc import Callable, Generator, Iterable, Sequence
-from contextlib import ExitStack, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from multiprocessing.connection import Connection, wait
 from typing import Any
 
@@ -29,6 +29,25 @@ _AHEAD = 4  # results a worker that may wait for an earlier one
 
 # While any of these lives, nothing forks: the processes would share its position in an open file.
 unforkable: weakref.WeakSet[Any] = weakref.WeakSet()
+_chores: list[Callable[[], object]] = []
+
+
+@contextmanager
+def meanwhile(*chores: Callable[[], object]) -> Generator[None]:
+    """Within the block, this process does these when it would only wait for its workers.
+
+    That may be never, and errors are dropped. So a chore is an import, or a cached call that is made again.
+    """
+    _chores.extend(chores)
+    try:
+        yield
+    finally:
+        _chores[:] = [chore for chore in _chores if chore not in chores]
+
+
+def _do_a_chore() -> None:
+    with suppress(Exception):
+        _chores.pop()()
 
 
 def can_fork() -> bool:
@@ -101,7 +120,9 @@ def _forked_map[Item, Output](
                 done |= workers.answers(0)
                 workers.hand_out(waiting, index + _AHEAD * count)
                 while index not in done:
-                    done |= workers.answers(None)
+                    if _chores:
+                        _do_a_chore()
+                    done |= workers.answers(0 if _chores else None)
                     workers.hand_out(waiting, index + _AHEAD * count)
             except (EOFError, OSError) as error:
                 remedy = f"If memory ran out, use fewer cores with {THREADS_VARIABLE}=N."
