@@ -22,10 +22,12 @@ def snapped(space: Space, unit: Floats) -> Floats:
     """Integers and choices moved to the middle of their intervals, where real runs lie."""
     points = unit.copy()
     for parameter, column in zip(space, points.T, strict=True):
+        if parameter.kind == "real":
+            continue
         inside = (column >= 0) & (column <= 1)
         if parameter.kind == "integer":
             column[inside] = parameter.to_unit(parameter.from_unit(column[inside]))
-        elif parameter.kind == "categorical":
+        else:
             count = len(parameter.choices)
             column[inside] = (np.minimum(np.floor(column[inside] * count), count - 1) + 0.5) / count
     return points

@@ -9,7 +9,8 @@ from scipy.linalg import cho_solve, lapack, solve_triangular
 from scipy.special import expit
 
 from seatrial.crashes.arrays import Flags, Floats, base_log_odds
-from seatrial.crashes.learners.kernel_matrices import gaussian_kernel
+from seatrial.crashes.learners.exponential import clipped_exp
+from seatrial.crashes.learners.kernel_matrices import gaussian_exponent, gaussian_kernel
 from seatrial.crashes.learners.logistic import INTERCEPT_PRECISION, fit_logistic, with_intercept
 from seatrial.crashes.learners.sampling import balanced_sample
 from seatrial.runtime.jit import kernel
@@ -20,6 +21,7 @@ _MOST_RUNS = 6000  # for the weights, which more runs would hardly move
 _UNEXPLAINED_VARIANCE = 0.01  # in log-odds squared: a centre that adds less is dropped
 _WEIGHT_TOLERANCE = 0.05  # far below the weights' own uncertainty
 _LEVEL_VARIANCE = 10.0  # of the constant term, which takes up the failure rate
+_FARTHEST = 500  # an exponent at which a centre has no say, and nothing underflows yet
 _SUREST = 15  # log-odds, beyond which a run's curvature would vanish
 # Priors. An exponential one on each relevance lets idle parameters fade. The amplitude's is log-normal, and
 # high, because crashes are nearly deterministic.
@@ -57,7 +59,8 @@ class GaussianProcess:
         return cls(relevance, centres, np.append(whitening @ weights[:-1], weights[-1]))
 
     def log_odds(self, x: Floats) -> Floats:
-        return gaussian_kernel(x * self.relevance, self.centres) @ self.weights[:-1] + self.weights[-1]
+        nearness = clipped_exp(gaussian_exponent(x * self.relevance, self.centres), _FARTHEST)
+        return nearness @ self.weights[:-1] + self.weights[-1]
 
 
 def _learn_kernel(x: Floats, failed: Flags) -> tuple[Floats, float]:

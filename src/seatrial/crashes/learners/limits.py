@@ -12,7 +12,9 @@ from typing import Self
 import numpy as np
 
 from seatrial.crashes.arrays import Flags, Floats, base_log_odds, bounded_logit
+from seatrial.crashes.learners.exponential import clipped_exp
 from seatrial.crashes.learners.logistic import INTERCEPT_PRECISION, with_intercept
+from seatrial.runtime.jit import kernel
 
 _NETWORKS = 5  # fits from different starts, averaged, since any one may miss a mechanism
 _MECHANISMS, _CONDITIONS = 5, 4  # more than most models need; the prior silences the spare ones
@@ -70,21 +72,46 @@ class SharpLimits:
         return cls(weights.astype(np.float64))
 
     def log_odds(self, x: Floats) -> Floats:
-        odds = (1 / _shortfalls(self.weights, with_intercept(x)).sum(axis=0)).sum(axis=0)
+        shortfalls = clipped_exp(_negative_margins(self.weights, with_intercept(x)), _WIDEST_MARGIN)
+        odds = (1 / shortfalls.sum(axis=0)).sum(axis=0)
         return bounded_logit((odds / (1 + odds)).mean(axis=0))
 
 
-def _shortfalls(weights: np.ndarray, design: np.ndarray) -> np.ndarray:
-    """exp(-margin), as (condition, mechanism, network, run)."""
-    margins = -weights.reshape(-1, design.shape[1]) @ design.T
-    np.clip(margins, -_WIDEST_MARGIN, _WIDEST_MARGIN, out=margins)
-    return np.exp(margins, out=margins).reshape(*weights.shape[:-1], -1)
+def _negative_margins(weights: np.ndarray, design: np.ndarray) -> np.ndarray:
+    """As (condition, mechanism, network, run)."""
+    return (-weights.reshape(-1, design.shape[1]) @ design.T).reshape(*weights.shape[:-1], -1)
 
 
 def _loss_slopes(weights: np.ndarray, design: np.ndarray, target: np.ndarray) -> np.ndarray:
     """The log loss's derivative by every margin, as (condition of any network, run)."""
-    shortfalls = _shortfalls(weights, design)
-    mechanism_odds = 1 / shortfalls.sum(axis=0)
-    odds = mechanism_odds.sum(axis=0)
-    shortfalls *= mechanism_odds**2 * (1 / (1 + odds) - target / odds)
-    return shortfalls.reshape(-1, len(design))
+    values = _negative_margins(weights, design)
+    np.exp(values.clip(-_WIDEST_MARGIN, _WIDEST_MARGIN, out=values), out=values)
+    _turn_into_slopes(values, target, np.empty((1 + weights.shape[1], len(design)), values.dtype))
+    return values.reshape(-1, len(design))
+
+
+@kernel
+def _turn_into_slopes(shortfalls: np.ndarray, target: np.ndarray, scratch: np.ndarray) -> None:
+    """Each exp(-margin) times its mechanism's odds², and times the loss's slope by the network's odds."""
+    conditions, mechanisms, networks, runs = shortfalls.shape
+    one, whole = np.float32(1), scratch[mechanisms]
+    for network in range(networks):
+        for run in range(runs):
+            whole[run] = 0
+        for mechanism in range(mechanisms):
+            odds = scratch[mechanism]
+            for run in range(runs):
+                odds[run] = 0
+            for condition in range(conditions):
+                for run in range(runs):
+                    odds[run] += shortfalls[condition, mechanism, network, run]
+            for run in range(runs):
+                odds[run] = one / odds[run]
+                whole[run] += odds[run]
+        for run in range(runs):
+            whole[run] = one / (one + whole[run]) - target[run] / whole[run]
+        for mechanism in range(mechanisms):
+            odds = scratch[mechanism]
+            for condition in range(conditions):
+                for run in range(runs):
+                    shortfalls[condition, mechanism, network, run] *= odds[run] * odds[run] * whole[run]

@@ -6,6 +6,7 @@ A tree is rows of three arrays. Node i sends a run to ``child[i]``, or to the no
 
 from __future__ import annotations
 
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -28,7 +29,8 @@ class Growth(NamedTuple):
 
 class _Scratch(NamedTuple):
     amounts: np.ndarray  # the slope and weight of each row in a node
-    sums: np.ndarray  # the same by bin; all zero between uses
+    seen: np.ndarray  # their codes of one feature
+    sums: np.ndarray  # the amounts by bin; all zero between uses
     filled: np.ndarray  # the bins that hold a row
     order: np.ndarray  # the features, as shuffled so far
     stream: np.ndarray
@@ -53,8 +55,8 @@ def _best_cut(
     low, high = BINS, 0
     for at in range(len(rows)):
         code = codes[rows[at]]
-        sums[code, 0] += amounts[at, 0]
-        sums[code, 1] += amounts[at, 1]
+        sums[code, 0] += amounts[0, at]
+        sums[code, 1] += amounts[1, at]
         low, high = min(low, code), max(high, code)
     count = np.uint32(0)
     for place in range(np.uint32(low), np.uint32(high + 1)):  # without a branch, which would guess wrong
@@ -71,22 +73,28 @@ def _best_cut(
     return best, position
 
 
+@partial(kernel, any_order=True)
+def _sums_up_to(last: int, seen: np.ndarray, amounts: np.ndarray) -> tuple[float, float]:
+    slope, weight = 0.0, 0.0
+    for at in range(len(seen)):
+        is_left = np.float64(np.int32(seen[at]) <= np.int32(last))
+        slope += is_left * amounts[0, at]
+        weight += is_left * amounts[1, at]
+    return slope, weight
+
+
 @kernel
 def _random_cut(
     codes: np.ndarray, rows: np.ndarray, amounts: np.ndarray, whole: tuple[float, float], ridge: float,
-    lightest: float, chance: float,
+    lightest: float, chance: float, seen: np.ndarray,
 ) -> tuple[float, float]:  # fmt: skip
     """The same, of the cut that lies ``chance`` of the way from the lowest code to the highest."""
     low, high = BINS, 0
     for at in range(len(rows)):
-        low, high = min(low, codes[rows[at]]), max(high, codes[rows[at]])
+        code = seen[at] = codes[rows[at]]
+        low, high = min(low, code), max(high, code)
     position = low + chance * (high - low)
-    slope, weight, last = 0.0, 0.0, int(position)
-    for at in range(len(rows)):
-        is_left = np.float64(codes[rows[at]] <= last)
-        slope += is_left * amounts[at, 0]
-        weight += is_left * amounts[at, 1]
-    return _gain((slope, weight), whole, ridge, lightest), position
+    return _gain(_sums_up_to(int(position), seen[: len(rows)], amounts), whole, ridge, lightest), position
 
 
 def grow(
@@ -99,7 +107,8 @@ def grow(
     capacity = min(2 * len(rows), 2 << rule.depth) + 1
     links, numbers = np.zeros((capacity, 5), np.int32), np.zeros((capacity, 2))
     scratch = _Scratch(
-        np.empty((len(rows), 2)),
+        np.empty((2, len(rows))),
+        np.empty(len(rows), np.uint8),
         np.zeros((BINS, 2)),
         np.empty(BINS, np.uint8),
         np.arange(len(codes)),
@@ -116,7 +125,7 @@ def _grow(
     scratch: _Scratch, links: np.ndarray, numbers: np.ndarray,
 ) -> int:  # fmt: skip
     deepest, tries, lightest, ridge, least_gain, at_random = rule
-    amounts, sums, filled, order, stream = scratch
+    amounts, seen, sums, filled, order, stream = scratch
     start_stream(stream, seed)
     links[0, 4] = len(rows)
     node, count = 0, 1
@@ -125,7 +134,7 @@ def _grow(
         here = rows[start:end]
         all_slope, all_weight, mixed = 0.0, 0.0, False
         for at, row in enumerate(here):
-            amounts[at, 0], amounts[at, 1] = slope[row], weight[row]
+            amounts[0, at], amounts[1, at] = slope[row], weight[row]
             all_slope += slope[row]
             all_weight += weight[row]
             mixed |= (slope[row] > 0) != (slope[here[0]] > 0)
@@ -136,7 +145,7 @@ def _grow(
             order[turn], order[pick] = order[pick], order[turn]
             column, whole = codes[order[turn]], (all_slope, all_weight)
             if at_random:
-                gain, cut = _random_cut(column, here, amounts, whole, ridge, lightest, uniform(stream))
+                gain, cut = _random_cut(column, here, amounts, whole, ridge, lightest, uniform(stream), seen)
             else:
                 gain, cut = _best_cut(column, here, amounts, whole, ridge, lightest, sums, filled)
             if gain > best:
