@@ -13,7 +13,7 @@ import seatrial
 from benchmarks.crash_tables import POP2
 from seatrial import Space
 from seatrial.crashes.data.columns.scales import infer_parameter
-from seatrial.crashes.limits.learning import learn_rules
+from seatrial.crashes.limits.learning import planned_search
 from seatrial.crashes.limits.rules import Inequality
 from seatrial.crashes.skill.rules import ThresholdPolicy
 
@@ -37,7 +37,8 @@ def ratio_error(law: tuple[float, ...], sampling: str, noise: str, seed: int) ->
     score += scatter * score.std() * rng.normal(size=RUNS)
     failed = (score > np.quantile(score, rng.uniform(0.65, 0.9))) ^ (rng.random(RUNS) < flipped)
     space = Space(tuple(infer_parameter(runs[name]) for name in runs))
-    rules = learn_rules(space, {name: runs[name].to_numpy() for name in runs}, failed, ThresholdPolicy(), rng)
+    columns = {name: runs[name].to_numpy() for name in runs}
+    rules = planned_search(space, columns, failed, ThresholdPolicy(), rng)()
     match [condition for rule in rules for condition in rule.conditions]:
         case [Inequality(is_power_law=True) as found] if {p.name for p in found.parameters} == set(
             runs.columns[: len(law)]

@@ -10,7 +10,6 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
-from threadpoolctl import threadpool_limits
 
 from seatrial.api.saving import writes
 from seatrial.crashes.advice.next_runs import Aim, next_design, require_design
@@ -28,6 +27,7 @@ from seatrial.crashes.skill.rules import ThresholdPolicy
 from seatrial.crashes.ties.possible import PossibleRuns
 from seatrial.errors import InputError
 from seatrial.inputs.runs import TableLike, as_names, open_source, open_space, prepare
+from seatrial.runtime.cores import one_blas_thread
 from seatrial.runtime.output import StrPath, stage_in
 from seatrial.space.designs import Rng
 from seatrial.space.parameters import Space
@@ -145,7 +145,7 @@ class CrashModel:
         require_risk(risk)
         self.fitted.require_skill()
         table = open_source(runs, names=self.space.names).table
-        with threadpool_limits(1):
+        with one_blas_thread():
             return find_repairs(self.fitted, self._possible, table, risk, np.random.default_rng(rng))
 
     def safe_ranges(self, risk: float | None = None, *, rng: Rng = 0) -> SafeBox | None:
@@ -318,7 +318,7 @@ def fit_crashes(
         raise InputError("nothing says which runs failed", "Give `failed`, a flag for each run.")
     roles = Roles(space=declared, trusted=not source.is_study, categorical=as_names(categorical))
     runs = prepare(source, failed, roles).runs
-    with threadpool_limits(1):
+    with one_blas_thread():
         model = CrashModel(fit_model(runs, how, policy, np.random.default_rng(rng)))
     if out is not None:
         with ResultFolder(Path(out), overwrite).staged() as folder:

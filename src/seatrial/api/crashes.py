@@ -5,13 +5,12 @@ from __future__ import annotations
 import os
 from collections.abc import Iterable, Sequence
 from dataclasses import asdict, dataclass
-from functools import cached_property
+from functools import cache, cached_property, partial
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pandas as pd
-from threadpoolctl import threadpool_limits
 
 from seatrial.api.crash_model import CrashModel
 from seatrial.api.predict import PREDICTIONS_FILE
@@ -46,7 +45,9 @@ from seatrial.report.crashes.analysis import crash_document
 from seatrial.report.crashes.inputs import AnalysisContext
 from seatrial.report.crashes.modes import survivor_section
 from seatrial.report.render.document import Document
+from seatrial.runtime.cores import one_blas_thread
 from seatrial.runtime.output import StrPath
+from seatrial.runtime.processes import meanwhile
 from seatrial.space.designs import Rng
 from seatrial.space.parameters import Space
 from seatrial.store.model import MODEL_FILE, write_model
@@ -179,6 +180,12 @@ class CrashAnalysis(Result):
     def _input_paths(self) -> Iterable[StrPath]:
         return self._paths
 
+    def _write_files(self, folder: Path) -> None:
+        extras = cache(partial(self._write_extras, folder))
+        with meanwhile(extras):
+            self._write_report(folder)
+        extras()
+
     def _write_extras(self, folder: Path) -> None:
         write_model(self.model.fitted, folder / MODEL_FILE)
         write_csv(self.predictions, folder / PREDICTIONS_FILE)
@@ -310,7 +317,7 @@ def analyze_crashes(
         table, header_row, names=roles.space.names if roles.space else (), keys=key_names(keys)
     )
     source = with_outputs(source, outputs, keys)
-    with blaming(source.path), threadpool_limits(1):
+    with blaming(source.path), one_blas_thread():
         prepared = prepare(source, failed, roles, holdout, EndingRules(as_names(succeeded), modes))
         findings = investigate(prepared.runs, plan, generator)
         model = CrashModel(findings.fitted)

@@ -2,16 +2,16 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from functools import cached_property
+from functools import cache, cached_property, partial
+from importlib import import_module
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from seatrial.crashes.advice.safe_box import SafeBox, checked_on, find_safe_box
-from seatrial.crashes.advice.screen import possible_runs
 from seatrial.crashes.arrays import Flags, Floats, Indices
 from seatrial.crashes.committees.model import FittedModel
 from seatrial.crashes.committees.predictor import Sample, Votes
@@ -34,9 +34,11 @@ from seatrial.crashes.skill.rules import (
 )
 from seatrial.crashes.ties.possible import PossibleRuns
 from seatrial.errors import InputError
+from seatrial.runtime.processes import meanwhile
 from seatrial.space.parameters import Space, Value
 
 _POSSIBLE_POINTS = 20_000  # over which a limit's share of the space is taken
+_MAPPED_PAIRS = 3
 
 
 @dataclass(frozen=True)
@@ -178,17 +180,22 @@ class CrashFindings:
         return ObservedRates.of(space[name], positions, training.failed)
 
     @cached_property
+    def _risk_maps(self) -> dict[tuple[int, ...], RiskMap]:
+        return {}
+
+    def _risk_over(self, axes: Sequence[int]) -> RiskMap:
+        if (key := tuple(sorted(axes))) not in self._risk_maps:
+            self._risk_maps[key] = RiskMap.of(self.fitted.predictor, key)
+        return self._risk_maps[key].along(axes)
+
     def risk_map(self) -> RiskMap:
         """Over the two leading parameters."""
-        return RiskMap.of(self.fitted.predictor, self.ranked_axes(2))
+        return self._risk_over(self.ranked_axes(2))
 
-    def interaction_maps(self, most: int) -> dict[tuple[str, ...], RiskMap]:
+    def interaction_maps(self) -> dict[tuple[str, ...], RiskMap]:
         """Over the pairs that interact most."""
         names, pairs = self.runs.space.names, self.causes.interacting_pairs if self.causes else []
-        return {
-            pair: RiskMap.of(self.fitted.predictor, [names.index(name) for name in pair])
-            for pair in pairs[:most]
-        }
+        return {pair: self._risk_over([names.index(name) for name in pair]) for pair in pairs[:_MAPPED_PAIRS]}
 
 
 @dataclass(frozen=True)
@@ -315,9 +322,10 @@ def _safe_box(findings: CrashFindings, rng: np.random.Generator) -> SafeBox | No
 
 
 def investigate(runs: Runs, plan: AnalysisPlan, rng: np.random.Generator) -> CrashFindings:
-    trained = _train(runs, plan.method, rng)
-    fitted = _fitted(runs, trained.learned, trained.history, plan.policy)
-    possible = possible_runs(fitted)
+    ties = cache(partial(PossibleRuns.like, runs.space, runs.unit[runs.trains]))
+    with meanwhile(ties, partial(import_module, "scipy.stats")):  # for Sobol's sequence
+        trained = _train(runs, plan.method, rng)
+    fitted, possible = _fitted(runs, trained.learned, trained.history, plan.policy), ties()
     findings = CrashFindings(
         runs,
         plan,

@@ -5,7 +5,7 @@ import pytest
 from seatrial import Space
 from seatrial.crashes.data.columns.scales import infer_parameter
 from seatrial.crashes.limits.findings import LimitRuns, find_limits
-from seatrial.crashes.limits.learning import learn_rules
+from seatrial.crashes.limits.learning import planned_search
 from seatrial.crashes.skill.rules import ThresholdPolicy
 
 
@@ -36,14 +36,14 @@ class Lab:
         return {name: runs[name].to_numpy() for name in runs}
 
     def rules(self, runs, failed, space=None, groups=None, **policy):
-        return learn_rules(
+        return planned_search(
             space or self.space(runs),
             self.columns(runs),
             np.asarray(failed),
             ThresholdPolicy(**policy),
             np.random.default_rng(0),
             groups,
-        )
+        )()
 
     def limits(self, runs, failed, committee, folds=None, **options):
         known = LimitRuns(self.columns(runs), np.asarray(failed), np.asarray(committee, float))

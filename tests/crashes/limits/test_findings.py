@@ -37,14 +37,14 @@ def test_no_fold_is_scored_by_a_search_that_saw_it(lab, monkeypatch):
     runs, folds = lab.runs(200), np.arange(200) // 40
     failed, searches = runs.eval("dt > 70").to_numpy(), []
 
-    def watched(space, columns, *rest, learn=findings.learn_rules):
+    def watched(space, columns, *rest, learn=findings.planned_search):
         searches.append((np.isin(runs["a"], columns["a"]), learn(space, columns, *rest)))
         return searches[-1][1]
 
-    monkeypatch.setattr(findings, "learn_rules", watched)
+    monkeypatch.setattr(findings, "planned_search", watched)
     skill = lab.limits(runs, failed, failed, folds).together.cross_validated
     assert [set(folds[~seen]) for seen, _ in searches] == [set(), {0}, {1}, {2}, {3}, {4}]
-    kept = [~runs[~seen].eval(rules[0].text()) for seen, rules in searches[1:]]
+    kept = [~runs[~seen].eval(search()[0].text()) for seen, search in searches[1:]]
     assert skill.runs_kept == np.sum(kept)
 
 

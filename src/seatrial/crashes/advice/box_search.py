@@ -3,13 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Mapping
-from typing import Any
 
 import numpy as np
 
 from seatrial.crashes.arrays import Flags, Floats, Indices
 from seatrial.crashes.data.features import is_odd
 from seatrial.crashes.sensitivity.effects import direction_of
+from seatrial.runtime.jit import kernel
 from seatrial.space.parameters import Parameter, Space
 
 HIGHEST_PRICE = 0.5  # no box grows into runs that more likely fail than not
@@ -63,6 +63,14 @@ def _direction(parameter: Parameter, positions: Floats, risk: Floats) -> str:
     return direction_of(np.bincount(place, risk) / np.bincount(place))
 
 
+@kernel
+def _add_gains(slices: Indices, kept: Flags, violations: np.ndarray, gain: Floats, gains: Floats) -> None:
+    """By slice of one axis, the gain of the points that no other axis excludes."""
+    for point in range(len(slices)):
+        own = np.uint32(slices[point])
+        gains[own] += gain[point] * (violations[point] + kept[own] == 1)
+
+
 class BoxSearch:
     """Maximises the box's sum of (price - risk), one axis at a time. A higher price buys a larger box."""
 
@@ -78,25 +86,21 @@ class BoxSearch:
         kept = {
             axis: np.ones(len(slice_edges(self.space.parameters[axis])) - 1, bool) for axis in self.slices
         }
+        violations = np.zeros(len(self.risk), np.int8)  # how many axes exclude each point
         for price in (*prices, *prices[::-1]):
-            kept = self.ascend(kept, price)
-            yield kept, np.all([slices[self.slices[axis]] for axis, slices in kept.items()], axis=0)
+            self._ascend(kept, violations, price - self.risk)
+            yield dict(kept), violations == 0
 
-    def ascend(self, start: Kept, price: float) -> Kept:
-        kept = dict(start)
-        outside = {axis: ~kept[axis][slices] for axis, slices in self.slices.items()}
-        violations = np.sum(list(outside.values()), axis=0, dtype=np.int8)
-        gain = price - self.risk
+    def _ascend(self, kept: Kept, violations: np.ndarray, gain: Floats) -> None:
         for _ in range(_MOST_SWEEPS):
             changed = False
             for axis, slices in self.slices.items():
-                violations -= outside[axis]
+                gains = np.zeros(len(kept[axis]))
+                _add_gains(slices, kept[axis], violations, gain, gains)
                 # The small bonus keeps a slice that holds no sample point.
-                gains: Any = np.bincount(slices, gain * (violations == 0), len(kept[axis])) + 1e-12
-                best = _best_slices(gains, self.directions[axis])
+                best = np.ascontiguousarray(_best_slices(gains + 1e-12, self.directions[axis]))
                 if (best != kept[axis]).any():
-                    changed, kept[axis], outside[axis] = True, best, ~best[slices]
-                violations += outside[axis]
+                    violations += (kept[axis].astype(np.int8) - best)[slices]
+                    changed, kept[axis] = True, best
             if not changed:
                 break
-        return kept

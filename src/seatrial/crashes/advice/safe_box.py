@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import math
 from collections.abc import Mapping
+from contextlib import closing
 from dataclasses import dataclass, field, replace
-from functools import cache
 from typing import Any
 
 import numpy as np
@@ -17,6 +17,7 @@ from seatrial.crashes.committees.model import FittedModel
 from seatrial.crashes.data.features import is_odd
 from seatrial.crashes.sensitivity.sobol import leading_axes
 from seatrial.crashes.ties.possible import PossibleRuns
+from seatrial.runtime.processes import process_map
 from seatrial.space.parameters import Space
 
 # (risk, least share of the space): half of the space if that is nearly as safe, else a fifth.
@@ -31,6 +32,7 @@ _FEWEST_POINTS = 100  # in a box: fewer cannot vouch for its risk
 _FRESH_POINTS = 4096  # for the last word on a box's risk
 _MOST_CHECKED = 8  # boxes: each further try is another chance for a lucky sample
 _PRICES = 25  # an eighth apart
+_WORTH_A_FORK = 0.1  # seconds; the first goal is often the last
 _STEEPEST_EDGE = 16  # no face of the box is riskier than this many times the risk asked for
 
 
@@ -191,12 +193,17 @@ class _Finder:
 
     def default(self) -> SafeBox | None:
         """The first of the default goals whose box is large enough."""
-        worthwhile, largest = _WORTHWHILE * float(self.search.risk.mean()), cache(self.largest)
-        box = None
-        for limit, share in [goal for goal in _DEFAULT_GOALS if goal[0] < worthwhile] or [_RAREST_GOAL]:
-            box = largest(limit) or box
-            if box is not None and box.share >= share:
-                break
+        worthwhile = _WORTHWHILE * float(self.search.risk.mean())
+        goals = [goal for goal in _DEFAULT_GOALS if goal[0] < worthwhile] or [_RAREST_GOAL]
+        limits = dict.fromkeys(limit for limit, _ in goals)
+        box, largest = None, dict[float, SafeBox | None]()
+        with closing(process_map(self.largest, limits, alone_for=_WORTH_A_FORK)) as boxes:
+            for limit, share in goals:
+                if limit not in largest:
+                    largest[limit] = next(boxes)
+                box = largest[limit] or box
+                if box is not None and box.share >= share:
+                    break
         return box
 
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cache
 from itertools import combinations
 
 import numpy as np
@@ -17,7 +18,7 @@ from seatrial.crashes.learners.limits import SharpLimits
 from seatrial.crashes.learners.logistic import SparseLogistic
 from seatrial.crashes.learners.trees import BoostedTrees, ExtraTrees, Forest
 from seatrial.crashes.skill.ranking import auc
-from seatrial.runtime.cores import thread_map
+from seatrial.runtime.processes import process_map
 
 Learner = SparseLogistic | SharpLimits | GaussianProcess | Forest | BoostedTrees
 
@@ -61,6 +62,17 @@ class MixedCommittee:
         z = (x - self.centre) / self.scale
         return np.stack([stack.probability(z) for stack in self.stacks])
 
+    def member(self, index: int, x: Floats) -> Floats:
+        return self.stacks[1 + index].probability((x - self.centre) / self.scale)
+
+
+@cache
+def _load_loops() -> None:
+    """By a tiny fit before the fork. Otherwise every worker would load them, and at first compile them."""
+    x = np.linspace(0, 1, 40).reshape(-1, 2)
+    for kind in (GaussianProcess, BoostedTrees):
+        kind.fit(x, x[:, 0] > 0.5, np.random.default_rng(0)).log_odds(x)
+
 
 def train_mixed(sample: Sample, rng: np.random.Generator, *, nested: bool) -> Training:
     """With ``nested``, not even the weights behind a run's own prediction have seen its outcome.
@@ -82,7 +94,8 @@ def train_mixed(sample: Sample, rng: np.random.Generator, *, nested: bool) -> Tr
             opinions[rows] = _opinions(learners, z[rows]) if len(rows) else 0
         return learners if len(omissions[task]) < 2 else (), opinions
 
-    fits = dict(zip(omissions, thread_map(fit, range(len(omissions))), strict=True))
+    _load_loops()
+    fits = dict(zip(omissions, process_map(fit, range(len(omissions))), strict=True))
     opinions = {left: result[1] for left, result in fits.items()}
     outer = np.choose(fold[:, None], [opinions[(one,)] for one in range(FOLDS)])
     stacks = [Stack(fits[()][0], Blend.fit(outer, failed, _PRIOR))]

@@ -45,6 +45,9 @@ class SvmCommittee:
         members = self.members(x)
         return np.vstack([members.mean(axis=0), members])
 
+    def member(self, index: int, x: Floats) -> Floats:
+        return self.members(x)[index]
+
 
 def candidates(
     kernel: SvmKernel | None, penalty: float | None, gamma: float | None, *, tune: bool

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
+from functools import partial
 from typing import Any, Protocol
 
 import numpy as np
@@ -14,7 +15,7 @@ from seatrial.runtime.cores import thread_map
 from seatrial.space.parameters import Space
 
 _BLOCK = 512  # points at a time, so that their kernel matrix stays in the cache
-_TASK = 4096
+_TASK = 2048
 LEAST_SPREAD = 1e-12  # keeps the ratio finite where all members agree
 
 
@@ -24,6 +25,9 @@ class Committee(Protocol):
 
     def mean_and_members(self, x: Floats) -> Floats:
         """The mean, and under it a row for each member. A member has seen four fifths of the runs."""
+
+    def member(self, index: int, x: Floats) -> Floats:
+        """One member's probability of failure. The first ones have each missed the fold of their number."""
 
 
 @dataclass(frozen=True)
@@ -83,6 +87,9 @@ class Predictor:
     def risk_and_members(self, unit: Floats) -> Floats:
         return self._blockwise(self.committee.mean_and_members, unit)
 
+    def member_risk(self, index: int, unit: Floats) -> Floats:
+        return self._blockwise(partial(self.committee.member, index), unit)
+
     def votes(self, unit: Floats) -> Votes:
         def summary(x: Floats) -> Floats:
             votes = Votes.of(self.committee.mean_and_members(x))
@@ -97,6 +104,6 @@ class Predictor:
 
         if not len(unit):
             return function(self.feature_map.means[None])[..., :0]
-        if len(unit) <= _BLOCK:
+        if len(unit) <= _TASK:
             return task(0)
         return np.hstack(list(thread_map(task, range(0, len(unit), _TASK))))

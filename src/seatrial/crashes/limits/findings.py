@@ -2,18 +2,21 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+import operator
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import closing
 from dataclasses import asdict, dataclass
 from typing import Any
 
 import numpy as np
 
 from seatrial.crashes.arrays import Flags, Floats, Indices
-from seatrial.crashes.limits.learning import learn_rules
+from seatrial.crashes.limits.learning import planned_search
 from seatrial.crashes.limits.rules import Columns, Rule, breaks_any, take, worst_margin
 from seatrial.crashes.limits.skill import Calls, LimitSkill
 from seatrial.crashes.limits.spelling import Fortran, Python
 from seatrial.crashes.skill.rules import ThresholdPolicy
+from seatrial.runtime.processes import process_map
 from seatrial.space.designs import latin_hypercube
 from seatrial.space.expressions import avoiding
 from seatrial.space.parameters import Space
@@ -198,23 +201,27 @@ def _explain(
     policy: ThresholdPolicy,
     rng: np.random.Generator,
 ) -> _Explanation | None:
-    def learned_from(rows: Flags) -> list[Rule]:
+    def search_in(rows: Flags) -> Callable[[], list[Rule]]:
         groups = None if runs.groups is None else runs.groups[rows]
-        return learn_rules(space, take(runs.values, rows), outcome.failed[rows], policy, rng, groups)
+        return planned_search(space, take(runs.values, rows), outcome.failed[rows], policy, rng, groups)
 
     # A run that died of something else might have died of this too, so it is no evidence either way.
     known = outcome.failed | ~runs.failed
     values, failed, committee = take(runs.values, known), outcome.failed[known], outcome.committee[known]
-    whole = learned_from(known)
-    # The folds vouch for the search. This catches the one search that went astray, and saves time.
-    if not LimitSkill.of(_calls(whole, values), failed, committee).comes_near_committee:
-        return None
-    by_fold, excluded, margin = [], np.zeros(len(folds), bool), np.zeros(len(folds))
-    for tested in folds == np.unique(folds)[:, None]:
-        rules = learned_from(known & ~tested)
+    searches, unspent = [search_in(known)], rng.bit_generator.state
+    each_fold = folds == np.unique(folds)[:, None]
+    searches += [search_in(known & ~tested) for tested in each_fold]
+    with closing(process_map(operator.call, searches)) as found:
+        whole = next(found)
+        # The folds vouch for the search. This catches the one search that went astray, and saves time.
+        if not LimitSkill.of(_calls(whole, values), failed, committee).comes_near_committee:
+            rng.bit_generator.state = unspent  # searches that are called off use no random numbers
+            return None
+        by_fold = list(found)
+    excluded, margin = np.zeros(len(folds), bool), np.zeros(len(folds))
+    for tested, rules in zip(each_fold, by_fold, strict=True):
         calls = _calls(rules, take(runs.values, tested))
         excluded[tested], margin[tested] = calls.excluded, calls.margin
-        by_fold.append(rules)
     skill = LimitSkill.of(Calls(excluded[known], margin[known]), failed, committee)
     if not skill.comes_near_committee:
         return None

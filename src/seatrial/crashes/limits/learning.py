@@ -2,6 +2,9 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
+from functools import partial
+
 import numpy as np
 from scipy.special import expit, logit
 
@@ -20,22 +23,39 @@ _DEFAULT_COST_RATIO = 10.0  # twice the screen's: a limit is written down, and t
 _MOST_RUNS = 2000  # for the search, which more would hardly change; the bounds are placed on all
 
 
-def learn_rules(
+def planned_search(
     space: Space,
     columns: Columns,
     failed: Flags,
     policy: ThresholdPolicy,
     rng: np.random.Generator,
     groups: Indices | None = None,
-) -> list[Rule]:
-    """Runs with one number in ``groups`` are replicates."""
-    terms = Terms.of(space, columns)
-    if not terms.terms or failed.all() or not failed.any():
-        return []
+) -> Callable[[], list[Rule]]:
+    """The search for rules, with its random numbers drawn, so that it can run in any process and at any time.
+
+    Runs with one number in ``groups`` are replicates.
+    """
+    if failed.all() or not failed.any():
+        return list
     worth, independent = _independent(failed, np.arange(len(failed)) if groups is None else groups, rng)
     if not 0 < failed[independent].mean() < 1:
-        return []
+        return list
     sample = independent[balanced_sample(failed[independent], _MOST_RUNS, rng)]
+    return partial(_search, space, columns, failed, policy, worth, independent, sample)
+
+
+def _search(
+    space: Space,
+    columns: Columns,
+    failed: Flags,
+    policy: ThresholdPolicy,
+    worth: Floats,
+    independent: Indices,
+    sample: Indices,
+) -> list[Rule]:
+    terms = Terms.of(space, columns)
+    if not terms.terms:
+        return []
     search = Search(terms.take(sample), failed[sample])
     fit, drafts = round_weights(search, search.best())
     # A sample that favours one outcome multiplies all odds by one factor.

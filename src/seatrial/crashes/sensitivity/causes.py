@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
-from functools import cache, partial
+from functools import partial
 from typing import Literal
 
 import numpy as np
@@ -23,6 +23,7 @@ from seatrial.crashes.sensitivity.sobol import SobolIndices, rough_totals, sampl
 from seatrial.crashes.ties.possible import PossibleRuns
 from seatrial.errors import InputError, require_choice
 from seatrial.intervals import Z_95
+from seatrial.runtime.cores import thread_map
 from seatrial.space.designs import latin_hypercube, sobol
 
 Quantity = Literal["mean", "log", "snr"]
@@ -175,13 +176,15 @@ def _evidence(
 ) -> dict[str, float]:
     """For the parameters with the largest shares. Twins are tested as one."""
     names, leaders, rows = possible.space.names, possible.twins(), judged_runs(history, rng)
-    tested = cache(partial(evidence_for, predictor, history, possible, rows))
     large = [names.index(name) for name, share in shares.items() if share.total >= _LEAST_SHARE]
     axes = list(dict.fromkeys(leaders.get(axis, axis) for axis in large))[:_MOST_TESTED]
-    evidence = {axis: tested(axis) for axis in axes}
+    needed = sorted({*axes, *(mover for axis in axes[1:] for mover in possible.movers([axis]))})
+    test = partial(evidence_for, predictor, history, possible, rows)
+    tested = dict(zip(needed, thread_map(test, needed), strict=True))
+    evidence = {axis: tested[axis] for axis in axes}
     for axis in axes[1:]:
         # A derived column may only stand in for one of its sources. If it is a cause, they all matter.
-        if min(map(tested, possible.movers([axis]))) < _IDLE:
+        if min(tested[mover] for mover in possible.movers([axis])) < _IDLE:
             evidence[axis] = min(evidence[axis], _IDLE)
     return {
         names[axis]: evidence[leaders.get(axis, axis)]

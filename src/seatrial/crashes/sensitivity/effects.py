@@ -47,6 +47,11 @@ class RiskMap:
         grids = [_axis_grid(predictor.space.parameters[axis], _MAP_POINTS) for axis in axes]
         return cls(axes, grids, _mean_risk(predictor, axes, grids, _MAP_BACKGROUND))
 
+    def along(self, axes: Sequence[int]) -> RiskMap:
+        """With its axes in this order."""
+        order = [self.axes.index(axis) for axis in axes]
+        return RiskMap(axes, [self.grids[at] for at in order], self.p_fail.transpose(order))
+
 
 @dataclass(frozen=True)
 class ObservedRates:

@@ -36,8 +36,10 @@ def evidence_for(
     points = np.repeat(history.unit[rows][None], 1 + len(stand_ins), axis=0)
     points[1:, :, axis] = stand_ins[:, None]
     tried = possible.rederived(points.reshape(-1, points.shape[2]), axis)
-    members = predictor.risk_and_members(tried).reshape(-1, *points.shape[:2])
-    unseen = members[1 + history.folds[rows], :, np.arange(len(rows))]
+    folds, unseen = np.tile(history.folds[rows], len(points)), np.empty(len(tried))
+    for fold in np.unique(folds).tolist():
+        unseen[folds == fold] = predictor.member_risk(fold, tried[folds == fold])
+    unseen = np.ascontiguousarray(unseen.reshape(len(points), -1).T)
     losses, weights = _loss(unseen, history.failed[rows]), counts / _STAND_INS
     by_chance = losses[:, 1:] @ weights
     variance = ((losses[:, 1:] - by_chance[:, None]) ** 2 @ weights).sum()

@@ -44,9 +44,10 @@ class ThresholdCurve:
 
 def mid_ranks(values: Floats) -> Floats:
     """Ranks as shares in (0, 1); tied values share theirs."""
-    from scipy.stats import rankdata  # slow to import, and predicting needs no ranks
-
-    return (rankdata(values) - 0.5) / len(values)
+    if np.isnan(values).any():
+        return np.full(len(values), np.nan)
+    _, level, counts = np.unique(values, return_inverse=True, return_counts=True)
+    return (counts.cumsum() - counts / 2)[level] / len(values)
 
 
 def auc(failed: Flags, scores: Floats) -> float:

@@ -109,6 +109,7 @@ def _causes(findings: CrashFindings, causes: Causes) -> Iterator[Element]:
             "The probability of failure over the pairs of drivers that interact most, averaged over the "
             "other parameters. Above each is the share of the variance that only the pair explains."
             + thinned(findings),
+            prepare=findings.interaction_maps,
         )
     yield Picture(
         "network",
@@ -122,6 +123,7 @@ def _causes(findings: CrashFindings, causes: Causes) -> Iterator[Element]:
             partial(run_figures.risk_map, findings),
             "The probability of failure over the two leading parameters, averaged over the others."
             + thinned(findings),
+            prepare=findings.risk_map,
         )
 
 

@@ -69,6 +69,16 @@ def widest(texts: Iterable[str], points: float = 8) -> float:
     return 1.05 * dots / DOTS_PER_INCH
 
 
+def spare_layout(figure: Figure) -> Figure:
+    """For a finished figure. Matplotlib measures every tick again for each spine, and each empty label."""
+    for axes in figure.axes:
+        axes.spines[:].set_in_layout(False)
+        for axis in (axes.xaxis, axes.yaxis):
+            if not axis.get_label_text():
+                axis.set_label_coords(0.5, 0.5)
+    return figure
+
+
 def pixels(figure: Figure, dots_per_inch: int = DOTS_PER_INCH) -> Image.Image:
     """Draw once; ``savefig`` draws a figure with automatic layout twice."""
     figure.set_dpi(dots_per_inch)

@@ -39,6 +39,8 @@ class Picture:
     name: str
     draw: Callable[[], Figure]
     caption: str
+    # Fills a cache that ``draw`` reads. A page calls it first, so that this work has all the cores.
+    prepare: Callable[[], object] | None = None
 
 
 Element = Text | Table | Picture

@@ -6,8 +6,8 @@ import base64
 import platform
 import re
 from collections.abc import Sequence
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
+from functools import cache, partial
 from importlib.metadata import version
 
 import jinja2
@@ -16,6 +16,7 @@ from seatrial import __version__
 from seatrial.printable import printable
 from seatrial.report.render.document import Document, Picture, Table, Text
 from seatrial.report.render.style import PAGE_WIDTH
+from seatrial.runtime.processes import can_fork, meanwhile, process_map
 
 OPEN_ROWS = 25  # a longer table scrolls
 MOST_ROWS = 2000
@@ -36,16 +37,20 @@ def _images(document: Document) -> dict[Picture, _Image]:
     ]
     if not pictures:
         return {}
-    from seatrial.report.render.canvas import DOTS_PER_INCH, default_look, pixels, png
+    for picture in pictures:
+        if picture.prepare:
+            picture.prepare()
+    from seatrial.report.render.canvas import DOTS_PER_INCH, default_look, pixels, png, spare_layout
 
-    # Drawing holds the GIL and compressing does not, so one figure is packed while the next is drawn.
-    with default_look(), ThreadPoolExecutor(1) as packer:
-        drawn = (pixels(picture.draw()) for picture in pictures)
-        packed = [(packer.submit(png, image), image.width / DOTS_PER_INCH) for image in drawn]
-    return {
-        picture: _Image(base64.b64encode(data.result()).decode(), min(100, round(100 * inches / PAGE_WIDTH)))
-        for picture, (data, inches) in zip(pictures, packed, strict=True)
-    }
+    def drawn(picture: Picture) -> _Image:
+        image = pixels(spare_layout(picture.draw()))
+        inches = image.width / DOTS_PER_INCH
+        return _Image(base64.b64encode(png(image)).decode(), min(100, round(100 * inches / PAGE_WIDTH)))
+
+    # Matplotlib's settings are global, so threads cannot stand in for processes.
+    with default_look():
+        images = process_map(drawn, pictures) if can_fork() else map(drawn, pictures)
+        return dict(zip(pictures, images, strict=True))
 
 
 def _numeric_columns(table: Table) -> Sequence[bool]:
@@ -55,7 +60,8 @@ def _numeric_columns(table: Table) -> Sequence[bool]:
     ]
 
 
-def _render(template: str, document: Document) -> str:
+@cache
+def _template(name: str) -> jinja2.Template:
     environment = jinja2.Environment(
         loader=jinja2.PackageLoader("seatrial.report.render"),
         autoescape=True,
@@ -67,12 +73,23 @@ def _render(template: str, document: Document) -> str:
     environment.tests["text"] = lambda block: isinstance(block, Text)
     environment.tests["table"] = lambda block: isinstance(block, Table)
     environment.filters["numeric_columns"] = _numeric_columns
-    versions = {"seatrial": __version__, "Python": platform.python_version()}
-    return environment.get_template(template).render(
+    return environment.get_template(name)
+
+
+@cache
+def _versions() -> dict[str, str]:
+    ours = {"seatrial": __version__, "Python": platform.python_version()}
+    return ours | {name: version(name) for name in _LIBRARIES}
+
+
+def _render(template: str, document: Document) -> str:
+    with meanwhile(partial(_template, template), _versions):
+        images = _images(document)
+    return _template(template).render(
         document=document,
         sections=[section for section in document.sections if section.blocks],
-        images=_images(document),
-        versions=versions | {name: version(name) for name in _LIBRARIES},
+        images=images,
+        versions=_versions(),
         open_rows=OPEN_ROWS,
         most_rows=MOST_ROWS,
     )

@@ -20,8 +20,6 @@ if TYPE_CHECKING:
     from matplotlib.axes import Axes
     from matplotlib.figure import Figure
 
-_MOST_PAIRS = 3
-
 
 def _positions(findings: CrashFindings, axis: int) -> Floats:
     runs = findings.runs
@@ -74,7 +72,7 @@ def _shade(axes: Axes, findings: CrashFindings, risks: RiskMap, highest: float) 
 
 
 def interactions(findings: CrashFindings, causes: Causes) -> Figure:
-    maps, space = findings.interaction_maps(_MOST_PAIRS), findings.runs.space
+    maps, space = findings.interaction_maps(), findings.runs.space
     highest = max(risks.p_fail.max() for risks in maps.values())
     figure = new_figure(min(9, 2 + 3 * len(maps)), 3.4 if len(maps) > 2 else 3.9)
     for place, (pair, risks) in enumerate(maps.items()):
@@ -91,10 +89,11 @@ def interactions(findings: CrashFindings, causes: Causes) -> Figure:
 def risk_map(findings: CrashFindings) -> Figure:
     from matplotlib.patches import Rectangle
 
-    leading = findings.risk_map.axes
+    risks = findings.risk_map()
+    leading = risks.axes
     across, up = (findings.runs.space.parameters[axis] for axis in leading)
     figure, axes = new_axes(7, 5)
-    shading = _shade(axes, findings, findings.risk_map, findings.risk_map.p_fail.max())
+    shading = _shade(axes, findings, risks, risks.p_fail.max())
     figure.colorbar(shading, label="probability of failure").ax.tick_params(labelsize=8)
     box = findings.box
     if box is not None and set(leading) & set(box.kept) and "categorical" not in (across.kind, up.kind):
