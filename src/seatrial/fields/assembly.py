@@ -10,6 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from seatrial.errors import InputError, listing
+from seatrial.fields.discovery.ensemble_means import ensemble_mean
 from seatrial.fields.discovery.likeness import unlike_runs
 from seatrial.fields.discovery.questions import READINGS
 from seatrial.fields.ensemble import Columns, Field, LeftOut
@@ -124,6 +125,20 @@ def _description(
     return "; ".join(parts + ([f"no history in {listing(spare)}"] if spare else []))
 
 
+def _refuse_ensemble_means(matched: dict[str, list[Side]]) -> None:
+    for side in next(iter(matched.values())):
+        inventory, runs = side.inventory, side.entry.stream.batches
+        if inventory.likeness is None or any(run.count > 1 for run in runs):
+            continue
+        if (at := ensemble_mean(runs)) is not None:
+            remedy = (
+                "Move it and any other summaries away, or name the runs with a quoted glob. "
+                "If it is a run after all, say --files-are members."
+            )
+            cause = f"{inventory.members[at]} is the mean of the other members"
+            raise InputError(cause, remedy, inventory.name)
+
+
 def _refuse_unlike_members(matched: dict[str, list[Side]]) -> None:
     """Of the first ensemble only: if the other one alone is scattered, that is a difference."""
     first, *others = next(iter(matched.values()))
@@ -161,6 +176,7 @@ def assemble(inventories: Sequence[Inventory], selection: Selection) -> list[Sto
     if geometry.mesh and not any(geometry.mesh in finder.used for finder in geometry.finders.values()):
         cause = "this mesh has no coordinates, areas or sea floor on the fields' dimensions"
         raise InputError(cause, "Give the mesh or a restart file of these runs.", geometry.mesh.label)
+    _refuse_ensemble_means(matched.fields)
     _refuse_unlike_members(matched.fields)
     limits = _Extents([selection, *(inventory.made_with for inventory in inventories if inventory.made_with)])
     outside = _outside(fields, limits, selection, inventories[0].name)

@@ -48,7 +48,7 @@ def _samples(runs: Sequence[Batch], name: str, record: int = -1) -> Samples | No
     return np.where(np.isfinite(rows), rows, np.nan) if len({row.size for row in rows}) == 1 else None
 
 
-def _fields(run: Batch, fewest_cells: int) -> list[str]:
+def _fields(run: Batch) -> list[str]:
     """The smallest first, as they are the quickest to read."""
     container = run.records[-1].container
     variables = (container.variables[name] for name in results_in(kinds_of(container, None)))
@@ -56,13 +56,13 @@ def _fields(run: Batch, fewest_cells: int) -> list[str]:
         v.name: math.prod(size for dim, size in v.sizes.items() if dim != run.time_dim) for v in variables
     }
     return sorted(
-        (name for name in cells if cells[name] >= fewest_cells), key=lambda name: (cells[name], name)
+        (name for name in cells if cells[name] >= _FEWEST_CELLS), key=lambda name: (cells[name], name)
     )
 
 
-def _varying(runs: Sequence[Batch], fewest_cells: int) -> Iterator[tuple[str, Samples]]:
+def varying_samples(runs: Sequence[Batch]) -> Iterator[tuple[str, Samples]]:
     found = 0
-    for name in _fields(runs[0], fewest_cells)[: 4 * _FIELDS]:
+    for name in _fields(runs[0])[: 4 * _FIELDS]:
         values = _samples(runs, name)
         if values is not None and (np.fmax.reduce(values) > np.fmin.reduce(values)).any():
             yield name, values
@@ -103,7 +103,7 @@ def unlike_runs(runs: Sequence[Batch], namesakes: Sequence[Batch], limits: Limit
     step = -(-len(runs) // _MEMBERS)
     runs, namesakes, signs = runs[::step], namesakes[::step], []
     with warnings.catch_warnings(action="ignore"), np.errstate(all="ignore"):  # land is NaN
-        for name, values in _varying(runs, _FEWEST_CELLS):
+        for name, values in varying_samples(runs):
             pattern = _typical(_centred(values))
             if _typical(values - np.nanmedian(values, axis=0)) < _PATTERN_SHARE * pattern:
                 return ""
@@ -130,5 +130,5 @@ def _apartness(values: Samples, groups: NDArray[np.intp]) -> float:
 def apartness(runs: Sequence[Batch], groupings: Sequence[NDArray[np.intp]]) -> list[float]:
     """For each way of grouping the members, how clearly some group differs from the rest; past 1, surely."""
     with warnings.catch_warnings(action="ignore"), np.errstate(all="ignore"):
-        samples = [values for _, values in _varying(runs, _FEWEST_CELLS)]
+        samples = [values for _, values in varying_samples(runs)]
         return [max((_apartness(values, groups) for values in samples), default=0.0) for groups in groupings]
