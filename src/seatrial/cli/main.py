@@ -65,6 +65,8 @@ def _told(error: BaseException) -> str:
     if isinstance(error, _UsageError):
         error.show(usage := io.StringIO())
         tell(usage.getvalue())
+        if "unexpected extra argument" in usage.getvalue():
+            tell('If the shell has expanded a pattern, put it in quotes, as in "control/*.nc".')
         return str(error.format_message())
     if os.environ.get("SEATRIAL_DEBUG"):
         _notes.error("Traceback:", exc_info=error)

@@ -137,8 +137,8 @@ def _advice(variants: Mapping[str, StudyFolder], counts: Counter[str], controlle
         words = "To repeat runs that passed a limit, raise run.walltime or run.memory. See also run.crash_on."
         advice.append(Text(words, warning=True))
     if not all(folder.is_complete for folder in variants.values()):
-        resume = "No controller is at work. The same `seatrial run` command resumes the study."
-        advice.append(Text(f"The controller is {controller}." if controller else resume))
+        resume = "Nothing is starting runs now. To make the rest, use `seatrial run` with the same folder."
+        advice.append(Text(f"`seatrial run` is at work, as {controller}." if controller else resume))
     return advice
 
 
@@ -149,7 +149,7 @@ def _run_section(variant: str, folder: StudyFolder, run: int) -> Section:
     pairs = [*facts.items(), *folder.values(run).items(), *outcome.metrics.items()]
     rows = [[name, str(value)] for name, value in pairs if value not in ("", None)]
     blocks: list[Element] = [
-        Table(["", ""], rows, brief_rows=len(rows)),
+        Table(["name", "value"], rows, brief_rows=len(rows)),
         *(Text(line, verbatim=True) for line in outcome.tail.splitlines()),
     ]
     return Section(f"Run {run} {variant}".strip(), blocks)

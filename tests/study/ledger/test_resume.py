@@ -54,7 +54,7 @@ def test_runs_that_outlive_their_controller_are_picked_up(bench):
         *["running"] * 2,
         *["pending"] * 2,
     ]
-    assert "No controller" in repr(seatrial.status(bench.out))
+    assert "Nothing is starting runs" in repr(seatrial.status(bench.out))
     second = bench.start("-j", "2")
     assert "Picked up 2 runs" in second.stderr.readline()
     bench.write("go", "")

@@ -29,9 +29,8 @@ def check_sizes(control: Ensemble, test: Ensemble, options: VerdictOptions, why:
         lone = next((one for one in (control, test) if len(one.members) == 1), None)
         if lone is None:
             raise
-        raise InputError(
-            f"{error.cause}: {lone.name} holds one run ({lone.description})", error.remedy
-        ) from None
+        remedy = error.remedy + " If each file is a member, say --files-are members." * (len(lone.paths) > 1)
+        raise InputError(f"{error.cause}: {lone.name} holds one run ({lone.description})", remedy) from None
 
 
 def refuse_blow_ups(ensemble: Ensemble, blow_ups: Sequence[BlowUp]) -> None:
@@ -78,7 +77,7 @@ class _Subset(Ensemble):
     def __init__(self, whole: Ensemble, rows: list[int]) -> None:
         self._whole, self._rows = whole, rows
         self.name, self.fields, self.description = whole.name, whole.fields, whole.description
-        self.members = [whole.members[row] for row in rows]
+        self.members, self.paths = [whole.members[row] for row in rows], whole.paths
         self.doubts, self.accepted, self.crashed = whole.doubts, whole.accepted, whole.crashed
 
     def band_size(self, field: str) -> int:

@@ -163,7 +163,8 @@ def plan_average(timelines: Mapping[str, Timeline], text: str, source: str) -> A
     chosen = chosen_records(whole, "all" if is_all else text) if text else last_year(whole)
     if not chosen.size:
         cause = f"records are missing for the period {text}: the files cover {_label(shown)}"
-        raise InputError(cause, "Choose another --period.", source)
+        counting = " Records count from 1." * text.lower().startswith("record")
+        raise InputError(cause, f"Choose another --period.{counting}", source)
     cut = _cut(timelines, leader, shown, chosen, source)
     wanted, steps = whole.take(chosen), as_steps(whole).take(chosen)
     if text != "all":
