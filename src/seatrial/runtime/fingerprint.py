@@ -96,6 +96,8 @@ class Walk:
 
     def class_parts(self, kind: type) -> list[Any]:
         members = [item for item in vars(kind).items() if callable(item[1]) or not item[0].startswith("__")]
+        # The function that makes the annotations holds the class's line number and docstring.
+        members = [item for item in members if item[0] != "__annotate_func__"]
         return [kind.__name__, kind.__bases__, dict(sorted(members))]
 
     def function_parts(self, function: FunctionType) -> list[Any]:

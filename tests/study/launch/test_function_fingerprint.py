@@ -38,6 +38,7 @@ VALUES = {
     "named tuple": "V = collections.namedtuple('P', 'a')(@)",
     "instance": "class C: pass\nV = C(); V.me = V; V.a = @",
     "slots": "@dataclasses.dataclass(slots=True)\nclass C: a: int\nV = C(@)",
+    "annotated": "class V:\n  a: int = @",
     "class attribute": "class B: a = @\nclass V(B): pass",
     "method": "class C:\n  @staticmethod\n  def f(): return @\nV = C()",
     "bound method": "class C:\n  def f(self): return self.a\nc = C(); c.a = @; V = c.f",
