@@ -14,6 +14,8 @@ from pathlib import Path
 from seatrial.runtime.cores import thread_map
 from seatrial.runtime.scratch import scratch_folder, scratch_within
 
+signal.signal(signal.SIGHUP, signal.SIG_DFL)  # the tests may run under nohup
+
 def work_for_ever(_):
     os.kill(os.getpid(), int(sys.argv[1]))
     threading.Event().wait()

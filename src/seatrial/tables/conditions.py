@@ -150,7 +150,8 @@ class _OnTable(Evaluation):
         if isinstance(op, ast.NotEq):
             return np.where(missing, np.nan, ~named)
         # No message is no mention of anything.
-        truth = np.where(missing & ~(is_part | _blank_means_no(cells, named, missing)), np.nan, named)
+        is_blank_no = is_part or _blank_means_no(cells, named, missing)
+        truth = np.where(missing & (not is_blank_no), np.nan, named)
         return 1 - truth if isinstance(op, ast.NotIn) else truth
 
     def _naming(self, cells: pd.Series, value: str, *, is_part: bool) -> NDArray[np.bool_]:

@@ -9,7 +9,7 @@ from __future__ import annotations
 import itertools
 import math
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
@@ -49,7 +49,7 @@ class Look:
 
     members: int  # on the test side, with the twin
     level: float  # it fails at or below this p-value; 0 where the members are too few to
-    passes_above: float  # NaN where it cannot end in a pass
+    passes_above: float = field(compare=False)  # NaN, which equals nothing, where it cannot end in a pass
     p_value: float = math.nan
 
     @property
