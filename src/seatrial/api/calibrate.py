@@ -21,6 +21,7 @@ from seatrial.report.comparison.account import with_account
 from seatrial.report.render.document import Document
 from seatrial.runtime.cluster import mapper_for
 from seatrial.runtime.output import StrPath
+from seatrial.runtime.progress import progress_bar
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -144,7 +145,11 @@ def calibrate(
         header_row=header_row,
         allow_missing=allow_missing,
     )
-    with open_pools([control], selection, scheduler) as (pool,), mapper_for(scheduler) as mapper:
+    with (
+        open_pools([control], selection, scheduler) as (pool,),
+        mapper_for(scheduler) as mapper,
+        progress_bar() as progress,
+    ):
         generator = np.random.default_rng(rng)
-        found = false_alarms(pool, members, control_members, trials, options, generator, mapper)
+        found = false_alarms(pool, members, control_members, trials, options, generator, mapper, progress)
     return FalseAlarms(found, InputAccount.of({"control": pool}, rng))._saved_in(out, overwrite)

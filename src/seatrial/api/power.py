@@ -22,6 +22,7 @@ from seatrial.report.comparison.account import with_account
 from seatrial.report.render.document import Document
 from seatrial.runtime.cluster import mapper_for
 from seatrial.runtime.output import StrPath
+from seatrial.runtime.progress import progress_bar
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -167,11 +168,11 @@ def power(
         allow_missing=allow_missing,
     )
     pools = open_pools([control, *sources], selection, scheduler)
-    with pools as (pool, *changed), mapper_for(scheduler) as mapper:
+    with pools as (pool, *changed), mapper_for(scheduler) as mapper, progress_bar() as progress:
         named = dict(zip(labels or pool_labels(pool, changed), changed, strict=True))
         generators = np.random.default_rng(rng).spawn(len(named))
         curves = [
-            power_curve(pool, test, label, plan, generator, mapper)
+            power_curve(pool, test, label, plan, generator, mapper, progress)
             for (label, test), generator in zip(named.items(), generators, strict=True)
         ]
     inputs = InputAccount.of(

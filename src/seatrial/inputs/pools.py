@@ -21,7 +21,7 @@ from seatrial.inputs.harmless import with_harmless
 from seatrial.runtime.scratch import scratch_folder
 from seatrial.store.baseline import write_baseline
 
-_SMALL_BYTES = BLOCK_BYTES  # a field of one block stays in memory between draws
+_SMALL_BYTES = BLOCK_BYTES  # so little stays in memory between draws
 
 
 @contextmanager
@@ -48,11 +48,12 @@ def _reduced(pool: StoredEnsemble, path: Path) -> StoredEnsemble:
     sizes = {
         n: len(pool.members) * r.planes * pool.fields[n].size * r.dtype.itemsize for n, r in served.items()
     }
-    is_costly = any(
-        sizes[name] > _SMALL_BYTES and (len(records.weights) > records.planes or not records.has_cheap_spans)
+    costly = sum(
+        sizes[name]
         for name, records in served.items()
+        if len(records.weights) > records.planes or not records.has_cheap_spans
     )
-    if not is_costly or 3 * sum(sizes.values()) > shutil.disk_usage(path.parent).free:
+    if costly <= _SMALL_BYTES or 3 * sum(sizes.values()) > shutil.disk_usage(path.parent).free:
         return pool
     write_baseline(path, pool)
     (saved,) = open_ensembles([path], Selection(variables=tuple(pool.fields)))

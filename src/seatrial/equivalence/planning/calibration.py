@@ -13,6 +13,7 @@ from seatrial.equivalence.verdict.usable_members import refuse_blow_ups, with_me
 from seatrial.errors import InputError
 from seatrial.fields.ensemble import Ensemble
 from seatrial.runtime.cores import Mapper
+from seatrial.runtime.progress import Progress
 
 PUBLISHED_MEMBERS = 30
 
@@ -37,6 +38,7 @@ def false_alarms(
     options: VerdictOptions,
     rng: np.random.Generator,
     mapper: Mapper,
+    progress: Progress,
 ) -> Calibration:
     size = len(pool.members)
     check_trials(trials, options)
@@ -52,7 +54,7 @@ def false_alarms(
     pool = without_members(pool, {rows[index] for index in ordered.dropped})
     control_members, members = _sizes(pool, members, control_members)
     draws = draw_members([len(pool.members)], control_members, members, trials, options, rng)
-    outcomes = run_trials([pool], draws, options, mapper)
+    outcomes = run_trials([pool], draws, options, mapper, progress)
     cells = {found.field.name: found.cells for found in ordered.fields}
     return Calibration(
         options=options,

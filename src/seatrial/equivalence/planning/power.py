@@ -16,7 +16,9 @@ from seatrial.equivalence.verdict.labellings import check_design, fewest_members
 from seatrial.equivalence.verdict.usable_members import refuse_blow_ups, without_copies
 from seatrial.errors import InputError
 from seatrial.fields.ensemble import Ensemble
+from seatrial.printable import printable
 from seatrial.runtime.cores import Mapper
+from seatrial.runtime.progress import Progress
 
 PUBLISHED_COUNTS = (30, 40, 50, 60)
 RULES = ("permutation", "ks_fdr", "cucconi_fdr", "ks_by")
@@ -32,7 +34,13 @@ class PowerPlan:
 
 
 def power_curve(
-    control: Ensemble, test: Ensemble, label: str, plan: PowerPlan, rng: np.random.Generator, mapper: Mapper
+    control: Ensemble,
+    test: Ensemble,
+    label: str,
+    plan: PowerPlan,
+    rng: np.random.Generator,
+    mapper: Mapper,
+    progress: Progress,
 ) -> PowerCurve:
     options = plan.options
     check_trials(plan.trials, options)
@@ -43,9 +51,12 @@ def power_curve(
     control, test = without_copies(control, test, whole.dropped)
     pools = [len(control.members), len(test.members)]
 
+    def labelled(done: int, total: int, description: str) -> None:
+        progress(done, total, f"{description}, {printable(label)}")
+
     def rates_at(count: int) -> dict[str, Rate]:
         draws = draw_members(pools, plan.control_members or count, count, plan.trials, options, rng)
-        return run_trials([control, test], draws, options, mapper).rates(options.alpha)
+        return run_trials([control, test], draws, options, mapper, labelled).rates(options.alpha)
 
     rates = {count: rates_at(count) for count in _counts(control, test, plan)}
     fewest = fewest_members(options.alpha, plan.control_members)

@@ -7,12 +7,12 @@ import threading
 from collections.abc import Iterable, Sequence
 from contextlib import closing
 from dataclasses import dataclass
-from itertools import chain
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
+from seatrial.equivalence.cell_tests.cucconi import cucconi_null
 from seatrial.equivalence.cell_tests.fdr import adjusted_family
 from seatrial.equivalence.findings import Floats, Rate
 from seatrial.equivalence.options import Correction, VerdictOptions
@@ -27,7 +27,9 @@ from seatrial.equivalence.verdict.weighing import weigh_field
 from seatrial.errors import InputError
 from seatrial.fields.ensemble import Ensemble
 from seatrial.intervals import wilson_interval
-from seatrial.runtime.cores import Mapper, usable_cores
+from seatrial.runtime.cores import Mapper, thread_map, usable_cores
+from seatrial.runtime.processes import process_map
+from seatrial.runtime.progress import Progress, unshown
 
 CELL_RULES: dict[str, tuple[str, Correction | None]] = {
     "ks": ("ks", None),
@@ -40,8 +42,12 @@ MOST_TRIALS = 10_000
 _MOST_SCORES = 20_000_000  # trials x labellings
 # Draws take these in turn. Any set is exact; several keep one set's luck out of the rate.
 _LABELLING_SETS = 8
-# A draw's sums take up to 6 MB while its field is read.
-_MOST_DRAWS_IN_FLIGHT = 48
+# Draws share a reading in batches, as far as their sums and scores fit this memory on all cores together.
+_BYTES_IN_FLIGHT = 288 << 20
+_SUMS_BYTES = 6 << 20  # of one draw, at most, while a field is read
+_SCORE_BYTES = 16  # of one draw until it is judged, for each field and labelling
+_SMALLEST_BATCH = 4
+_WORTH_A_FORK = 0.1  # seconds
 _KEPT_BYTES = 128 << 20  # of the smallest fields, which are then read only once
 _one_reader = threading.Lock()
 
@@ -112,12 +118,28 @@ class _Trier:
     """Takes a batch of draws through every block, so that one reading serves them all."""
 
     def __init__(self, pools: Sequence[Ensemble], options: VerdictOptions) -> None:
-        self.pools, self.options = pools, options
-        self._round_off = {name: field_round_off(pools, name)[0] for name in pools[0].fields}
+        self.pools, self.options, names = pools, options, list(pools[0].fields)
+        found = process_map(lambda name: field_round_off(pools, name)[0], names, alone_for=_WORTH_A_FORK)
+        self._round_off = dict(zip(names, found, strict=True))
         sizes = {name: field.size * position_bytes(pools, name) for name, field in pools[0].fields.items()}
         smallest = sorted(sizes, key=sizes.__getitem__)
         fitting = np.cumsum([sizes[name] for name in smallest]).searchsorted(_KEPT_BYTES)
         self._kept: dict[str, list[LoadedBlock]] = {name: [] for name in smallest[:fitting]}
+
+    def batches(self, draws: Sequence[Draw]) -> list[Sequence[Draw]]:
+        """Equally many for each core. Where nothing is read again, small ones share the work best."""
+        cores, fields, most = usable_cores(), len(self._round_off), _SMALLEST_BATCH
+        if len(self._kept) < fields:
+            each = _SUMS_BYTES + _SCORE_BYTES * fields * len(draws[0].labellings)
+            most = max(_BYTES_IN_FLIGHT // (cores * each), most)
+        count = min(cores * math.ceil(len(draws) / (cores * most)), len(draws))
+        return [draws[len(draws) * at // count : len(draws) * (at + 1) // count] for at in range(count)]
+
+    def prepare(self, labellings: Labellings) -> None:
+        """Loads what forked workers can then share."""
+        cucconi_null(labellings.control, labellings.test)
+        for name in self._kept:
+            self._blocks(Regions.of(self.pools[0].fields[name], labellings.members))
 
     def _blocks(self, regions: Regions) -> Iterable[LoadedBlock]:
         name = regions.field.name
@@ -173,14 +195,24 @@ def _p_value(judge: Judge, alpha: float) -> float:
 
 
 def run_trials(
-    pools: Sequence[Ensemble], draws: Sequence[Draw], options: VerdictOptions, mapper: Mapper
+    pools: Sequence[Ensemble],
+    draws: Sequence[Draw],
+    options: VerdictOptions,
+    mapper: Mapper,
+    progress: Progress = unshown,
 ) -> Outcomes:
     """Each draw gets exactly the verdict that a comparison of those members would."""
-    cores = usable_cores()
-    size = min(max(_MOST_DRAWS_IN_FLIGHT // cores, 4), -(-len(draws) // cores))
-    batches = (draws[at : at + size] for at in range(0, len(draws), size))
-    with closing(mapper(_Trier(pools, options), batches)) as results:
-        tried = list(chain.from_iterable(results))
+    labellings, tried = draws[0].labellings, list[_Tried]()
+    description = f"trials of {labellings.control} + {labellings.test} members"
+    progress(0, len(draws), description)
+    trier = _Trier(pools, options)
+    if mapper is thread_map:  # much of a trial holds the GIL
+        trier.prepare(labellings)
+        mapper = process_map
+    with closing(mapper(trier, trier.batches(draws))) as results:
+        for batch in results:
+            tried += batch
+            progress(len(tried), len(draws), description)
     rejecting = np.array([one.rejecting for one in tried]).T
     by_field = {
         name: dict(zip(CELL_RULES, counts, strict=True))

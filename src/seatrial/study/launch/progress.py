@@ -3,12 +3,12 @@
 from __future__ import annotations
 
 import logging
-import sys
 import time
 from collections import Counter
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
+from seatrial.runtime.progress import progress_bar, unshown
 from seatrial.study.ledger.records import STATUSES
 
 log = logging.getLogger("seatrial")
@@ -27,25 +27,12 @@ def tally(counts: Counter[str]) -> str:
 
 @contextmanager
 def progress(total: int) -> Iterator[ShowProgress]:
-    if not sys.stderr.isatty():
-        yield _lines()
-        return
-    from rich import progress as bars
-    from rich.console import Console
-
-    columns = (bars.BarColumn(), bars.MofNCompleteColumn(), bars.TimeRemainingColumn(), "{task.description}")
-    # Runs take hours, so the estimate of the time left must look further back than Rich's 30 s.
-    with bars.Progress(
-        *columns, console=Console(stderr=True), transient=True, speed_estimate_period=1e6
-    ) as bar:
-        task = bar.add_task("", total=total)
+    with progress_bar() as show:
 
         def report(counts: Counter[str]) -> None:
-            bar.update(
-                task, completed=total - counts["pending"] - counts["running"], description=tally(counts)
-            )
+            show(total - counts["pending"] - counts["running"], total, tally(counts))
 
-        yield report
+        yield _lines() if show is unshown else report
 
 
 def _lines() -> ShowProgress:
