@@ -18,12 +18,12 @@ from seatrial.equivalence.scan.round_off import RoundOff
 from seatrial.equivalence.verdict.labellings import Labellings
 
 
-def cell_results(values, control):
+def cell_results(values, control, up_to=math.inf):
     """(statistic, p) by test, for (member, cell) values."""
     values = np.ascontiguousarray(values)
     rows = np.arange(len(values))
     found = measure_ranges(values, rows, 1, RoundOff.of(values.dtype))
-    return {name: one.on_grid(found) for name, one in rank_tests(values, rows, found, control).items()}
+    return {name: one.on_grid(found) for name, one in rank_tests(values, rows, found, control, up_to).items()}
 
 
 def every_group(members, size):
@@ -82,6 +82,15 @@ def test_cucconi_is_exact_on_small_samples_under_any_ties(control, test, distinc
     statistic, p_values = cell_results(arranged(cell, chosen), control)["cucconi"]
     np.testing.assert_allclose(statistic, expected, rtol=1e-7, atol=1e-9)
     np.testing.assert_allclose(p_values, tail_shares(expected), rtol=2e-3)
+
+
+@pytest.mark.parametrize(("control", "test"), [(25, 3), (3, 20), (7, 6)])
+def test_a_count_that_stops_above_alpha_rejects_the_same_cells(control, test):
+    values = (2 * np.random.default_rng(0).normal(size=(control + test, 2000))).round()
+    whole, short = (cell_results(values, control, up_to)["cucconi"][1] for up_to in (math.inf, 0.05))
+    np.testing.assert_array_equal(short.clip(max=0.0500001), whole.clip(max=0.0500001))
+    assert (whole <= 0.05).any()
+    assert (short < whole).any()
 
 
 @pytest.mark.parametrize(("control", "test"), [(9, 9), (14, 5), (30, 3), (3, 36)])

@@ -1,5 +1,8 @@
 """False alarms and power, against theory and the reference ensembles."""
 
+import io
+import sys
+
 import numpy as np
 import pytest
 import xarray as xr
@@ -9,6 +12,7 @@ from scipy import stats
 import seatrial
 from seatrial import InputError
 from seatrial.equivalence.options import VerdictOptions
+from seatrial.equivalence.planning import trials
 from seatrial.equivalence.planning.power import members_needed
 from seatrial.equivalence.planning.trials import Draw, run_trials
 from seatrial.equivalence.scan import blocks
@@ -27,8 +31,8 @@ def default_rates(result):
     return [rate.rate for curve in result.curves for rate in curve.rates["permutation"]]
 
 
-def most_false_alarms(trials):
-    return stats.binom(trials, 0.05).ppf(0.999) / trials
+def most_false_alarms(splits):
+    return stats.binom(splits, 0.05).ppf(0.999) / splits
 
 
 def test_a_draw_gets_the_verdict_of_a_comparison(monkeypatch):
@@ -178,3 +182,31 @@ def test_calibrate_takes_the_size_of_the_control(cli, data):
     assert (found["control_members"], found["members"]) == (197, 3)
     with pytest.raises(InputError, match="samples of 18 and 3"):
         seatrial.calibrate(numbers(np.arange(20.0)), members=3, control_members=18)
+
+
+@pytest.mark.parametrize("kept_bytes", [0, 1 << 27])
+def test_the_outcomes_do_not_depend_on_the_cores(monkeypatch, kept_bytes):
+    monkeypatch.setattr(trials, "_KEPT_BYTES", kept_bytes)
+    found = []
+    for cores in ("1", "3"):
+        monkeypatch.setenv("SEATRIAL_THREADS", cores)
+        result = seatrial.calibrate(climate(0, members=16), trials=14)
+        found.append((result.calibration.p_values.tolist(), result.to_dict()))
+    assert found[0] == found[1]
+    assert len(found[0][0]) == 14
+
+
+@pytest.mark.parametrize("is_terminal", [True, False])
+def test_only_a_terminal_gets_a_progress_bar(monkeypatch, capsys, is_terminal):
+    class Errors(io.StringIO):
+        def isatty(self):
+            return is_terminal
+
+    monkeypatch.setenv("TERM", "xterm")
+    monkeypatch.setattr(sys, "stderr", errors := Errors())
+    pool = numbers(np.arange(20.0))
+    seatrial.power(pool, {"[/warmer]": pool + 0.5}, members=[5, 6], trials=9)
+    seatrial.calibrate(pool, trials=7)
+    expected = ["0/9", "5 + 5 members, [/warmer]", "6 + 6 members", "7/7", "10 + 10 members"]
+    assert all(text in errors.getvalue() for text in expected) if is_terminal else not errors.getvalue()
+    assert not capsys.readouterr().out

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from dataclasses import dataclass
 from typing import Any
 
@@ -39,13 +40,18 @@ class CellResults:
 
 
 def rank_tests(
-    values: NDArray[np.floating[Any]], rows: NDArray[np.intp], found: CellRanges, control: int
+    values: NDArray[np.floating[Any]],
+    rows: NDArray[np.intp],
+    found: CellRanges,
+    control: int,
+    up_to: float = math.inf,
 ) -> dict[str, CellResults]:
+    """Above ``up_to``, a p-value says only that it is so large."""
     test = rows.size - control
     ranks = rank_statistics(values, rows, found.varying, control)
     return {
         "ks": CellResults(ranks.ks / (control * test), ks_p_values(ranks.ks, control, test)),
-        "cucconi": CellResults(ranks.cucconi, cucconi_p_values(ranks, control, test)),
+        "cucconi": CellResults(ranks.cucconi, cucconi_p_values(ranks, control, test, up_to)),
     }
 
 

@@ -25,18 +25,30 @@ _LEAST_SKEW = 1e-4  # Bennett's bound divides by it
 _PATTERN_WEIGHTS = np.sqrt(np.arange(PATTERN_LENGTH) + math.pi)
 
 
+@partial(kernel, any_order=True)
+def _tail(splits: NDArray[Any], start: int, stop: int, observed: float) -> float:
+    """The labellings that reach the observed statistic, in a stretch of the last list."""
+    tail, last, least = 0.0, len(splits) - 1, observed * (1 - 1e-8) - 1e-12
+    for i in range(start, stop):
+        u, v = splits[last, 0, i], splits[last, 1, i]
+        tail += splits[last, 2, i] * (u * u + v * v >= least)
+    return tail
+
+
 @kernel
-def _enumerate(pattern: NDArray[Any], splits: NDArray[Any], counts: NDArray[Any]) -> None:
+def _enumerate(
+    pattern: NDArray[Any], splits: NDArray[Any], counts: NDArray[Any], observed: float, enough: float
+) -> None:
     """List each way to take k members from the tied groups in ``splits[k]``, and say how many in ``counts``.
 
     Its rows are two whitened scores, whose squares add up to the statistic, and the number of labellings.
-    Only the last list is completed.
+    Only the last list is completed, and only until more than ``enough`` labellings reach ``observed``.
     """
-    smaller, members = len(splits) - 1, 0
+    smaller, members, groups = len(splits) - 1, 0, 0
     for group in range(PATTERN_LENGTH):
-        members += pattern[group]
+        members, groups = members + pattern[group], groups + (pattern[group] > 0)
     passed, m2, m3, m4 = 0, 0.0, 0.0, 0.0
-    for group in range(PATTERN_LENGTH):
+    for group in range(groups):
         rank, share = 2.0 * passed + pattern[group] - members, pattern[group] / members
         passed += pattern[group]
         m2, m3, m4 = m2 + share * rank**2, m3 + share * rank**3, m4 + share * rank**4
@@ -48,12 +60,17 @@ def _enumerate(pattern: NDArray[Any], splits: NDArray[Any], counts: NDArray[Any]
     for k in range(smaller + 1):
         counts[k] = k == 0
     splits[0, 0, 0], splits[0, 1, 0], splits[0, 2, 0] = 0.0, 0.0, 1.0
-    remaining = members
-    for group in range(PATTERN_LENGTH):
-        size = pattern[group]
-        rank = float(members + size - 2 * remaining)
+    # The outermost groups come first, as their splits have the largest statistics.
+    first, before, after, reaching = 0, 0, 0, 0.0
+    for turn in range(groups):
+        if before <= after:
+            size = pattern[first]
+            rank, first, before = float(2 * before + size - members), first + 1, before + size
+        else:
+            size = pattern[groups - 1 - turn + first]
+            rank, after = float(members - 2 * after - size), after + size
         u, v = rank * u_scale, (rank * rank - m3 / m2 * rank - m2) * v_scale
-        remaining -= size
+        remaining, listed = members - before - after, counts[smaller]
         # From the top down, so that no list is read after this group has added to it.
         for k in range(smaller - 1, max(smaller - remaining - size, 0) - 1, -1):
             ways = 1.0
@@ -66,15 +83,10 @@ def _enumerate(pattern: NDArray[Any], splits: NDArray[Any], counts: NDArray[Any]
                         splits[new, 1, end + i] = splits[old, 1, i] + taken * v
                         splits[new, 2, end + i] = splits[old, 2, i] * ways
                     counts[new] += counts[k]
-
-
-@partial(kernel, any_order=True)
-def _tail(splits: NDArray[Any], count: int, observed: float) -> float:
-    tail = total = 0.0
-    for i in range(count):
-        total += splits[2, i]
-        tail += splits[2, i] * (splits[0, i] * splits[0, i] + splits[1, i] * splits[1, i] >= observed)
-    return tail / total
+        if enough < math.inf:
+            reaching += _tail(splits, listed, counts[smaller], observed)
+            if reaching > enough:
+                return
 
 
 @kernel
@@ -84,18 +96,21 @@ def _count_tails(
     cells: NDArray[Any],
     splits: NDArray[Any],
     counts: NDArray[Any],
+    enough: float,
     out: NDArray[Any],
 ) -> None:
     """``cells`` come with equal patterns side by side, so that each is enumerated once."""
-    previous = -1
-    for cell in cells:
-        is_new = previous < 0
+    start, largest = 0, 0.0
+    for at in range(cells.size):
+        cell, following = cells[at], cells[min(at + 1, cells.size - 1)]
+        largest, is_last = max(largest, statistics[cell]), cell == following
         for group in range(PATTERN_LENGTH):
-            is_new |= patterns[cell, group] != patterns[previous, group]
-        if is_new:
-            _enumerate(patterns[cell], splits, counts)
-        previous = cell
-        out[cell] = _tail(splits[-1], counts[-1], statistics[cell] * (1 - 1e-8) - 1e-12)
+            is_last |= patterns[cell, group] != patterns[following, group]
+        if is_last:
+            _enumerate(patterns[cell], splits, counts, largest, enough)
+            for alike in range(start, at + 1):
+                out[alike] = _tail(splits, np.uint64(0), counts[-1], statistics[cells[alike]])
+            start, largest = at + 1, 0.0
 
 
 def bounded_p_values(
@@ -122,7 +137,10 @@ def _rounded_up(p_values: NDArray[np.float64]) -> NDArray[np.float64]:
     return p_values
 
 
-def cucconi_p_values(ranks: RankStatistics, control: int, test: int) -> NDArray[np.float64]:
+def cucconi_p_values(
+    ranks: RankStatistics, control: int, test: int, up_to: float = math.inf
+) -> NDArray[np.float64]:
+    """A p-value above ``up_to`` may come out too small, but stays above it."""
     p_values = cucconi_null(control, test).p_values(ranks.cucconi)
     labellings = math.comb(control + test, test)
     is_tied = ranks.tiedness > 0
@@ -135,7 +153,9 @@ def cucconi_p_values(ranks: RankStatistics, control: int, test: int) -> NDArray[
             # No list is longer than the last, as each of its entries can be completed.
             lists, longest = min(control, test) + 1, min(math.ceil(ranks.tables[counted].max()), labellings)
             work = np.empty((lists, 3, longest)), np.empty(lists, np.uint64)
-            _count_tails(ranks.patterns, ranks.cucconi, counted, *work, p_values)
+            tails, enough = np.empty(counted.size), up_to * labellings * (1 + 1e-9)
+            _count_tails(ranks.patterns, ranks.cucconi, counted, *work, enough, tails)
+            p_values[counted] = np.minimum(tails / float(labellings), 1)
         measures = (ranks.cucconi[bounded], ranks.tiedness[bounded], ranks.skewness[bounded])
         p_values[bounded] = _rounded_up(bounded_p_values(*measures, control, test))
     return _rounded_up(p_values) if control + test > _MOST_UNROUNDED else p_values

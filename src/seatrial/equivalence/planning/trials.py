@@ -166,7 +166,7 @@ class _Trier:
             regions, totals = Regions.of(field, draws[0].rows.size), dict[int, Scan]()
             for block in self._blocks(regions):
                 for index, draw in enumerate(draws):
-                    scan = block.scan(draw.rows, draw.labellings, self.options)[0]
+                    scan = block.scan(draw.rows, draw.labellings, self.options, up_to=alpha)[0]
                     totals[index] = totals[index] + scan if index in totals else scan
             for index, scan in totals.items():
                 judges[index].take(weigh_field(regions, scan, draws[index].labellings, len(fields))[0])

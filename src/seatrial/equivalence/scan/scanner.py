@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -82,12 +83,12 @@ class LoadedBlock:
         return cls(block, field, means, planes, checks, endings)
 
     def scan(
-        self, rows: NDArray[np.intp], labellings: Labellings, options: VerdictOptions
+        self, rows: NDArray[np.intp], labellings: Labellings, options: VerdictOptions, up_to: float = math.inf
     ) -> tuple[Scan, CellRanges, dict[str, CellResults]]:
-        """``rows`` are the control's members, and then the test's."""
+        """``rows`` are the control's members, and then the test's. ``up_to`` is as for ``rank_tests``."""
         block, control = self.block, labellings.control
         found = measure_ranges(self.means, rows, control, block.round_off, [self.field.allowance.mean])
-        tests = rank_tests(self.means, rows, found, control)
+        tests = rank_tests(self.means, rows, found, control, up_to)
         if options.cell_test == "permutation":
             tests["permutation"] = permutation_test(self.means[rows], found, labellings)
         counts = {
