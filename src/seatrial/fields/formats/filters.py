@@ -4,10 +4,12 @@ from __future__ import annotations
 
 import bz2
 import copy
+import os
 import threading
 import zlib
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from compression import zstd
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -15,12 +17,13 @@ import deflate
 import numpy as np
 from numpy.typing import NDArray
 
+from seatrial.errors import InputError
 from seatrial.fields.formats.container import GIANT_CHUNK, damaged
 from seatrial.fields.formats.raw import read_into
 
 _PIECE = 1 << 18  # bytes
 _MOST_PAUSED = 512
-_FEW_VALUES = 512  # as in a time axis, which must not wait for the compiler to load
+_FEW_VALUES = 512  # as in a time axis, which must not wait for a compiled loop
 _DEFLATE = 1
 
 
@@ -33,11 +36,19 @@ def _bzip2(stored: Any, size: int) -> bytes:
 
 
 # By HDF5's number for the filter. Each takes the stored bytes, and the size that they must unpack to.
-CODECS: dict[int, Callable[[Any, int], Any]] = {
+CODECS: dict[int | None, Callable[[bytes, int], Any]] = {
+    None: lambda stored, _: stored,
     _DEFLATE: deflate.zlib_decompress,
     307: _bzip2,
     32015: _zstandard,
 }
+
+
+class Packing(NamedTuple):
+    values: int  # in a chunk
+    dtype: np.dtype[Any]
+    codec: int | None
+    planes: int  # shuffling stores all first bytes, then all second bytes, and so on
 
 
 class Chunk(NamedTuple):
@@ -45,10 +56,7 @@ class Chunk(NamedTuple):
     stamp: int  # tells a rewritten file from its predecessor
     offset: int
     stored_bytes: int
-    values: int
-    dtype: np.dtype[Any]
-    planes: int  # shuffling stores all first bytes, then all second bytes, and so on
-    codec: int
+    packing: Packing
 
     def stored(self, start: int, most: int) -> NDArray[np.uint8]:
         return read_into(
@@ -93,17 +101,18 @@ _paused_lock = threading.Lock()
 
 def _part_of_giant(chunk: Chunk, start: int, count: int) -> NDArray[np.uint8]:
     """Parts are asked for in rising order, so a paused stream for each plane saves starting again."""
-    width = chunk.dtype.itemsize // chunk.planes
+    packing = chunk.packing
+    width = packing.dtype.itemsize // packing.planes
     with _paused_lock:
         streams = _paused.pop(chunk, [])
     if streams and streams[0].position > start * width:
         streams = []
-    planes = np.empty((chunk.planes, count * width), np.uint8)
+    planes = np.empty((packing.planes, count * width), np.uint8)
     for plane, out in enumerate(planes):
         if plane == len(streams):
             streams.append(streams[-1].fork() if streams else _Stream(chunk))
-        streams[plane].fill((plane * chunk.values + start) * width, out)
-    if start + count < chunk.values:
+        streams[plane].fill((plane * packing.values + start) * width, out)
+    if start + count < packing.values:
         with _paused_lock:
             _paused[chunk] = streams
             if len(_paused) > _MOST_PAUSED:
@@ -111,32 +120,55 @@ def _part_of_giant(chunk: Chunk, start: int, count: int) -> NDArray[np.uint8]:
     return planes
 
 
+@contextmanager
+def _naming_damage(path: Path) -> Iterator[None]:
+    try:
+        yield
+    except (zlib.error, deflate.DeflateError, zstd.ZstdError, OSError, ValueError) as error:
+        if isinstance(error, InputError) or getattr(error, "errno", None):  # not the codec's
+            raise
+        raise damaged(path, f"the file is damaged: its data cannot be decompressed ({error})") from error
+
+
+def _unshuffled(planes: NDArray[np.uint8], start: int, count: int, dtype: np.dtype[Any]) -> NDArray[Any]:
+    """(chunk, value) from (chunk, plane, byte)."""
+    if planes.shape[1] == 1:
+        return planes[:, 0].view(dtype)[:, start : start + count]
+    out = np.empty((len(planes), count), dtype)
+    if out.size <= _FEW_VALUES:
+        out.view(np.uint8).reshape(*out.shape, -1)[:] = planes[..., start : start + count].swapaxes(1, 2)
+    else:
+        from seatrial.fields.reading.kernels import unshuffle
+
+        planes.flags.writeable = False  # whatever made them, so that one compiled loop serves all
+        unshuffle(planes, start, out.view(np.uint8))
+    return out
+
+
+def unpack_all(
+    path: Path, places: list[list[int]], packing: Packing, start: int = 0, count: int | None = None
+) -> NDArray[Any]:
+    """(chunk, value) of the chunks with these offsets and lengths: all values, or ``count`` from ``start``."""
+    size, decompress = packing.values * packing.dtype.itemsize, CODECS[packing.codec]
+    descriptor = os.open(path, os.O_RDONLY)
+    try:
+        with _naming_damage(path):
+            data = [decompress(os.pread(descriptor, length, offset), size) for offset, length in places]
+            if any(len(one) != size for one in data):
+                raise ValueError("a chunk has the wrong length")
+    finally:
+        os.close(descriptor)
+    planes = np.frombuffer(b"".join(data) if data[1:] else data[0], np.uint8)
+    return _unshuffled(
+        planes.reshape(len(data), packing.planes, -1), start, count or packing.values, packing.dtype
+    )
+
+
 def unpack(chunk: Chunk, start: int, count: int) -> NDArray[Any]:
     """``count`` of a chunk's values, from ``start`` on."""
-    size = chunk.values * chunk.dtype.itemsize
-    stored = (
-        None
-        if chunk.codec == _DEFLATE and count < chunk.values > GIANT_CHUNK
-        else chunk.stored(0, chunk.stored_bytes)
-    )
-    try:
-        if stored is None:
-            planes, start = _part_of_giant(chunk, start, count), 0
-        else:
-            data = CODECS[chunk.codec](stored.data, size)
-            planes = np.frombuffer(data, np.uint8).reshape(chunk.planes, size // chunk.planes)
-    except (zlib.error, deflate.DeflateError, zstd.ZstdError, OSError, ValueError) as error:
-        raise damaged(
-            chunk.path, f"the file is damaged: its data cannot be decompressed ({error})"
-        ) from error
-    if chunk.planes == 1:
-        return planes[0].view(chunk.dtype)[start : start + count]
-    out = np.empty(count, chunk.dtype)
-    if chunk.values <= _FEW_VALUES:
-        out.view(np.uint8).reshape(count, -1)[:] = planes[:, start : start + count].T
-        return out
-    from seatrial.fields.reading.kernels import unshuffle
-
-    planes.flags.writeable = False  # whatever made them, so that one compiled loop serves all
-    unshuffle(planes, start, out.view(np.uint8))
-    return out
+    packing = chunk.packing
+    if packing.codec != _DEFLATE or packing.values <= max(count, GIANT_CHUNK):
+        return unpack_all(chunk.path, [[chunk.offset, chunk.stored_bytes]], packing, start, count)[0]
+    with _naming_damage(chunk.path):
+        planes = _part_of_giant(chunk, start, count)
+    return _unshuffled(planes[None], 0, count, packing.dtype)[0]

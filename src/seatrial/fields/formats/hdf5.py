@@ -18,11 +18,13 @@ from numpy.typing import NDArray
 
 from seatrial.fields.boxes import Box, box_shape, tiles, within
 from seatrial.fields.formats.container import Variable
-from seatrial.fields.formats.filters import CODECS, Chunk, unpack
+from seatrial.fields.formats.filters import CODECS, Chunk, Packing, unpack, unpack_all
 from seatrial.fields.formats.plain_hdf5 import stored_dataset
 from seatrial.fields.formats.raw import c_strides, read_into, read_strided
 
 _MOST_CHUNKS = 1 << 20
+_SMALL_CHUNK = 1 << 14  # values; reading such chunks one by one costs more than their bytes
+_MOST_AT_ONCE = 1 << 22  # values
 
 
 @dataclass(frozen=True)
@@ -31,18 +33,16 @@ class Storage:
 
     shape: tuple[int, ...]
     chunks: tuple[int, ...]
-    dtype: np.dtype[Any]
     is_chunked: bool
-    codec: int | None
-    planes: int  # a value's bytes if they are shuffled, else 1
+    packing: Packing
+
+    @property
+    def dtype(self) -> np.dtype[Any]:
+        return self.packing.dtype
 
     @cached_property
     def counts(self) -> list[int]:
         return [-(-length // chunk) for length, chunk in zip(self.shape, self.chunks, strict=True)]
-
-    @cached_property
-    def chunk_values(self) -> int:
-        return math.prod(self.chunks)
 
     @cached_property
     def _steps(self) -> list[tuple[int, int, int]]:
@@ -74,7 +74,7 @@ class ChunkMap(NamedTuple):
 
     def span(self, start: int, count: int) -> NDArray[Any]:
         """Only for uncompressed chunks that are flat ranges."""
-        storage, in_chunk = self.storage, self.storage.chunk_values
+        storage, in_chunk = self.storage, self.storage.packing.values
         axis = next((axis for axis, length in enumerate(storage.chunks) if length > 1), len(storage.chunks))
         in_row = math.prod(storage.shape[axis:])
         out, done = np.empty(count, storage.dtype), 0
@@ -88,22 +88,35 @@ class ChunkMap(NamedTuple):
 
     def _within_chunk(self, shape: tuple[int, ...], chunk: int, first: int, reach: int) -> NDArray[Any]:
         storage, (offset, length) = self.storage, self.places[chunk].tolist()
-        dtype = storage.dtype
-        if storage.codec is None:
-            return read_strided(
-                self.path, offset + first * dtype.itemsize, storage.strides, np.empty(shape, dtype)
-            )
-        packed = Chunk(
-            self.path, self.stamp, offset, length, storage.chunk_values, dtype, storage.planes, storage.codec
-        )
-        return np.ndarray(shape, dtype, unpack(packed, first, reach), 0, storage.strides)
+        if storage.packing.codec is None:
+            start = offset + first * storage.dtype.itemsize
+            return read_strided(self.path, start, storage.strides, np.empty(shape, storage.dtype))
+        values = unpack(Chunk(self.path, self.stamp, offset, length, storage.packing), first, reach)
+        return np.ndarray(shape, storage.dtype, values, 0, storage.strides)
+
+    def _of_small_chunks(self, box: Box, indices: Box) -> NDArray[Any]:
+        """All the chunks with these indices, laid side by side and cut down to the box."""
+        storage, rank = self.storage, len(box)
+        places = self.places.reshape(*storage.counts, 2)[indices].reshape(-1, 2)
+        counts = box_shape(indices)
+        chunks = unpack_all(self.path, places.tolist(), storage.packing).reshape(*counts, *storage.chunks)
+        side_by_side = chunks.transpose([axis + half for axis in range(rank) for half in (0, rank)])
+        covered = tuple(slice(i.start * n, i.stop * n) for i, n in zip(indices, storage.chunks, strict=True))
+        return side_by_side.reshape(box_shape(covered))[within(box, covered)]
 
     def read(self, box: Box) -> NDArray[Any]:
-        shape, locate = box_shape(box), self.storage.locate
-        if all(shape) and (place := locate(box)):
+        storage, shape = self.storage, box_shape(box)
+        if not all(shape):
+            return np.empty(shape, storage.dtype)
+        if place := storage.locate(box):
             return self._within_chunk(shape, *place)
-        out = np.empty(shape, self.storage.dtype)
-        for part in tiles(box, self.storage.chunks) if out.size else ():
+        sides = zip(box, storage.chunks, strict=True)
+        indices = tuple(slice(side.start // length, -(-side.stop // length)) for side, length in sides)
+        values = storage.packing.values
+        if values <= _SMALL_CHUNK and values * math.prod(box_shape(indices)) <= _MOST_AT_ONCE:
+            return self._of_small_chunks(box, indices)
+        out = np.empty(shape, storage.dtype)
+        for part in tiles(box, storage.chunks):
             out[within(part, box)] = self.read(part)
         return out
 
@@ -140,9 +153,8 @@ def storage_of(file: Any, variable: Variable) -> Storage | None:
     is_chunked = layout.get_layout() == h5d.CHUNKED
     chunks = layout.get_chunk() if is_chunked else variable.shape
     planes = variable.dtype.itemsize if len(filters) == 2 else 1
-    storage = Storage(
-        variable.shape, chunks, variable.dtype, is_chunked, filters[-1] if filters else None, planes
-    )
+    packing = Packing(math.prod(chunks), variable.dtype, filters[-1] if filters else None, planes)
+    storage = Storage(variable.shape, chunks, is_chunked, packing)
     return storage if math.prod(storage.counts) <= _MOST_CHUNKS else None
 
 
@@ -153,7 +165,7 @@ def _chunk_places(dataset: Any, storage: Storage) -> NDArray[np.int64] | None:
         return None
     corners, masks, offsets, sizes = zip(*found, strict=True)
     # A writer may leave the chunks at the edges unfiltered, and say nothing of it.
-    if any(masks) or (storage.codec and storage.chunk_values * storage.dtype.itemsize in sizes):
+    if any(masks) or (storage.packing.codec and storage.packing.values * storage.dtype.itemsize in sizes):
         return None
     if len(found) == 1:
         return None if any(corners[0]) else np.array([[offsets[0], sizes[0]]])

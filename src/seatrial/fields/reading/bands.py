@@ -80,8 +80,11 @@ class _Band:
 
     def _work_out(self, group: Group) -> None:
         for tile in (part for t in tiles(self._box, self._tile) for part in self._records.parts(t)):
-            for plane, values in enumerate(self._records.planes_in(group, tile)):
-                self._keep((group.rows, slice(plane, plane + 1), *within(tile, self._box)), values[:, None])
+            place, done = within(tile, self._box), 0
+            for planes in self._records.planes_in(group, tile):
+                self._keep(
+                    (group.rows, slice(done, done := done + len(planes)), *place), planes.swapaxes(0, 1)
+                )
 
     def _keep(self, place: Box, values: Floats) -> None:
         if self._memory is not None:

@@ -55,13 +55,21 @@ def add_record(values: Floats, weight: float, high: Floats, low: Floats, present
 
 
 @kernel
-def add_change(values: Floats, previous: Floats, squares: Floats, count: Floats) -> None:
-    """Add the squared change since ``previous``, where both have data, and remember ``values`` there."""
-    for i in range(values.size):
-        change = np.float64(values[i]) - previous[i]
-        squares[i] += change * change if change == change else 0.0
-        count[i] += change == change
-        previous[i] = values[i]
+def add_records(records: Floats, weights: Floats, sums: Floats) -> None:
+    for record in range(len(records)):
+        add_record(records[record], weights[record], sums[0], sums[1], sums[2])
+
+
+@kernel
+def add_changes(records: Floats, previous: Floats, squares: Floats, count: Floats) -> None:
+    """Add each record's squared change since ``previous``, where both have data, and remember it there."""
+    for record in range(len(records)):
+        values = records[record]
+        for i in range(values.size):
+            change = np.float64(values[i]) - previous[i]
+            squares[i] += change * change if change == change else 0.0
+            count[i] += change == change
+            previous[i] = values[i]
 
 
 @kernel
@@ -105,7 +113,7 @@ def blank(values: Floats, kept: NDArray[np.bool_]) -> None:
 
 
 @kernel
-def unshuffle(planes: NDArray[np.uint8], start: int, out: NDArray[np.uint8]) -> None:
+def _unshuffle_chunk(planes: NDArray[np.uint8], start: int, out: NDArray[np.uint8]) -> None:
     """Interleave rows of bytes again, from column ``start`` on."""
     width = len(planes)
     if width % 4:
@@ -128,3 +136,9 @@ def unshuffle(planes: NDArray[np.uint8], start: int, out: NDArray[np.uint8]) -> 
             for i in range(out.size // width):
                 at = np.uint64(width * i + low)
                 out[at], out[at + _ONE], out[at + _TWO], out[at + _THREE] = a[i], b[i], c[i], d[i]
+
+
+@kernel
+def unshuffle(planes: NDArray[np.uint8], start: int, out: NDArray[np.uint8]) -> None:
+    for chunk in range(len(planes)):
+        _unshuffle_chunk(planes[chunk], start, out[chunk])

@@ -3,17 +3,18 @@
 from __future__ import annotations
 
 import math
+from bisect import bisect_right
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import islice, pairwise
+from itertools import chain, pairwise
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from seatrial.fields.boxes import Box, box_shape, tile_shape, tiles, whole
-from seatrial.fields.formats.container import GIANT_CHUNK, Variable
+from seatrial.fields.formats.container import GIANT_CHUNK, Container, Variable
 from seatrial.fields.time.timeline import Record, Times
 
 Floats = NDArray[np.floating[Any]]
@@ -32,6 +33,16 @@ class Batch:
     member_dim: str | None
     time_dim: str | None
 
+    @cached_property
+    def files(self) -> list[Container]:
+        return list(dict.fromkeys(record.container for record in self.records))
+
+    @cached_property
+    def breaks(self) -> list[int]:
+        """The indices of the records that don't follow the one before in its file."""
+        pairs = enumerate(pairwise(self.records), 1)
+        return [index for index, (one, later) in pairs if later != (one.container, one.position + 1)]
+
 
 @dataclass(frozen=True)
 class Group:
@@ -48,10 +59,10 @@ class _Mean:
     def __init__(self, size: int) -> None:
         self._sums = np.zeros((3, size))
 
-    def add(self, values: Floats, weight: float) -> None:
-        from seatrial.fields.reading.kernels import add_record
+    def add(self, records: Floats, weights: Times) -> None:
+        from seatrial.fields.reading.kernels import add_records
 
-        add_record(values.reshape(-1), weight, *self._sums)
+        add_records(records, np.array(weights, np.float64), self._sums)
 
     def result(self, needed: float) -> Floats:
         from seatrial.fields.reading.kernels import finish_mean
@@ -77,12 +88,10 @@ class _Jitter:
         self._state = np.zeros((3, size))
         self._state[0] = np.nan
 
-    def watch(self, series: Iterator[Floats]) -> Iterator[Floats]:
-        from seatrial.fields.reading.kernels import add_change
+    def add(self, records: Floats) -> None:
+        from seatrial.fields.reading.kernels import add_changes
 
-        for values in series:
-            add_change(values.reshape(-1), *self._state)
-            yield values
+        add_changes(records, *self._state)
 
     def result(self) -> Floats:
         with np.errstate(invalid="ignore"):
@@ -120,21 +129,25 @@ class FieldRecords:
     def members(self) -> int:
         return sum(batch.count for batch in self.batches)
 
-    def _reduced(self, series: Iterator[Floats], size: int) -> Iterator[Floats]:
-        """Each plane in turn, from each record in turn."""
+    def _reduced(self, stretches: Iterator[Floats], size: int) -> Iterator[Floats]:
+        """Planes in turn, from records in turn. Both come some at a time, with ``size`` values each."""
         if not self._is_averaged:
-            yield from series
+            yield from stretches
             return
-        jitter = _Jitter(size) if self.edges else None
-        series = jitter.watch(series) if jitter else series
+        jitter, left = _Jitter(size) if self.edges else None, np.empty((0, size))
         for first, last in pairwise(self._edges):
             mean, weights = _Mean(size), self.weights[first:last]
-            weights = weights if weights.any() else weights + 1
-            for weight, values in zip(weights, islice(series, last - first), strict=True):
-                mean.add(values, weight)
-            yield mean.result(1.0 if self.skips_gaps else float(weights.sum()))
+            weights = to_come = weights if weights.any() else weights + 1
+            while to_come.size:
+                left = left if len(left) else next(stretches).reshape(-1, size)
+                records, left = left[: to_come.size], left[to_come.size :]
+                mean.add(records, to_come[: len(records)])
+                to_come = to_come[len(records) :]
+                if jitter:
+                    jitter.add(records)
+            yield mean.result(1.0 if self.skips_gaps else float(weights.sum()))[None]
         if jitter:
-            yield jitter.result()
+            yield jitter.result()[None]
 
     def _variable(self, batch: Batch) -> Variable:
         return batch.records[0].container.variables[self.name]
@@ -170,10 +183,9 @@ class FieldRecords:
     def has_cheap_spans(self) -> bool:
         """Whether a flat range of one member's record can be read by itself at no extra cost."""
         for batch in self.batches:
-            files = {record.container for record in batch.records}
-            if math.prod(self.shape) < _SMALL_FIELD and batch.count * len(batch.records) > len(files):
+            if math.prod(self.shape) < _SMALL_FIELD and batch.count * len(batch.records) > 1:
                 return False
-            for variable in {container.variables[self.name] for container in files}:
+            for variable in {container.variables[self.name] for container in batch.files}:
                 if variable.chunks or variable.dims[len(variable.dims) - len(self.dims) :] != self.dims:
                     return False
         return True
@@ -200,7 +212,7 @@ class FieldRecords:
                 values = np.empty(parts.shape[1], self.record_dtype)
                 series = (self._span(batch, member, one, start + first, values) for one in batch.records)
                 for part, plane in zip(parts, self._reduced(series, values.size), strict=True):
-                    part[:] = plane
+                    part[:] = plane[0]
 
     def _reading_shape(self, batch: Batch, cells: int) -> tuple[int, ...]:
         """How many members and records to read at once, with this many cells."""
@@ -222,46 +234,71 @@ class FieldRecords:
             row += batch.count
         return groups
 
-    def series(self, group: Group, box: Box, first: int = 0, last: int | None = None) -> Iterator[Floats]:
-        """The (member, cell) values of one record after another, each stored chunk being read once."""
-        batch, cells = group.batch, math.prod(box_shape(box))
-        step = self._reading_shape(batch, cells)[1]
-        records = batch.records[first:last]
-        step = step if batch.time_dim in self._variable(batch).dims else 1
-        start = 0
-        for stop in range(1, len(records) + 1):
-            container, position = records[stop - 1]
-            if (
-                stop == len(records)
-                or records[stop] != (container, position + 1)
-                or (position + 1) % step == 0
-            ):
-                yield from self._run(group, records[start], stop - start, box)
-                start = stop
+    def _consecutive(self, batch: Batch, step: int, first: int, last: int) -> Iterator[tuple[Record, int]]:
+        """Records that are read together, by their first and their count. They end at multiples of ``step``."""
+        for end in [
+            *batch.breaks[bisect_right(batch.breaks, first) : bisect_right(batch.breaks, last - 1)],
+            last,
+        ]:
+            while first < end:
+                record = batch.records[first]
+                count = min(end - first, step - record.position % step)
+                yield record, count
+                first += count
 
-    def _run(self, group: Group, first: Record, count: int, box: Box) -> Floats:
-        """Consecutive records of one file, as (record, member, cell)."""
-        variable, batch = first.container.variables[self.name], group.batch
-        records = slice(first.position, first.position + count)
-        sides = dict(
-            zip((batch.time_dim, batch.member_dim, *self.dims), (records, group.members, *box), strict=True)
-        )
-        stored = first.container.read(self.name, tuple(sides[dim] for dim in variable.dims))
-        stored = stored.transpose([variable.dims.index(dim) for dim in sides if dim in variable.dims])
-        values = variable.encoding.decode(stored, np.empty(stored.shape, self.record_dtype))
-        values = values.reshape(count, -1, math.prod(box_shape(box)))
-        # A variable without the member dimension holds for every member.
+    def stretches(self, group: Group, box: Box, first: int = 0, last: int | None = None) -> Iterator[Floats]:
+        """(record, member, cell) values, some records at a time, each stored chunk being read once."""
+        batch, cells = group.batch, math.prod(box_shape(box))
+        step = self._reading_shape(batch, cells)[1] if batch.time_dim in self._variable(batch).dims else 1
         members = group.members.stop - group.members.start
+        sides = dict(zip((batch.member_dim, *self.dims), (group.members, *box), strict=True))
+        # What is small is decoded together, for as long as the files describe it alike.
+        stored: list[NDArray[Any]] = []
+        variable, size = self._variable(batch), 0
+        for (container, position), count in self._consecutive(batch, step, first, last or len(batch.records)):
+            if stored and container.variables[self.name] is not variable:
+                yield self._decoded(stored, variable, batch, members, cells)
+                stored, size = [], 0
+            variable = container.variables[self.name]
+            records = slice(position, position + count)
+            own = tuple(records if dim == batch.time_dim else sides[dim] for dim in variable.dims)
+            stored.append(container.read(self.name, own))
+            if (size := size + stored[-1].size) > _SUM_VALUES // 2:
+                yield self._decoded(stored, variable, batch, members, cells)
+                stored, size = [], 0
+        if stored:
+            yield self._decoded(stored, variable, batch, members, cells)
+
+    def _decoded(
+        self, stored: list[NDArray[Any]], variable: Variable, batch: Batch, members: int, cells: int
+    ) -> Floats:
+        dims = variable.dims
+        if batch.time_dim not in dims:
+            dims, stored = (batch.time_dim, *dims), [one[None] for one in stored]
+        order = [
+            dims.index(dim)
+            for dim in dict.fromkeys((batch.time_dim, batch.member_dim, *self.dims))
+            if dim in dims
+        ]
+        joined = (np.concatenate(stored, order[0]) if stored[1:] else stored[0]).transpose(order)
+        values = variable.encoding.decode(joined, np.empty(joined.shape, self.record_dtype))
+        values = values.reshape(len(values), -1, cells)
+        # A variable without the member dimension holds for every member.
         return values if values.shape[1] == members else np.repeat(values, members, axis=1)
 
+    def series(self, group: Group, box: Box, first: int = 0, last: int | None = None) -> Iterator[Floats]:
+        """The (member, cell) values of one record after another."""
+        return chain.from_iterable(self.stretches(group, box, first, last))
+
     def planes_in(self, group: Group, box: Box) -> Iterator[Floats]:
-        """Each as (member, *box)."""
+        """Some at a time, as (plane, member, *box)."""
         shape = (group.members.stop - group.members.start, *box_shape(box))
-        return (plane.reshape(shape) for plane in self._reduced(self.series(group, box), math.prod(shape)))
+        reduced = self._reduced(self.stretches(group, box), math.prod(shape))
+        return (planes.reshape(-1, *shape) for planes in reduced)
 
     def read_box(self, group: Group, box: Box) -> Floats:
         """A group's means, as (member, *box)."""
-        return next(self.planes_in(group, box))
+        return next(self.planes_in(group, box))[0]
 
     def flat_parts(self, member: int) -> Iterator[tuple[Box, Floats]]:
         """One member's mean, in flat parts that follow each other."""

@@ -49,7 +49,7 @@ class Side:
         """The field in every file, checked against the first."""
         first, seen = self.entry.variable, {}
         for batch in self.entry.stream.batches:
-            for container in dict.fromkeys(record.container for record in batch.records):
+            for container in batch.files:
                 variable = container.variables.get(first.name)
                 if variable not in seen:
                     seen[variable] = self._checked(variable, container, batch)
