@@ -18,7 +18,7 @@ from seatrial.equivalence.diagnosis.doubts import Oddities, find_oddities
 from seatrial.equivalence.diagnosis.outliers import find_outliers
 from seatrial.equivalence.findings import FieldFindings, Floats, Outlier, Rejections
 from seatrial.equivalence.options import VerdictOptions
-from seatrial.equivalence.scan.blocks import cut_blocks, is_unpacked_jointly, task_starts
+from seatrial.equivalence.scan.blocks import cut_blocks, is_unpacked_jointly, local_mapper, task_starts
 from seatrial.equivalence.scan.regions import Regions
 from seatrial.equivalence.scan.round_off import RoundOff, field_round_off
 from seatrial.equivalence.scan.scanner import Scanned, Scanner
@@ -27,12 +27,9 @@ from seatrial.equivalence.verdict.statistics import GLOBAL_MEAN, ONE_CELL
 from seatrial.equivalence.verdict.weighing import Weighing, weigh_field
 from seatrial.fields.ensemble import Columns, Field, FieldSize
 from seatrial.runtime.cores import Mapper, thread_map
-from seatrial.runtime.processes import process_map
 
 # Takes the names of a field and of a per-cell result, a flat position, and the values from there on.
 CellSink = Callable[[str, str, int, Floats], None]
-
-_WORTH_A_FORK = 0.1  # seconds
 
 
 @dataclass(frozen=True)
@@ -129,7 +126,9 @@ def survey_fields(
     """One stream of tasks for all fields, so that no core waits at the end of a field."""
     sides, fields = [scanner.control, scanner.test], scanner.control.fields
     layouts = {name: Regions.of(one, scanner.labellings.members, len(fields)) for name, one in fields.items()}
-    shares_bands = mapper is thread_map and any(is_unpacked_jointly(sides, name) for name in fields)
+    for side in sides if mapper is thread_map else ():
+        side.condense()
+    shares_bands = mapper is thread_map and is_unpacked_jointly(sides)
     spans = {name: task_starts(sides, name, shares_bands=shares_bands) for name in fields}
     measured = _round_offs(scanner, [name for name in fields if len(spans[name]) > 1])
     tasks = [
@@ -138,11 +137,8 @@ def survey_fields(
         for starts in spans[name]
     ]
     surveyor = _Surveyor(scanner, layouts, shares_bands)
-    if mapper is thread_map and not shares_bands:
-        results = process_map(surveyor, tasks, alone_for=_WORTH_A_FORK)
-    else:
-        results = mapper(surveyor, tasks)
-    with closing(results):
+    mapper = local_mapper(sides) if mapper is thread_map else mapper
+    with closing(mapper(surveyor, tasks)) as results:
         for name, regions in layouts.items():
             total = None
             for done in islice(results, len(spans[name])):
@@ -150,6 +146,9 @@ def survey_fields(
                     for result, values in cells.items():
                         assert sink is not None
                         sink(name, result, start, values)
-                total = done.part if total is None else total + done.part
-            weighing, described = done.whole or surveyor.conclude(regions, measured[name][1], total)
+                if done.part is not None:
+                    total = done.part if total is None else total + done.part
+            concluded = done.whole if total is None else surveyor.conclude(regions, measured[name][1], total)
+            assert concluded is not None
+            weighing, described = concluded
             yield weighing, described.of(regions.field)

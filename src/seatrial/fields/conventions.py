@@ -95,6 +95,9 @@ BASELINE_FIELD = "seatrial_field"  # the attribute that marks a saved baseline's
 NAME_PREFIX = re.compile(r"^(?:time[A-Z][A-Za-z]*_avg_)?(?:[a-z][A-Za-z]*Tracers_)?")
 MPAS_TIME, MPAS_TIME_START, MPAS_TIME_END = "xtime", "xtime_start", "xtime_end"
 CALENDAR_ATTRIBUTE = "config_calendar_type"
+ASKED_OF_EVERY_FILE = frozenset(
+    [*PIECE_ATTRIBUTES, NEST_ATTRIBUTE, PIECE_CORNER, *PIECE_HALOS, CALENDAR_ATTRIBUTE]
+)
 # Searched for in this order, in lower case and without spaces, hyphens and underscores.
 CALENDARS = {
     "julian": r"^julian|^365\.25",

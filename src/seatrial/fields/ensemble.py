@@ -180,6 +180,9 @@ class Ensemble(ABC):
         """How many flat positions of a field are unpacked together."""
         return 1
 
+    def condense(self) -> None:  # noqa: B027
+        """Read ahead, on all cores, what is long to read and small to keep."""
+
     def apart(self) -> Ensemble:
         """The same for one reader, who neither shares unpacked values nor leaves any behind."""
         return self

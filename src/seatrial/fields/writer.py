@@ -6,7 +6,8 @@ import math
 import os
 import posixpath
 from collections.abc import Mapping, Sequence
-from typing import Any
+from pathlib import Path
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
@@ -15,6 +16,35 @@ from seatrial.fields.boxes import box_shape, boxes_of_span
 from seatrial.fields.ensemble import Columns, Coordinate, Ensemble, Field
 from seatrial.fields.formats.container import LIBRARY_LOCK
 from seatrial.fields.stored_names import MEMBER, PLANE, StoredNames
+
+
+class ReservedArray(NamedTuple):
+    """The room of a variable in a closed file. Any number of processes can fill it at once."""
+
+    path: Path
+    offset: int
+    dtype: np.dtype[Any]
+    cells: int
+
+    def write(self, start: int, values: NDArray[Any]) -> None:
+        """``values`` has all members and planes, and flat positions from ``start`` on."""
+        rows = np.ascontiguousarray(values, self.dtype).reshape(-1, values.shape[-1])
+        with self.path.open("r+b") as file:
+            for index, row in enumerate([rows] if rows.shape[1] == self.cells else rows):
+                file.seek(self.offset + (index * self.cells + start) * self.dtype.itemsize)
+                file.write(row.data)
+
+
+def reserved_arrays(path: Path, cells: Mapping[str, int]) -> dict[str, ReservedArray]:
+    """``cells`` has the size of each variable's field, under the name that ``GridFile.reserve`` gave."""
+    from seatrial.fields.formats import plain_hdf5
+
+    with plain_hdf5.opened(path) as file:
+        stored = {name: plain_hdf5.stored_dataset(file.id, name) for name in cells}
+        return {
+            name: ReservedArray(path, one.get_offset(), one.dtype, cells[name])
+            for name, one in stored.items()
+        }
 
 
 class GridFile:
@@ -101,6 +131,13 @@ class GridFile:
             variable.set_auto_maskandscale(False)
             variable.setncatts({**self._pointers(path, field.columns), **(attributes or {})})
             self._variables[name] = variable
+
+    def reserve(self, name: str) -> str:
+        """Give a defined variable its room in the file, for ``reserved_arrays``, which takes the result."""
+        variable = self._variables[name]
+        with LIBRARY_LOCK:
+            variable[(0,) * variable.ndim] = 0
+            return posixpath.join(variable.group().path, variable.name)[1:]
 
     def _field(self, field: Field | str) -> Field:
         return self._ensemble.fields[field] if isinstance(field, str) else field

@@ -26,6 +26,7 @@ from seatrial.runtime.cores import THREADS_VARIABLE, one_blas_thread, thread_map
 
 _QUEUED = 2  # tasks a worker, so that it need not wait for the next
 _AHEAD = 4  # results a worker that may wait for an earlier one
+_WORTH_A_FORK = 0.05  # seconds
 
 # While any of these lives, nothing forks: the processes would share its position in an open file.
 unforkable: weakref.WeakSet[Any] = weakref.WeakSet()
@@ -151,3 +152,10 @@ def process_map[Item, Output](
             yield from _forked_map(function, list(left), min(usable_cores(), len(left)))
         elif left:
             yield from thread_map(function, left)
+
+
+def brief_or_forked[Item, Output](
+    function: Callable[[Item], Output], items: Iterable[Item]
+) -> Generator[Output]:
+    """``process_map`` for work that may be over before workers would help."""
+    return process_map(function, items, alone_for=_WORTH_A_FORK)

@@ -17,14 +17,16 @@ Version 2 has no kinds of mask, and adds:
 from __future__ import annotations
 
 import json
-from collections.abc import Iterator
-from dataclasses import replace
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from itertools import compress
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from seatrial import __version__
+from seatrial.equivalence.scan.blocks import is_unpacked_jointly, local_mapper, task_starts
 from seatrial.errors import InputError
 from seatrial.fields.conventions import BASELINE_FIELD, WET_LEVELS
 from seatrial.fields.ensemble import Allowance, Coordinate, Field, History, LeftOut, Rounding
@@ -39,8 +41,8 @@ from seatrial.fields.time.calendars import month_start
 from seatrial.fields.time.period import Period, weights_of
 from seatrial.fields.time.timeline import COUNTED, Record, Timeline
 from seatrial.fields.variables.kinds import Kind
-from seatrial.fields.writer import GridFile
-from seatrial.runtime.cores import thread_map, usable_cores
+from seatrial.fields.writer import GridFile, ReservedArray, reserved_arrays
+from seatrial.runtime.processes import brief_or_forked
 from seatrial.store.names import StoredNames
 
 FILE_NAME = "baseline.nc"
@@ -48,8 +50,6 @@ FORMAT = "seatrial baseline"
 VERSION = 2
 
 _CONSTANT, _HISTORY = "seatrial_constant", "seatrial_history"
-_BLOCK_BYTES = 32 << 20
-_MOST_THREADS = 8  # each holds a block, and the disk is the limit long before
 _KEPT_CHOICES = ("variables", "period", "stream", "levels", "region")
 _PROVENANCE = StoredNames(
     Provenance,
@@ -160,27 +160,61 @@ def _times(ensemble: StoredEnsemble) -> dict[str, dict[str, Any]]:
     return times
 
 
-def _copy_block(file: GridFile, ensemble: StoredEnsemble, key: str, start: int, cells: int) -> None:
-    members, history = len(ensemble.members), ensemble.fields[key].history
-    if history is not None and len(history) > 1:
-        planes = np.empty((members, history.planes, cells), ensemble.history_dtype(key))
-        ensemble.read_history(key, start, planes)
-        file.write(f"{key}_history", key, start, planes)
-        means = time_mean(planes, history.weights)
-    else:
-        means = np.empty((members, cells), ensemble.dtype(key))
-        ensemble.read(key, start, means)
-    for member in np.flatnonzero(np.fmax.reduce(means, axis=1) == np.inf)[:1]:
-        cause = f"member {ensemble.members[member]} blew up: {key} has an Inf or an undeclared NaN"
-        raise InputError(cause, "Rerun that member, or leave it out.", ensemble.name)
-    file.write(key, key, start, means)
+def _history_name(ensemble: StoredEnsemble, key: str) -> str:
+    name = f"{key}_history"
+    while name in ensemble.fields:
+        name += "_"
+    return name
 
 
-def _blocks(ensemble: StoredEnsemble) -> Iterator[tuple[str, int, int]]:
-    for key, field in ensemble.fields.items():
-        records = ensemble.histories.get(key, ensemble.records[key])
-        step = max(1, _BLOCK_BYTES // (len(ensemble.members) * records.planes * records.dtype.itemsize))
-        yield from ((key, start, min(step, field.size - start)) for start in range(0, field.size, step))
+@dataclass(frozen=True)
+class _Copier:
+    """Fills the room that was made for each field's means and history."""
+
+    ensemble: StoredEnsemble
+    arrays: Mapping[str, ReservedArray]
+    shares_bands: bool
+
+    def __call__(self, task: tuple[str, range]) -> None:
+        (key, starts), ensemble = task, self.ensemble if self.shares_bands else self.ensemble.apart()
+        for start in starts:
+            self._copy(ensemble, key, start, min(starts.step, ensemble.fields[key].size - start))
+
+    def _copy(self, ensemble: StoredEnsemble, key: str, start: int, cells: int) -> None:
+        members, history = len(ensemble.members), ensemble.fields[key].history
+        if history is not None and len(history) > 1:
+            planes = np.empty((members, history.planes, cells), ensemble.history_dtype(key))
+            ensemble.read_history(key, start, planes)
+            self.arrays[_history_name(ensemble, key)].write(start, planes)
+            means = time_mean(planes, history.weights)
+        else:
+            means = np.empty((members, cells), ensemble.dtype(key))
+            ensemble.read(key, start, means)
+        for member in np.flatnonzero(np.fmax.reduce(means, axis=1) == np.inf)[:1]:
+            cause = f"member {ensemble.members[member]} blew up: {key} has an Inf or an undeclared NaN"
+            raise InputError(cause, "Rerun that member, or leave it out.", ensemble.name)
+        self.arrays[key].write(start, means)
+
+
+def _copy_values(ensemble: StoredEnsemble, arrays: Mapping[str, ReservedArray]) -> None:
+    shares_bands = is_unpacked_jointly([ensemble])
+    tasks = [
+        (key, run)
+        for key in ensemble.fields
+        for run in task_starts([ensemble], key, shares_bands=shares_bands)
+    ]
+    list(local_mapper([ensemble])(_Copier(ensemble, arrays, shares_bands), tasks))
+
+
+def _as_stored(ensemble: StoredEnsemble) -> dict[str, Field]:
+    """The means would no longer show that a field was float32 before it was widened."""
+    wide = [key for key, field in ensemble.fields.items() if field.stored_dtype.itemsize > 4]
+    are_single = brief_or_forked(lambda key: ensemble.size_of(key, 0).is_single, wide)
+    single = {
+        key: replace(ensemble.fields[key], stored_dtype=np.dtype(np.float32))
+        for key in compress(wide, list(are_single))
+    }
+    return {**ensemble.fields, **single}
 
 
 def write_baseline(path: Path, ensemble: StoredEnsemble) -> None:
@@ -202,21 +236,26 @@ def write_baseline(path: Path, ensemble: StoredEnsemble) -> None:
         "seatrial_version": __version__,
         "seatrial_contents": json.dumps(contents),
     }
+    ensemble.condense()
+    fields = _as_stored(ensemble)
     with GridFile(path, ensemble, attributes, complete=True, keep_groups=True) as file:
-        for key, field in ensemble.fields.items():
-            if field.stored_dtype.itemsize > 4 and ensemble.size_of(key, 0).is_single:
-                field = replace(field, stored_dtype=np.dtype(np.float32))  # its means would no longer show it
+        for key, field in fields.items():
             facts = _attributes(BASELINE_FIELD, field, ensemble.periods[key])
             file.define(key, key, ensemble.dtype(key), facts, by_member=True)
         for key, records in ensemble.histories.items():
             marks = {_HISTORY: json.dumps(key)}
-            file.define(f"{key}_history", key, records.dtype, marks, by_member=True, planes=records.planes)
+            file.define(
+                _history_name(ensemble, key), key, records.dtype, marks, by_member=True, planes=records.planes
+            )
         _write_floors(file, ensemble)
         for constant in ensemble.constants.values():
             _write_constant(file, constant)
-        threads = min(usable_cores(), _MOST_THREADS)
-        for _ in thread_map(lambda block: _copy_block(file, ensemble, *block), _blocks(ensemble), threads):
-            pass
+        owners = {key: key for key in fields} | {
+            _history_name(ensemble, key): key for key in ensemble.histories
+        }
+        stored = {name: file.reserve(name) for name in owners}
+    arrays = reserved_arrays(path, {stored[name]: fields[key].size for name, key in owners.items()})
+    _copy_values(ensemble, {name: arrays[stored[name]] for name in owners})
 
 
 def _history(container: Container, variable: Variable, steps: dict[str, Any]) -> tuple[History, FieldRecords]:

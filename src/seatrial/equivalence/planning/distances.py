@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import itertools
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -16,8 +15,8 @@ from seatrial.errors import InputError, listing
 from seatrial.fields.reading.series import Window, pairs, windows
 from seatrial.fields.reading.stored_ensemble import StoredEnsemble
 from seatrial.fields.time.calendars import DAY
-from seatrial.runtime.cores import thread_map
 from seatrial.runtime.jit import kernel
+from seatrial.runtime.processes import brief_or_forked
 
 _DISTANCE, _SHARED_CELLS, _OWN_CELLS = range(3)
 _SAMPLED_MEMBERS = 3
@@ -33,19 +32,24 @@ def _add_distances(
     reference: NDArray[np.floating[Any]],
     kept: NDArray[np.bool_],
     sums: Array,
+    first: int,
 ) -> None:
-    """Add each member's L1 distance, its cells with data on both sides, and those with data of its own."""
-    for member in range(len(values)):
-        row, distance, shared, present = values[member], 0.0, 0, 0
-        for i in range(row.size):
-            own, theirs = np.float64(row[i]), np.float64(reference[i])
-            has_own, has_theirs = kept[i] & (own == own), kept[i] & (theirs == theirs)
-            distance += abs(own - theirs) if has_own & (has_theirs | (own == np.inf)) else 0.0
-            shared += has_own & has_theirs
-            present += has_own
-        sums[member, _DISTANCE] += distance
-        sums[member, _SHARED_CELLS] += shared
-        sums[member, _OWN_CELLS] += present
+    """Add each member's L1 distance, its cells with data on both sides, and those with data of its own.
+
+    ``first`` is the first member's row in ``sums``.
+    """
+    for record in range(values.shape[0]):
+        for member in range(values.shape[1]):
+            row, run, distance, shared, present = values[record, member], reference[record], 0.0, 0, 0
+            for i in range(row.size):
+                own, theirs = np.float64(row[i]), np.float64(run[i])
+                has_own, has_theirs = kept[i] & (own == own), kept[i] & (theirs == theirs)
+                distance += abs(own - theirs) if has_own & (has_theirs | (own == np.inf)) else 0.0
+                shared += has_own & has_theirs
+                present += has_own
+            sums[record, first + member, _DISTANCE] += distance
+            sums[record, first + member, _SHARED_CELLS] += shared
+            sums[record, first + member, _OWN_CELLS] += present
 
 
 @dataclass(frozen=True, eq=False)
@@ -110,19 +114,19 @@ class Measurement:
         sums = self._zeros(records)
         samples = sums.samples[0] = []
         for pair in pairs(self.ensemble, window, self.reference, self.member):
-            record = pair.record - window.records.start
-            _add_distances(pair.values, pair.reference, pair.kept, sums.members[record, pair.rows])
+            own = pair.records
+            _add_distances(pair.values, pair.reference, pair.kept, sums.members[own], pair.rows.start)
             if pair.rows.start == 0:
-                if record == 0:  # of another box
+                if own.start == 0:  # of another box
                     cells = self._sampled_cells(window.field, pair.kept)
                     samples.append(np.empty((1 + len(sampled), records, cells.size)))
-                reference = pair.reference[pair.kept]
-                sums.magnitude[record] += np.nansum(np.abs(reference), dtype=np.float64)
-                sums.reference_cells[record] += np.count_nonzero(reference == reference)
-                samples[-1][0, record] = pair.reference[cells]
+                reference = pair.reference.compress(pair.kept, axis=1)
+                sums.magnitude[own] += np.nansum(np.abs(reference), axis=1, dtype=np.float64)
+                sums.reference_cells[own] += np.count_nonzero(reference == reference, axis=1)
+                samples[-1][0, own] = pair.reference[:, cells]
             for run, row in enumerate(sampled, 1):
                 if pair.rows.start <= row < pair.rows.stop:
-                    samples[-1][run, record] = pair.values[row - pair.rows.start, cells]
+                    samples[-1][run, own] = pair.values[:, row - pair.rows.start, cells]
         return sums
 
     def _refuse_blow_ups(self, name: str, sums: _Sums, dates: Sequence[str]) -> None:
@@ -167,9 +171,10 @@ class Measurement:
         if any(len(self.reference.records[name].weights) != counts[name] for name in totals):
             remedy = "Give a run with the ensemble's own output times."
             raise InputError("the reference run has other records", remedy, self.reference.name)
-        tasks, same = itertools.tee(window for name in totals for window in windows(ensemble, name))
-        for window, sums in zip(same, thread_map(self._window_sums, tasks), strict=True):
+        tasks = [window for name in totals for window in windows(ensemble, name)]
+        for window, sums in zip(tasks, brief_or_forked(self._window_sums, tasks), strict=True):
             totals[window.field].add(window.records, sums)
+        curves = brief_or_forked(lambda name: self._curves(name, totals[name]), totals)
         crashes = [f"Left out, since they crashed: {listing(ensemble.crashed)}."] if ensemble.crashed else []
         single = [name for name in counts if name not in totals]
         return EnsembleGrowth(
@@ -181,5 +186,5 @@ class Measurement:
             may_differ=[*(name for name, left_out in ensemble.left_out.items() if left_out.differs), *single],
             reference=f"member {ensemble.members[self.member]}" if is_own else self.reference.name,
             members=[ensemble.members[row] for row in rows],
-            variables={name: self._curves(name, sums) for name, sums in totals.items()},
+            variables=dict(zip(totals, curves, strict=True)),
         )

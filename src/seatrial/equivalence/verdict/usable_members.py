@@ -83,6 +83,9 @@ class _Subset(Ensemble):
     def band_size(self, field: str) -> int:
         return self._whole.band_size(field)
 
+    def condense(self) -> None:
+        self._whole.condense()
+
     def apart(self) -> Ensemble:
         alone = copy(self)
         alone._whole = self._whole.apart()

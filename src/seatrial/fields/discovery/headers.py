@@ -23,10 +23,9 @@ from seatrial.fields.time.stamps import dated_by_names, file_timeline
 from seatrial.fields.time.timeline import Timeline
 from seatrial.fields.variables.catalog import member_dim, named
 from seatrial.runtime.cores import usable_cores
-from seatrial.runtime.processes import process_map
+from seatrial.runtime.processes import brief_or_forked
 
 _MOST_IN_TURN = 16  # files a task
-_WORTH_A_FORK = 0.03  # seconds
 
 
 @dataclass(frozen=True, eq=False)
@@ -59,7 +58,7 @@ def open_all(files: Sequence[FileName]) -> list[Container]:
         return first + _open_in_turn(next(iter(first), None), others)
     step = min(_MOST_IN_TURN, len(others) // (8 * usable_cores()) + 1)
     batches = [others[start : start + step] for start in range(0, len(others), step)]
-    opened = process_map(partial(_open_in_turn, first[0]), batches, alone_for=_WORTH_A_FORK)
+    opened = brief_or_forked(partial(_open_in_turn, first[0]), batches)
     return first + [container for batch in opened for container in batch]
 
 

@@ -148,7 +148,7 @@ def _unshuffled(planes: NDArray[np.uint8], start: int, count: int, dtype: np.dty
 def unpack_all(
     path: Path, places: list[list[int]], packing: Packing, start: int = 0, count: int | None = None
 ) -> NDArray[Any]:
-    """(chunk, value) of the chunks with these offsets and lengths: all values, or ``count`` from ``start``."""
+    """(chunk, value) of the chunks at these offsets and lengths: all, or ``count`` from ``start``."""
     size, decompress = packing.values * packing.dtype.itemsize, CODECS[packing.codec]
     descriptor = os.open(path, os.O_RDONLY)
     try:

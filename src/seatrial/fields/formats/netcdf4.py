@@ -15,6 +15,7 @@ from numpy.typing import NDArray
 
 from seatrial.errors import InputError
 from seatrial.fields.boxes import Box, box_shape, within
+from seatrial.fields.conventions import ASKED_OF_EVERY_FILE
 from seatrial.fields.formats import plain_hdf5
 from seatrial.fields.formats.container import LIBRARY_LOCK, Container, Variable, unreadable
 from seatrial.fields.formats.hdf5 import ChunkMap, Storage, own_dataset, places_of, storage_of
@@ -83,8 +84,9 @@ class Netcdf4File(Container):
             if (places := places_of(dataset, storages[name])) is not None:
                 self._places[row] = places
         self._read_axes(file)
-        is_few = len(self._attribute_names) <= _FEW_ATTRIBUTES
-        self._few_attributes = plain_hdf5.attributes(file) if is_few else None
+        self._markers = {
+            name: plain_hdf5.attribute(file, name) for name in ASKED_OF_EVERY_FILE & self._attribute_names
+        }
 
     def _read_header(self, file: Any, digest: bytes | None, like: Container | None) -> Header:
         try:
@@ -167,8 +169,8 @@ class Netcdf4File(Container):
     def attribute(self, name: str) -> Any:
         if name not in self._attribute_names:
             return None
-        if self._few_attributes is not None:
-            return self._few_attributes.get(name)
+        if name in self._markers:
+            return self._markers[name]
         with self._as_hdf5() as file:
             return plain_hdf5.attribute(file, name)
 

@@ -235,7 +235,7 @@ class FieldRecords:
         return groups
 
     def _consecutive(self, batch: Batch, step: int, first: int, last: int) -> Iterator[tuple[Record, int]]:
-        """Records that are read together, by their first and their count. They end at multiples of ``step``."""
+        """The first and the count of records that are read together, up to a multiple of ``step``."""
         for end in [
             *batch.breaks[bisect_right(batch.breaks, first) : bisect_right(batch.breaks, last - 1)],
             last,

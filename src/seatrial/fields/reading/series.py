@@ -18,7 +18,7 @@ _TILE_CELLS = 1 << 17
 
 @dataclass(frozen=True)
 class Window:
-    """Some records of some cells of one field: a task for one thread."""
+    """Some records of some cells of one field: a task for one core."""
 
     field: str
     records: slice
@@ -27,10 +27,10 @@ class Window:
 
 @dataclass(frozen=True, eq=False)
 class Pair:
-    record: int
+    records: slice  # within the window
     rows: slice
-    values: Floats  # (member, cell)
-    reference: Floats
+    values: Floats  # (record, member, cell)
+    reference: Floats  # (record, cell)
     kept: NDArray[np.bool_]  # the cells within the selection and above the sea floor
 
 
@@ -52,7 +52,9 @@ def pairs(ensemble: StoredEnsemble, window: Window, reference: StoredEnsemble, m
         kept = np.ones(cells, bool) if extent is None else extent.within(ensemble.fields[window.field], box)
         if not kept.any():
             continue
-        run = [values[0] for values in theirs.series(theirs.member(member), box, span.start, span.stop)]
+        run = np.concatenate(list(theirs.stretches(theirs.member(member), box, span.start, span.stop)))[:, 0]
         for group in records.groups(cells):
-            for index, values in enumerate(records.series(group, box, span.start, span.stop)):
-                yield Pair(span.start + index, group.rows, values, run[index], kept)
+            done = 0
+            for values in records.stretches(group, box, span.start, span.stop):
+                own = slice(done, done := done + len(values))
+                yield Pair(own, group.rows, values, run[own], kept)

@@ -3,9 +3,12 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import closing
 from dataclasses import dataclass, field, replace
 from functools import partial
+from itertools import islice
+from operator import call
 from pathlib import Path
 from typing import Any
 
@@ -16,12 +19,14 @@ from seatrial.fields.boxes import Box, box_shape, boxes_of_span
 from seatrial.fields.ensemble import Ensemble, Field, FieldSize, LeftOut
 from seatrial.fields.provenance import Harmless, Provenance
 from seatrial.fields.reading.bands import Bands, band_at
+from seatrial.fields.reading.condensing import condensed, member_groups, worth_condensing
 from seatrial.fields.reading.records import FieldRecords, Floats
 from seatrial.fields.reading.sizes import field_size
 from seatrial.fields.selection import Selection
 from seatrial.fields.time.period import Period
 from seatrial.fields.time.timeline import Timeline
 from seatrial.printable import printable
+from seatrial.runtime.processes import brief_or_forked
 
 
 @dataclass(frozen=True, eq=False)
@@ -82,6 +87,7 @@ class StoredEnsemble(Ensemble):
     harmless: Harmless = field(default_factory=Harmless)  # which ``with_harmless`` turns into allowances
     accepted: Sequence[str] = ()
     _bands: Bands = field(default_factory=Bands)
+    _condensed: dict[FieldRecords, Floats] = field(default_factory=dict)
     _sizes: dict[tuple[str, int], FieldSize] = field(default_factory=dict, init=False)
 
     def __repr__(self) -> str:
@@ -108,6 +114,21 @@ class StoredEnsemble(Ensemble):
     def band_size(self, field: str) -> int:
         records = self.histories.get(field, self.records[field])
         return 1 if records.has_cheap_spans else math.prod(box_shape(band_at(records, 0)))
+
+    def condense(self) -> None:
+        chosen = worth_condensing({**self.records, **self.histories})
+        chosen = {name: records for name, records in chosen.items() if records not in self._condensed}
+        groups = {name: member_groups(records) for name, records in chosen.items()}
+        tasks: list[Callable[[], Any]] = []
+        for name, records in chosen.items():
+            tasks += [
+                partial(self.size_of, name, 0),
+                *(partial(condensed, records, one) for one in groups[name]),
+            ]
+        with closing(brief_or_forked(call, tasks)) as results:
+            for name, records in chosen.items():
+                self._sizes[name, 0] = next(results)
+                self._condensed[records] = np.concatenate(list(islice(results, len(groups[name]))))
 
     def apart(self) -> StoredEnsemble:
         alone = replace(self, _bands=Bands())
@@ -149,7 +170,9 @@ class StoredEnsemble(Ensemble):
             if not kept.any():
                 out[:] = np.nan
                 return
-        if records.has_cheap_spans:
+        if records in self._condensed:
+            out[:] = self._condensed[records][..., start : start + out.shape[2]]
+        elif records.has_cheap_spans:
             records.read_spans(start, out)
         else:
             self._bands.read(records, start, out)

@@ -1,0 +1,43 @@
+"""Long series of few cells, reduced member by member on all cores.
+
+Their blocks are too few to share out, and take far longer to read than to scan.
+"""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Mapping
+
+import numpy as np
+
+from seatrial.fields.boxes import tiles, whole
+from seatrial.fields.reading.bands import band_tile
+from seatrial.fields.reading.records import FieldRecords, Floats, Group
+
+_RECORDS_A_PLANE = 8
+_MOST_BYTES = 64 << 20
+
+
+def worth_condensing(fields: Mapping[str, FieldRecords]) -> dict[str, FieldRecords]:
+    """As many as fit in memory."""
+    chosen, room = {}, _MOST_BYTES
+    for name, records in fields.items():
+        size = records.members * records.planes * math.prod(records.shape) * records.dtype.itemsize
+        if len(records.weights) >= _RECORDS_A_PLANE * records.planes and size <= room:
+            chosen[name], room = records, room - size
+    return chosen
+
+
+def member_groups(records: FieldRecords) -> list[Group]:
+    return records.groups(math.prod(band_tile(records)))
+
+
+def condensed(records: FieldRecords, group: Group) -> Floats:
+    """(member, plane, flat position)."""
+    shape = (group.rows.stop - group.rows.start, records.planes)
+    out = np.empty((*shape, *records.shape), records.dtype)
+    for box in (
+        part for tile in tiles(whole(records.shape), band_tile(records)) for part in records.parts(tile)
+    ):
+        out[:, :, *box] = np.concatenate(list(records.planes_in(group, box))).swapaxes(0, 1)
+    return out.reshape(*shape, -1)
