@@ -130,6 +130,18 @@ class Labellings:
         return Bundles(width, bundles << width, picks + np.uint32(self.members))
 
     @cached_property
+    def pairs(self) -> NDArray[np.intp] | None:
+        """(pair, labelling): each pair of a group's members, as a flat index of a members x members matrix.
+
+        A member also pairs with itself. None where there are more pairs than members.
+        """
+        size = self.groups.shape[1]
+        if size * (size + 1) // 2 > self.members:
+            return None
+        rows, columns = (self.groups.T[index].astype(np.intp) for index in np.tril_indices(size))
+        return rows * self.members + columns
+
+    @cached_property
     def exact_contrasts(self) -> NDArray[np.float64]:
         """Unit vectors, one a labelling, that take the difference of its two sides' means."""
         share = self.groups.shape[1] / self.members

@@ -84,10 +84,30 @@ class Shares:
         return (unit_anomalies(means).astype(np.float32) @ self.labellings.contrasts.T) ** 2
 
     def _quadratic(self, matrices: NDArray[Any]) -> NDArray[Any]:
-        contrasts = self.labellings.contrasts.T
-        shares = np.empty((*matrices.shape[:-2], len(self.labellings)), np.float32)
-        stack = matrices.reshape(-1, *matrices.shape[-2:]).astype(np.float32)
-        # One at a time, so that the product stays in the cache.
-        for matrix, row in zip(stack, np.atleast_2d(shares), strict=True):
-            np.einsum("ml,ml->l", matrix @ contrasts, contrasts, out=row)
-        return shares
+        """Of each labelling's contrast. The matrices are symmetric."""
+        labellings, stack = self.labellings, matrices.reshape(-1, *matrices.shape[-2:])
+        shares = np.empty((len(stack), len(labellings)), np.float32)
+        # One at a time, so that what is added up stays in the cache.
+        if (pairs := labellings.pairs) is not None:
+            for terms, row in zip(self._by_pair(stack), shares, strict=True):
+                row[:] = terms.take(pairs).sum(axis=0)
+        else:
+            contrasts = labellings.contrasts.T
+            for matrix, row in zip(stack.astype(np.float32), shares, strict=True):
+                np.einsum("ml,ml->l", matrix @ contrasts, contrasts, out=row)
+        return shares.reshape(*matrices.shape[:-2], -1)
+
+    def _by_pair(self, matrices: NDArray[Any]) -> NDArray[Any]:
+        """Terms whose sum over a group's pairs is the quadratic form.
+
+        The contrast is (g - size / members) / length, with g = 1 in the group. Terms that have fewer than two
+        factors of g go on the diagonal.
+        """
+        labellings = self.labellings
+        size, members = labellings.groups.shape[1], labellings.members
+        scale = members / (labellings.control * labellings.test)
+        rows = matrices.sum(axis=-1) * (scale * size / members)
+        terms = matrices * (2 * scale)
+        diagonals = _diagonals(terms)
+        diagonals[:] = diagonals / 2 - 2 * rows + rows.sum(axis=-1, keepdims=True) / members
+        return terms
