@@ -187,6 +187,14 @@ class Ensemble(ABC):
         """The same for one reader, who neither shares unpacked values nor leaves any behind."""
         return self
 
+    def for_first_member(self) -> Ensemble:
+        """For a reader who wants no other. It may have fewer members, and so be quicker to read."""
+        return self
+
+    @abstractmethod
+    def at_step(self, field: str, step: int) -> Ensemble:
+        """One in which ``read`` gives that step of the field's history."""
+
     @abstractmethod
     def dtype(self, field: str) -> np.dtype[Any]:
         """float32 where that holds the values exactly, else float64."""

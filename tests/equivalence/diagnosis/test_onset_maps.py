@@ -2,11 +2,12 @@ import numpy as np
 import pytest
 import xarray as xr
 from model_output import noise
-from numpy.testing import assert_allclose
+from numpy.testing import assert_allclose, assert_array_equal
 from scipy import stats
 
 import seatrial
 from seatrial.equivalence.diagnosis import onset_maps
+from seatrial.inputs.ensembles import open_ensembles
 
 
 def runs(values):
@@ -40,3 +41,24 @@ def test_a_real_drag_error_starts_in_the_lowest_wind(data):
     aloft, lowest = abs(mapped.zonal_means.deviations).max(axis=1)
     assert (mapped.step, mapped.level) == (0, 1)
     assert aloft < 1 < 10 < lowest
+
+
+@pytest.mark.parametrize("saved", [False, True])
+@pytest.mark.parametrize("records", [6, 40])
+def test_a_step_or_a_member_read_alone_is_as_in_the_whole_history(records, saved, tmp_path):
+    values = noise((4, records, 5, 3), 1)
+    values[1, 2, 0] = np.nan
+    time = ("time", np.arange(float(records)), {"units": "days since 2000-01-01"})
+    source = xr.Dataset(
+        {"a": (("member", "time", "y", "x"), values, {}, {"_FillValue": -9.0})}, {"time": time}
+    )
+    if saved:
+        seatrial.baseline(source, out=(source := tmp_path / "baseline.nc"))
+    (ensemble,) = open_ensembles([source])
+    history = ensemble.fields["a"].history
+    ensemble.read_history("a", 2, whole := np.empty((4, history.planes, 11)))
+    for step in range(len(history)):
+        ensemble.at_step("a", step).read("a", 2, plane := np.empty((4, 11)))
+        assert_array_equal(plane, whole[:, step])
+    ensemble.for_first_member().read_history("a", 2, first := np.empty((1, history.planes, 11)))
+    assert_array_equal(first, whole[:1])

@@ -25,11 +25,10 @@ _CHEAP = 1 << 24  # values; of larger fields, only the first suspect is read aga
 class _StepReader:
     """Runs on a thread or on a Dask worker."""
 
-    sides: tuple[Ensemble, Ensemble]
-    step: int
+    sides: list[Ensemble]  # at that step
 
     def __call__(self, block: Block) -> Sheet:
-        values = np.ascontiguousarray(block.read_history(self.sides)[:, self.step])
+        values = block.read(self.sides)
         control = len(self.sides[0].members)
         found = measure_ranges(values, np.arange(len(values)), control, block.round_off)
         return block_sheet(values, control, found, block.places)
@@ -37,7 +36,8 @@ class _StepReader:
 
 def _map_at(step: int, regions: Regions, sides: tuple[Ensemble, Ensemble], mapper: Mapper) -> ShiftMap | None:
     round_off, _ = field_round_off(sides, regions.field.name)
-    with closing(mapper(_StepReader(sides, step), cut_blocks(sides, regions, round_off))) as sheets:
+    reader = _StepReader([side.at_step(regions.field.name, step) for side in sides])
+    with closing(mapper(reader, cut_blocks(sides, regions, round_off))) as sheets:
         mapped = shift_map(list(sheets), regions, *(len(side.members) for side in sides))
     return mapped and replace(mapped, step=step)
 

@@ -160,7 +160,9 @@ def sides_at(control: Ensemble, test: Ensemble, members: int) -> tuple[Ensemble,
 
 def first_twins(control: Ensemble, test: Ensemble) -> Twins:
     pairs = [(control.members[0], name) for name in test.members[:1]]
-    return Twins(pairs, [] if test.crashed else twin_gaps(control, test, [(0, 0)], thread_map))
+    if test.crashed:
+        return Twins(pairs, [])
+    return Twins(pairs, twin_gaps(control.for_first_member(), test, [(0, 0)], thread_map))
 
 
 def decide(

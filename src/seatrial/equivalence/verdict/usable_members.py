@@ -91,6 +91,9 @@ class _Subset(Ensemble):
         alone._whole = self._whole.apart()
         return alone
 
+    def at_step(self, field: str, step: int) -> Ensemble:
+        return _Subset(self._whole.at_step(field, step), self._rows)
+
     def dtype(self, field: str) -> np.dtype[Any]:
         return self._whole.dtype(field)
 
@@ -115,7 +118,7 @@ class _Subset(Ensemble):
     def _pick(self, read: Callable[[str, int, Values], None], field: str, start: int, out: Values) -> None:
         whole = np.empty((len(self._whole.members), *out.shape[1:]), out.dtype)
         read(field, start, whole)
-        out[:] = whole[self._rows]
+        whole.take(self._rows, axis=0, out=out, mode="clip")  # which needs no further copy
 
 
 def with_members(ensemble: Ensemble, rows: Sequence[int]) -> Ensemble:

@@ -135,6 +135,20 @@ class StoredEnsemble(Ensemble):
         alone._sizes = self._sizes
         return alone
 
+    def for_first_member(self) -> StoredEnsemble:
+        def first(served: Mapping[str, FieldRecords]) -> dict[str, FieldRecords]:
+            return {n: replace(r, batches=(replace(r.batches[0], count=1),)) for n, r in served.items()}
+
+        records, histories, endings = map(first, (self.records, self.histories, self.endings))
+        return replace(self, members=self.members[:1], records=records, histories=histories, endings=endings)
+
+    def at_step(self, field: str, step: int) -> StoredEnsemble:
+        whole = self.histories[field]
+        part = slice(*whole.edges[step : step + 2])
+        batches = tuple(replace(batch, records=batch.records[part]) for batch in whole.batches)
+        records = replace(whole, batches=batches, weights=whole.weights[part], edges=())
+        return replace(self, records={field: records}, histories={}, _bands=Bands())
+
     def dtype(self, field: str) -> np.dtype[Any]:
         return self.records[field].dtype
 
