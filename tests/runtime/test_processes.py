@@ -11,7 +11,7 @@ import psutil
 import pytest
 
 from seatrial import InputError
-from seatrial.runtime import processes
+from seatrial.runtime import memory, processes
 from seatrial.runtime.cores import usable_cores
 from seatrial.runtime.processes import meanwhile, process_map
 
@@ -123,3 +123,15 @@ def test_nothing_forks_beside_a_dataset_that_is_read_lazily(tmp_path):
     )
     printed = subprocess.check_output([sys.executable, "-c", script, tmp_path / "a.nc"], text=True)
     assert printed.split() == ["True", "False"]
+
+
+@pytest.mark.parametrize(("gigabytes", "cores"), [(0.1, 1), (1, 3), (2, 7)])
+def test_a_jobs_memory_limits_the_cores(tmp_path, monkeypatch, gigabytes, cores):
+    (tmp_path / "slurm/job/step").mkdir(parents=True)
+    (tmp_path / "own").write_text("1:name=old:/other\n0::/slurm/job/step\n")
+    (tmp_path / "slurm/job/step/memory.max").write_text("max\n")
+    (tmp_path / "slurm/job/memory.max").write_text(f"{int(gigabytes * 2**30)}\n")
+    monkeypatch.setattr(memory, "_CONTROL_GROUPS", tmp_path)
+    monkeypatch.setattr(memory, "_OWN_GROUP", tmp_path / "own")
+    monkeypatch.setattr(memory, "_memory_bytes", memory._memory_bytes.__wrapped__)
+    assert memory.affordable_cores(128) == memory.affordable_threads(128) == cores

@@ -17,6 +17,12 @@ def box_shape(box: Box) -> tuple[int, ...]:
     return tuple(side.stop - side.start for side in box)
 
 
+def is_flat_range(part: tuple[int, ...], shape: tuple[int, ...]) -> bool:
+    """Whether a box of the shape ``part`` has no gaps in an array's flat positions."""
+    long = next((axis for axis, length in enumerate(part) if length > 1), len(part))
+    return part[long + 1 :] == shape[long + 1 :]
+
+
 def boxes_of_span(shape: Sequence[int], start: int, stop: int) -> Iterator[Box]:
     """The few boxes that, one after another, make up flat positions ``start`` to ``stop``."""
     if not shape:

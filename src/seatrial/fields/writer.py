@@ -15,6 +15,7 @@ from numpy.typing import DTypeLike, NDArray
 from seatrial.fields.boxes import box_shape, boxes_of_span
 from seatrial.fields.ensemble import Columns, Coordinate, Ensemble, Field
 from seatrial.fields.formats.container import LIBRARY_LOCK
+from seatrial.fields.formats.raw import write_at
 from seatrial.fields.stored_names import MEMBER, PLANE, StoredNames
 
 
@@ -29,10 +30,9 @@ class ReservedArray(NamedTuple):
     def write(self, start: int, values: NDArray[Any]) -> None:
         """``values`` has all members and planes, and flat positions from ``start`` on."""
         rows = np.ascontiguousarray(values, self.dtype).reshape(-1, values.shape[-1])
-        with self.path.open("r+b") as file:
+        with self.path.open("r+b", buffering=0) as file:
             for index, row in enumerate([rows] if rows.shape[1] == self.cells else rows):
-                file.seek(self.offset + (index * self.cells + start) * self.dtype.itemsize)
-                file.write(row.data)
+                write_at(file.fileno(), self.offset + (index * self.cells + start) * self.dtype.itemsize, row)
 
 
 def reserved_arrays(path: Path, cells: Mapping[str, int]) -> dict[str, ReservedArray]:

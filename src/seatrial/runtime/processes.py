@@ -23,6 +23,7 @@ from typing import Any
 
 from seatrial.errors import InputError
 from seatrial.runtime.cores import THREADS_VARIABLE, one_blas_thread, thread_map, usable_cores
+from seatrial.runtime.memory import affordable_cores
 
 _QUEUED = 2  # tasks a worker, so that it need not wait for the next
 _AHEAD = 4  # results a worker that may wait for an earlier one
@@ -140,16 +141,16 @@ def process_map[Item, Output](
     For the first ``alone_for`` seconds this process works by itself: short work then needs no others, and
     long work hands them its compiled loops. Where a fork is not safe, threads do the work.
     """
-    left = deque(items)
+    left, cores = deque(items), affordable_cores(usable_cores())
     with one_blas_thread():
         spent = 0.0
-        while left and (spent < alone_for or min(usable_cores(), len(left)) == 1):
+        while left and (spent < alone_for or min(cores, len(left)) == 1):
             started = time.perf_counter()
             result = function(left.popleft())
             spent += time.perf_counter() - started
             yield result
         if left and can_fork():
-            yield from _forked_map(function, list(left), min(usable_cores(), len(left)))
+            yield from _forked_map(function, list(left), min(cores, len(left)))
         elif left:
             yield from thread_map(function, left)
 

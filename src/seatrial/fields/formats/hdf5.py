@@ -6,9 +6,13 @@ HDF5 is asked only for addresses, so no file has to stay open and threads read s
 
 from __future__ import annotations
 
+import itertools
 import math
+import os
+import struct
+from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cache, cached_property
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -25,6 +29,10 @@ from seatrial.fields.formats.raw import c_strides, read_into, read_strided
 _MOST_CHUNKS = 1 << 20
 _SMALL_CHUNK = 1 << 14  # values; reading such chunks one by one costs more than their bytes
 _MOST_AT_ONCE = 1 << 22  # values
+_LEAF, _LEAF_HEAD = b"TREE\1\0", 24  # how one begins, and the bytes before its entries
+
+type Places = list[tuple[int, int]]  # the offset and length of each chunk, in C order
+type _Listed = tuple[tuple[int, ...], int, int, int]  # a chunk's corner, skipped filters, offset and length
 
 
 @dataclass(frozen=True)
@@ -43,6 +51,12 @@ class Storage:
     @cached_property
     def counts(self) -> list[int]:
         return [-(-length // chunk) for length, chunk in zip(self.shape, self.chunks, strict=True)]
+
+    @property
+    def corners(self) -> list[tuple[int, ...]]:
+        return list(
+            itertools.product(*map(range, [0] * len(self.shape), self.shape, self.chunks, strict=True))
+        )
 
     @cached_property
     def _steps(self) -> list[tuple[int, int, int]]:
@@ -70,7 +84,7 @@ class ChunkMap(NamedTuple):
     path: Path
     stamp: int
     storage: Storage
-    places: NDArray[np.int64]  # the offset and length of each chunk, in C order
+    places: NDArray[np.int64]
 
     def span(self, start: int, count: int) -> NDArray[Any]:
         """Only for uncompressed chunks that are flat ranges."""
@@ -158,34 +172,47 @@ def storage_of(file: Any, variable: Variable) -> Storage | None:
     return storage if math.prod(storage.counts) <= _MOST_CHUNKS else None
 
 
-def _chunk_places(dataset: Any, storage: Storage) -> NDArray[np.int64] | None:
-    found: list[Any] = []
-    dataset.chunk_iter(found.append)
-    if len(found) != math.prod(storage.counts):
-        return None
-    corners, masks, offsets, sizes = zip(*found, strict=True)
-    # A writer may leave the chunks at the edges unfiltered, and say nothing of it.
-    if any(masks) or (storage.packing.codec and storage.packing.values * storage.dtype.itemsize in sizes):
-        return None
-    if len(found) == 1:
-        return None if any(corners[0]) else np.array([[offsets[0], sizes[0]]])
+def _placed(found: Sequence[_Listed], storage: Storage) -> Places | None:
+    """None unless every chunk is written, and where the list says."""
     # In its 1.10 format, HDF5 lists the chunks of a later unlimited dimension as if all lay along it.
-    # Unless that is true, some fall beyond the end or leave places empty, and the list is not used.
-    indices = np.array(corners) // storage.chunks
-    if (indices >= storage.counts).any():
+    if len(found) != math.prod(storage.counts) or [one[0] for one in found] != storage.corners:
         return None
-    places = np.zeros((len(found), 2), np.int64)
-    places[indices @ c_strides(storage.counts)] = np.transpose([offsets, sizes])
-    return places if places.all() else None
+    _, masks, offsets, sizes = zip(*found, strict=True)
+    # A writer may leave the chunks at the edges unfiltered, and say nothing of it.
+    is_unpacked = storage.packing.codec and storage.packing.values * storage.dtype.itemsize in sizes
+    return None if any(masks) or is_unpacked else list(zip(offsets, sizes, strict=True))
 
 
-def places_of(dataset: Any, storage: Storage) -> NDArray[np.int64] | None:
-    """None unless every chunk is written, and where HDF5 says."""
-    if dataset is None or not hasattr(dataset, "chunk_iter"):
+def places_of(dataset: h5d.DatasetID | None, storage: Storage) -> Places | None:
+    if dataset is None:
         return None
+    found: list[_Listed] = []
     try:
-        if storage.is_chunked:
-            return _chunk_places(dataset, storage)
-        return np.array([[offset, 1]]) if (offset := dataset.get_offset()) else None
+        if not storage.is_chunked:
+            return [(offset, 1)] if (offset := dataset.get_offset()) else None
+        dataset.chunk_iter(found.append)
     except OSError, RuntimeError:
         return None
+    return _placed(sorted(found), storage)
+
+
+def places_at(descriptor: int, address: int, storage: Storage) -> Places | None:
+    """As ``places_of``, without opening the dataset, where its chunks' index is one leaf of a B-tree."""
+    if not address or not storage.is_chunked:
+        return [(address, 1)] if address else None
+    entry, count = _leaf_entry(len(storage.shape)), math.prod(storage.counts)
+    node = os.pread(descriptor, _LEAF_HEAD + count * entry.size, address)
+    if (
+        not node.startswith(_LEAF + count.to_bytes(2, "little"))
+        or len(node) < _LEAF_HEAD + count * entry.size
+    ):
+        return None
+    return _placed(
+        [(one[2:-2], one[1], one[-1], one[0]) for one in entry.iter_unpack(node[_LEAF_HEAD:])], storage
+    )
+
+
+@cache
+def _leaf_entry(rank: int) -> struct.Struct:
+    """A chunk's length, the filters that it skipped, its corner with one more 0, and its address."""
+    return struct.Struct(f"<II{rank + 2}Q")

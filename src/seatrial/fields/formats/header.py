@@ -12,6 +12,7 @@ from typing import Any
 
 import numpy as np
 
+from seatrial.fields.boxes import is_flat_range
 from seatrial.fields.formats import plain_hdf5
 from seatrial.fields.formats.container import Container, Variable
 from seatrial.fields.formats.hdf5 import Storage
@@ -65,9 +66,9 @@ def _chunks(stored: Any, shape: tuple[int, ...]) -> tuple[int, ...] | None:
     chunking = stored.chunking()
     if not isinstance(chunking, list):
         return None
-    long = next((axis for axis, length in enumerate(chunking) if length > 1), len(chunking))
-    is_flat_range = tuple(chunking[long + 1 :]) == shape[long + 1 :]
-    is_cheap = is_flat_range and math.prod(chunking) >= min(SMALL, math.prod(shape[1:]))
+    is_cheap = is_flat_range(tuple(chunking), shape) and math.prod(chunking) >= min(
+        SMALL, math.prod(shape[1:])
+    )
     return None if is_cheap and not any(stored.filters().values()) else tuple(chunking)
 
 

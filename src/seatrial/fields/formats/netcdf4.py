@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 import warnings
 from collections.abc import Iterator, Mapping
-from contextlib import AbstractContextManager, contextmanager, suppress
+from contextlib import AbstractContextManager, contextmanager
 from functools import lru_cache
 from pathlib import Path
 from typing import Any
@@ -18,7 +18,15 @@ from seatrial.fields.boxes import Box, box_shape, within
 from seatrial.fields.conventions import ASKED_OF_EVERY_FILE
 from seatrial.fields.formats import plain_hdf5
 from seatrial.fields.formats.container import LIBRARY_LOCK, Container, Variable, unreadable
-from seatrial.fields.formats.hdf5 import ChunkMap, Storage, own_dataset, places_of, storage_of
+from seatrial.fields.formats.hdf5 import (
+    ChunkMap,
+    Places,
+    Storage,
+    own_dataset,
+    places_at,
+    places_of,
+    storage_of,
+)
 from seatrial.fields.formats.header import (
     SMALL,
     Header,
@@ -30,7 +38,7 @@ from seatrial.fields.formats.header import (
     unlisted_variables,
 )
 from seatrial.fields.formats.raw import WINDOW_BYTES, mapped
-from seatrial.fields.formats.signature import root_datasets, signature
+from seatrial.fields.formats.signature import signature
 from seatrial.runtime.memory import address_limit
 
 _TINY = 64  # values, which are read much sooner than the file is opened again
@@ -41,7 +49,8 @@ _FEW_ATTRIBUTES = 256  # MPAS's 900 would take longer to read than the rest of i
 @lru_cache(maxsize=1 << 13)
 def _many_places(path: Path, _stamp: int, name: str, storage: Storage) -> NDArray[np.int64] | None:
     with plain_hdf5.opened(path) as file:
-        return places_of(own_dataset(file, name), storage)
+        places = places_of(own_dataset(file, name), storage)
+    return None if places is None else np.array(places, np.int64)
 
 
 class Netcdf4File(Container):
@@ -72,17 +81,18 @@ class Netcdf4File(Container):
     def _survey(self, file: Any, like: Container | None) -> None:
         # Versions of HDF5 disagree on whether addresses count a user block.
         self._has_places = not file.userblock_size
-        datasets, digest = None, None
-        with suppress(OSError, RuntimeError, KeyError):  # the library will say what is wrong
-            datasets = None if self._by_name else root_datasets(file)
-            digest = None if datasets is None else signature(datasets)
+        signed = None if self._by_name else signature(file)
+        digest = signed.digest if signed else None
         self._header = known_headers.get(digest) or self._read_header(file, digest, like)
-        rows, storages = self._header.rows, self._header.storages
-        self._places = np.zeros((max((row.stop for row in rows.values()), default=0), 2), np.int64)
-        for name, row in rows.items() if self._has_places else ():
-            dataset = plain_hdf5.among(datasets, name) if datasets else own_dataset(file, name)
-            if (places := places_of(dataset, storages[name])) is not None:
-                self._places[row] = places
+        places: Places = []
+        for name, row in self._header.rows.items():
+            storage, found = self._header.storages[name], None
+            if signed:
+                found = places_at(file.descriptor, plain_hdf5.among(signed.addresses, name), storage)
+            elif self._has_places:
+                found = places_of(own_dataset(file, name), storage)
+            places += found or [(0, 0)] * (row.stop - row.start)
+        self._places = np.array(places, np.int64).reshape(-1, 2)
         self._read_axes(file)
         self._markers = {
             name: plain_hdf5.attribute(file, name) for name in ASKED_OF_EVERY_FILE & self._attribute_names

@@ -22,11 +22,16 @@ _FIRST_PLUGIN = 256  # HDF5's own filters have lower numbers
 _INTERNAL = ("CLASS", "NAME", "DIMENSION_L", "REFERENCE_LIST", "_Netcdf4", "_NCProperties", "_nc3_strict")
 
 
+class File(h5py.File):
+    descriptor: int  # for reading its bytes
+
+
 @contextmanager
-def opened(path: Path, *, by_name: bool = False) -> Iterator[h5py.File]:
+def opened(path: Path, *, by_name: bool = False) -> Iterator[File]:
     """``by_name`` lets HDF5 find the files that this one refers to, but makes it heed their locks."""
     try:
-        with LIBRARY_LOCK, path.open("rb") as raw, h5py.File(path if by_name else raw) as file:
+        with LIBRARY_LOCK, path.open("rb") as raw, File(path if by_name else raw) as file:
+            file.descriptor = raw.fileno()
             yield file
     except (OSError, RuntimeError, KeyError) as error:
         raise unreadable(path, error) from error
@@ -117,9 +122,9 @@ def stored_dataset(root: h5py.h5g.GroupID, name: str) -> h5py.h5d.DatasetID:
     return h5py.h5d.open(root, renamed if root.links.exists(renamed) else name.encode())
 
 
-def among(datasets: Mapping[bytes, h5py.h5d.DatasetID], name: str) -> h5py.h5d.DatasetID | None:
+def among(addresses: Mapping[bytes, int], name: str) -> int:
     """As ``stored_dataset``, among those of the root group."""
-    return datasets.get((_NON_COORDINATE + name).encode()) or datasets.get(name.encode())
+    return addresses.get((_NON_COORDINATE + name).encode(), addresses.get(name.encode(), 0))
 
 
 def as_library_reads(file: h5py.File, variable: Variable) -> h5py.Dataset | None:

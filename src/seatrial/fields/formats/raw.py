@@ -32,6 +32,13 @@ def read_into(path: Path, offset: int, out: NDArray[Any]) -> NDArray[Any]:
     return out
 
 
+def write_at(descriptor: int, offset: int, values: NDArray[Any]) -> None:
+    remaining = np.ascontiguousarray(values).reshape(-1).view(np.uint8)
+    while remaining.size:
+        written = os.pwrite(descriptor, remaining.data, offset)
+        remaining, offset = remaining[written:], offset + written
+
+
 def mapped(path: Path, length: int = 0) -> mmap.mmap:
     """The first ``length`` bytes, or all. To be dropped at once, so that resident memory does not grow."""
     with path.open("rb") as file:

@@ -15,8 +15,8 @@ import weakref
 import numpy as np
 
 from seatrial.errors import InputError
-from seatrial.fields.boxes import Box, box_shape, tile_shape, tiles, whole, within
-from seatrial.fields.formats.raw import c_strides, copy_strided
+from seatrial.fields.boxes import Box, box_shape, is_flat_range, tile_shape, tiles, whole, within
+from seatrial.fields.formats.raw import c_strides, copy_strided, write_at
 from seatrial.fields.reading.records import FieldRecords, Floats, Group
 from seatrial.runtime.shortage import no_room
 
@@ -24,6 +24,7 @@ BAND_BYTES = 2 << 20  # aimed at, for all members together
 MEMORY_BYTES = 64 << 20  # the largest band that stays in memory
 _KEPT_BYTES = 96 << 20
 _WORK_BYTES = 200 << 20
+_LONG_ROW = 1 << 14  # bytes
 
 
 def band_tile(records: FieldRecords) -> tuple[int, ...]:
@@ -93,7 +94,13 @@ class _Band:
         values = np.broadcast_to(values.astype(self._records.dtype, copy=False), box_shape(place))
         strides = c_strides(self._shape, values.itemsize)
         offset = sum(side.start * step for side, step in zip(place, strides, strict=True))
-        copy_strided(self._file.fileno(), offset, strides, values, to_file=True)
+        if values[0, 0].nbytes < _LONG_ROW or not is_flat_range(values.shape[2:], self._shape[2:]):
+            copy_strided(self._file.fileno(), offset, strides, values, to_file=True)
+            return
+        for member, plane in np.ndindex(values.shape[:2]):  # which spares a map's page faults
+            write_at(
+                self._file.fileno(), offset + member * strides[0] + plane * strides[1], values[member, plane]
+            )
 
     def copy(self, start: int, out: Floats) -> None:
         # Threads that need the same band share the work, and wait only when none is left.
