@@ -70,7 +70,7 @@ import importlib, pkgutil, seatrial
 from seatrial.runtime.jit import Kernel
 from seatrial.runtime.fingerprint import fingerprint
 for found in pkgutil.walk_packages(seatrial.__path__, "seatrial."):
-    if "import kernel" in found.module_finder.find_spec(found.name).loader.get_source(found.name):
+    if "runtime.jit import" in found.module_finder.find_spec(found.name).loader.get_source(found.name):
         values = vars(importlib.import_module(found.name)).values()
         print(*(fingerprint(one) for one in values if isinstance(one, Kernel)))
 """
@@ -89,12 +89,12 @@ def test_fingerprints_are_the_same_in_every_process():
 
 
 def test_an_intrinsic_and_its_constants_are_part_of_a_kernel(monkeypatch):
-    from seatrial.equivalence.scan import fetching, lanes
+    from seatrial.equivalence.scan import lanes, score_tiles
     from seatrial.runtime.fingerprint import fingerprint
 
-    before = fingerprint(fetching.fetch)
-    monkeypatch.setattr(lanes, "PIECE", lanes.PIECE // 2)
-    assert fingerprint(fetching.fetch) != before
+    before = fingerprint(score_tiles.absorb)
+    monkeypatch.setattr(lanes, "STRIP", lanes.STRIP // 2)
+    assert fingerprint(score_tiles.absorb) != before
 
 
 class Line(NamedTuple):

@@ -15,11 +15,15 @@ import numba
 import numpy as np
 from llvmlite import binding, ir
 from numba.core import cgutils, codegen, types
+from numba.core.compiler import Compiler
 from numba.core.compiler_lock import global_compiler_lock
 from numba.core.registry import cpu_target
 from numba.np.arrayobj import populate_array
 
+from seatrial.runtime.jit import Tile
+
 _WORD, _STATUS, _POINTER = ir.IntType(64), ir.IntType(32), cgutils.voidptr_t
+_C_TYPES = {int: _WORD, bool: _WORD, float: ir.DoubleType()}
 # What follows the header of a Python object in NumPy's PyArrayObject: data, ndim, shape and strides.
 _ARRAY_FIELDS = ir.LiteralStructType([_POINTER, _STATUS, _WORD.as_pointer(), _WORD.as_pointer()])
 
@@ -64,10 +68,22 @@ def _only_gathering() -> Iterator[Any]:
             context._internal_codegen = usual
 
 
+class _WithoutOverlap(Compiler):
+    def define_pipelines(self) -> Any:
+        self.state.flags.noalias = True
+        return super().define_pipelines()
+
+
 @cache
 def callee(kernel: Any) -> Any:
-    options = {"_nrt": False, "no_cpython_wrapper": True, "no_cfunc_wrapper": True}
-    return numba.njit(error_model="numpy", **options, **kernel.targetoptions)(kernel.function)
+    return numba.njit(
+        error_model="numpy",
+        fastmath={"reassoc"} if kernel.options["any_order"] else set(),
+        pipeline_class=_WithoutOverlap if kernel.options["is_tiled"] else Compiler,
+        _nrt=False,
+        no_cpython_wrapper=True,
+        no_cfunc_wrapper=True,
+    )(kernel.function)
 
 
 @cache
@@ -88,20 +104,20 @@ def _type_of(value: Any) -> Any:
     return types.int64 if isinstance(value, int | np.integer) else types.float64
 
 
-def _leaves(kind: Any) -> list[Any]:
-    return [leaf for item in kind for leaf in _leaves(item)] if isinstance(kind, types.BaseTuple) else [kind]
-
-
 def _argument(context: Any, builder: Any, kind: Any, given: Iterator[Any]) -> Any:
     if isinstance(kind, types.BaseTuple):
         return context.make_tuple(builder, kind, [_argument(context, builder, item, given) for item in kind])
+    passed, example = next(given)
     if not isinstance(kind, types.Array):
-        return builder.trunc(next(given), ir.IntType(1)) if kind == types.boolean else next(given)
-    start = cgutils.pointer_add(builder, next(given), object.__basicsize__, _ARRAY_FIELDS.as_pointer())
+        return builder.trunc(passed, ir.IntType(1)) if kind == types.boolean else passed
+    start = cgutils.pointer_add(builder, passed, object.__basicsize__, _ARRAY_FIELDS.as_pointer())
     data, _, *axes = cgutils.unpack_tuple(builder, builder.load(start), 4)
     shape, strides = ([builder.load(builder.gep(at, [_WORD(n)])) for n in range(kind.ndim)] for at in axes)
     array = context.make_array(kind)(context, builder)
-    itemsize = context.get_abi_sizeof(context.get_data_type(kind.dtype))
+    itemsize = example.itemsize
+    if type(example) is Tile and kind.layout == "C":
+        shape[-1] = _WORD(example.shape[-1])
+        strides[-2:] = [_WORD(example.shape[-1] * itemsize), _WORD(itemsize)][-kind.ndim :]
     populate_array(array, builder.bitcast(data, array.data.type), shape, strides, itemsize, None)
     return array._getvalue()
 
@@ -120,16 +136,12 @@ def _store(context: Any, builder: Any, kind: Any, value: Any, out: Any) -> str:
     return layout
 
 
-def _entry(context: Any, compiled: Any, symbol: str) -> tuple[Any, str]:
+def _entry(context: Any, compiled: Any, leaves: list[Any], symbol: str) -> tuple[Any, str]:
     """A C function of a place for the result, and of the arrays and numbers. It returns 0 if all is well."""
     module, signature = context.create_module(symbol), compiled.signature
-    c_types = [
-        _POINTER if isinstance(leaf, types.Array) else ir.DoubleType() if leaf == types.float64 else _WORD
-        for kind in signature.args
-        for leaf in _leaves(kind)
-    ]
+    c_types = [_C_TYPES.get(type(leaf), _POINTER) for leaf in leaves]
     entry = ir.Function(module, ir.FunctionType(_STATUS, [_POINTER, *c_types]), symbol)
-    builder, given = ir.IRBuilder(entry.append_basic_block()), iter(entry.args[1:])
+    builder, given = ir.IRBuilder(entry.append_basic_block()), zip(entry.args[1:], leaves, strict=True)
     arguments = [_argument(context, builder, kind, given) for kind in signature.args]
     status, value = context.call_internal_no_propagate(builder, compiled.fndesc, signature, arguments)
     layout = _store(context, builder, signature.return_type, value, entry.args[0])
@@ -146,19 +158,29 @@ def _check_self_contained(module: Any, name: str) -> None:
             raise TypeError(f"the kernel {name} may not use Numba's runtime, but needs {used.name}")
 
 
-def machine_code(kernel: Any, arguments: tuple[Any, ...], symbol: str) -> tuple[str, bytes]:
+def _with_whole_stores(module: Any) -> Any:
+    """LLVM would make ``a[i] = min(a[i], b[i])`` a masked store, which takes AMD's processors 5x as long."""
+    return binding.parse_assembly(str(module).replace("  store <", "  store volatile <"))
+
+
+def machine_code(
+    kernel: Any, arguments: tuple[Any, ...], leaves: list[Any], symbol: str
+) -> tuple[str, bytes]:
     """The layout of the result, and an object file that defines ``symbol``."""
     kinds = tuple(map(_type_of, arguments))
     with _only_gathering() as context:
         callee(kernel).compile(kinds)
         compiled = callee(kernel).overloads[kinds]
-        entry, layout = _entry(context.subtarget(enable_nrt=False), compiled, symbol)
+        entry, layout = _entry(context.subtarget(enable_nrt=False), compiled, leaves, symbol)
         module = binding.parse_assembly(str(entry))
         module.link_in(compiled.library._final_module, preserve=True)
         for part in (*module.functions, *module.global_variables):
             if not part.is_declaration and part.name != symbol:
                 part.linkage = "internal"
-        passes = _gatherer._pass_builder()
+        tuning = binding.create_pipeline_tuning_options(speed_level=3)
+        tuning.loop_vectorization, tuning.slp_vectorization = True, False
+        tuning.loop_interleaving = tuning.loop_unrolling = not kernel.options["is_tiled"]
+        passes = binding.create_pass_builder(_gatherer._tm, tuning)
         passes.getModulePassManager().run(module, passes)
         _check_self_contained(module, kernel.function.__name__)
-        return layout, _gatherer._tm.emit_object(module)
+        return layout, _gatherer._tm.emit_object(_with_whole_stores(module))

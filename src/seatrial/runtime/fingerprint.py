@@ -88,7 +88,7 @@ class Walk:
         if isinstance(value, FunctionType | type) and self.is_ours(value.__module__):
             return self.class_parts(value) if isinstance(value, type) else self.function_parts(value)
         if hasattr(value, "__wrapped__"):  # a kernel, an intrinsic, a cached function or a class method
-            return [value.__wrapped__, getattr(value, "targetoptions", None)]
+            return [value.__wrapped__, getattr(value, "options", None)]
         return None
 
     def code_parts(self, code: CodeType) -> list[Any]:

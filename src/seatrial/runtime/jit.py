@@ -20,9 +20,20 @@ from seatrial.runtime.fingerprint import fingerprint
 
 _COMPILER = "seatrial.runtime.compiler"
 _LAYOUT_FLAGS = 0x501  # NumPy's C_CONTIGUOUS, ALIGNED and WRITEABLE
+_LINE = 64  # bytes
 _NUMBERS: dict[type, type] = {int: int, float: float, bool: bool, np.bool_: bool}
 _C_TYPES: dict[Any, Any] = {int: ctypes.c_int64, float: ctypes.c_double, bool: ctypes.c_int64}
 _one_at_a_time = threading.Lock()
+
+
+class Tile(np.ndarray):
+    """Scratch whose width is compiled in, so that the compiler knows where each row lies."""
+
+
+def tile(rows: int, width: int, dtype: Any) -> Any:
+    """Zeroed, and starting on a cache line; a vector load across two lines costs double."""
+    memory = np.zeros(rows * width * np.dtype(dtype).itemsize + _LINE, np.uint8)
+    return Tile((rows, width), dtype, memory, -ctypes.addressof(ctypes.c_char.from_buffer(memory)) % _LINE)
 
 
 def _kinds(values: tuple[Any, ...], leaves: list[Any]) -> tuple[Hashable, ...]:
@@ -30,7 +41,8 @@ def _kinds(values: tuple[Any, ...], leaves: list[Any]) -> tuple[Hashable, ...]:
     kinds: list[Hashable] = []
     for value in values:
         if isinstance(value, np.ndarray):
-            kinds.append((np.ndarray, value.dtype, value.ndim, value.flags.num & _LAYOUT_FLAGS))
+            width = value.shape[-1] if type(value) is Tile else None
+            kinds.append((value.dtype, value.ndim, value.flags.num & _LAYOUT_FLAGS, width))
             leaves.append(value)
         elif isinstance(value, tuple):
             kinds.append((type(value), *_kinds(value, leaves)))
@@ -69,9 +81,9 @@ def _machine() -> tuple[Any, str]:
 class Kernel:
     """Numbers are passed as int64, float64 or bool. Each kind of arguments is compiled on first use."""
 
-    def __init__(self, function: Callable[..., Any], any_order: bool) -> None:
+    def __init__(self, function: Callable[..., Any], options: dict[str, bool]) -> None:
         update_wrapper(self, function)
-        self.function, self.targetoptions = function, {"fastmath": {"reassoc"} if any_order else set()}
+        self.function, self.options = function, options
         self._loaded: dict[Hashable, tuple[Any, struct.Struct]] = {}
 
     def __call__(self, *arguments: Any) -> Any:
@@ -90,7 +102,7 @@ class Kernel:
         def build() -> bytes:
             from seatrial.runtime.compiler import machine_code
 
-            layout, code = machine_code(self, arguments, symbol)
+            layout, code = machine_code(self, arguments, leaves, symbol)
             return layout.encode() + b"\n" + code
 
         with _one_at_a_time:
@@ -140,7 +152,15 @@ def kernel[Function: Callable[..., Any]](function: Function, *, any_order: bool 
     A kernel allocates nothing, and gives Python at most some numbers: pass it its scratch and its outputs.
     ``any_order`` lets the compiler add up a sum in vectors.
     """
-    return cast(Function, Kernel(function, any_order))
+    return cast(Function, Kernel(function, {"any_order": any_order, "is_tiled": False}))
+
+
+def tile_kernel[Function: Callable[..., Any]](function: Function) -> Function:
+    """A ``kernel`` for many short loops. No array that it writes to may overlap another argument.
+
+    The compiler then need not check that in each loop, and does not spread a loop over several vectors.
+    """
+    return cast(Function, Kernel(function, {"any_order": False, "is_tiled": True}))
 
 
 def kept_table(name: str, build: Callable[[], NDArray[Any]], beside: Any) -> NDArray[Any]:

@@ -1,19 +1,22 @@
 """The compiled sums against plain NumPy."""
 
+import itertools
+
 import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from seatrial.equivalence.cell_tests.sorting import SORT_WIDTH, networks, sort_columns
 from seatrial.equivalence.scan.cell_ranges import measure_ranges
 from seatrial.equivalence.scan.fetching import fetch
-from seatrial.equivalence.scan.lanes import tile
 from seatrial.equivalence.scan.regions import Regions
 from seatrial.equivalence.scan.round_off import RoundOff
 from seatrial.equivalence.scan.scores import LOCATION, score_cells, score_scale
 from seatrial.equivalence.verdict.labellings import Labellings
 from seatrial.equivalence.verdict.p_values import FieldScores, step_down
 from seatrial.fields.ensemble import Columns, Field
+from seatrial.runtime.jit import tile
 
 
 @pytest.mark.parametrize(("control", "test"), [(4, 4), (30, 30), (40, 3), (70, 75)])
@@ -87,10 +90,30 @@ def test_cells_are_fetched_and_measured_as_numpy_would(width, share, dtype, seed
     rng = np.random.default_rng(seed)
     values, rows = rng.integers(9, size=(7, width)).astype(dtype), rng.permutation(7)[:5]
     picked = np.flatnonzero(np.append(rng.random(width - 1) < share, True))[:64].astype(np.uint32)
-    into = tile(6, 64, dtype)
-    fetch(values, rows, picked, np.empty(64, np.int32), into)
-    np.testing.assert_array_equal(into[:5, : picked.size], values[rows][:, picked])
+    into = tile(5, 64, dtype)
+    fetch(values, rows, picked, into)
+    np.testing.assert_array_equal(into[:, : picked.size], values[rows][:, picked])
 
     found = measure_ranges(values, rows, 1, RoundOff.of(values.dtype))
     np.testing.assert_array_equal(found.extremes, np.sort(values[rows], axis=0)[[0, 1, -2, -1]])
     np.testing.assert_array_equal(found.varying, np.flatnonzero(np.ptp(values[rows], axis=0)))
+
+
+def test_missing_values_leave_the_extremes_of_the_others():
+    rng = np.random.default_rng(0)
+    values = np.where(rng.random((9, 700)) < 0.4, np.nan, rng.normal(size=(9, 700)))
+    found = measure_ranges(values, np.arange(9), 4, RoundOff.of(values.dtype))
+    lowest = np.sort(np.nan_to_num(values, nan=np.inf), axis=0)[:2]
+    highest = np.sort(np.nan_to_num(values, nan=-np.inf), axis=0)[-2:]
+    np.testing.assert_array_equal(found.extremes, [*lowest, *highest])
+    np.testing.assert_array_equal(found.present, np.isfinite(values).sum(axis=0))
+
+
+def test_the_networks_sort_sides_of_any_sizes():
+    rng = np.random.default_rng(0)
+    for control, test in itertools.product([*range(1, 19), 31, 32, 33, 70], repeat=2):
+        keys, labels = (tile(control + test, SORT_WIDTH, dtype) for dtype in ("f4", "i4"))
+        keys[:] = values = rng.random(keys.shape, np.float32)
+        sort_columns(keys, control, networks(control, test), labels)
+        np.testing.assert_array_equal(keys, np.sort(values, axis=0))
+        np.testing.assert_array_equal(labels != 0, values.argsort(axis=0) >= control)

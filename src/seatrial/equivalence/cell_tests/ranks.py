@@ -4,19 +4,20 @@ from __future__ import annotations
 
 import math
 from dataclasses import dataclass
-from functools import cache
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
+from seatrial.equivalence.cell_tests.sorting import SORT_WIDTH, networks, sort_columns
 from seatrial.equivalence.scan.fetching import fetch
-from seatrial.equivalence.scan.lanes import SORT_WIDTH, label_row, order_rows, tile, walk_ranks
-from seatrial.runtime.jit import kernel
+from seatrial.runtime.jit import kernel, tile, tile_kernel
 
 PATTERN_LENGTH = 20
 # Rows of the table of measures.
 _CUCCONI, _TIEDNESS, _SKEWNESS, _TABLES = range(4)
+# Rows of the sums along sorted columns.
+_GAP, _DISTANCE, _RANKS, _QUARTER_SQUARES, _GROUPS, _WALKED = range(6)
 
 
 @dataclass(frozen=True)
@@ -30,23 +31,6 @@ class RankStatistics:
     patterns: NDArray[np.int16]  # the groups' sizes from the top down, where PATTERN_LENGTH holds them
 
 
-@cache
-def _sorting_network(size: int) -> NDArray[np.uint16]:
-    """The comparisons of Batcher's merge exchange (Knuth, vol. 3, algorithm 5.2.2M)."""
-    top = 1 << (size - 1).bit_length() - 1
-    pairs = []
-    p = top
-    while p:
-        q, r, distance = top, 0, p
-        while distance:
-            low = np.arange(size - distance)
-            low = low[low & p == r]
-            pairs.append(np.column_stack([low, low + distance]))
-            distance, q, r = q - p, q >> 1, p
-        p >>= 1
-    return np.concatenate(pairs).astype(np.uint16)
-
-
 def tie_free_cucconi(rank_sum: Any, square_sum: Any, control: int, test: int) -> Any:
     """(Z_Wilcoxon² + Z_Mood²) / 2, from the test side's sums of 2 x rank - (N + 1) and of its square."""
     total = control + test
@@ -58,27 +42,52 @@ def tie_free_cucconi(rank_sum: Any, square_sum: Any, control: int, test: int) ->
 _tie_free = kernel(tie_free_cucconi)
 
 
-@kernel
-def _measure_ties(keys: NDArray[Any], labels: NDArray[Any], ties: NDArray[Any], work: NDArray[Any]) -> None:
-    """Sums over the members of mid-rank powers 1 to 6, and over the test side of powers 1 and 2."""
-    members = keys.shape[0]
+@tile_kernel
+def _walk_ranks(keys: NDArray[Any], labels: NDArray[Any], control: int, walk: NDArray[Any]) -> None:
+    """Sums along sorted columns.
+
+    They are the KS distance times control x test, the test side's sum of 2 x rank - (N + 1), its sum of a
+    quarter of their squares (rounded down, to fit an int32), and the number of distinct keys.
+    """
+    members = len(keys)
     for c in range(SORT_WIDTH):
-        ties[0, c] = 0
-    for k in range(1, members):
+        walk[_GAP, c] = walk[_DISTANCE, c] = walk[_RANKS, c] = walk[_QUARTER_SQUARES, c] = 0
+        walk[_GROUPS, c] = 1
+    for k in range(members):
+        rank, above = 2 * k - (members - 1), k + (k < members - 1)
         for c in range(SORT_WIDTH):
-            ties[k, c] = max(ties[k - 1, c], np.int32(k * (keys[k, c] != keys[k - 1, c])))
-    work[:] = 0
-    last = ties[members]
-    last[:] = members - 1
-    for k in range(members - 1, -1, -1):
-        above = min(k + 1, members - 1)
+            is_test, is_step = labels[k, c], keys[k, c] != keys[above, c]
+            gap = walk[_GAP, c] = np.int32(walk[_GAP, c] + (members & is_test) + (control - members))
+            # The ECDFs compare only between distinct keys.
+            walk[_DISTANCE, c] = max(walk[_DISTANCE, c], np.int32(abs(gap) & -np.int32(is_step)))
+            walk[_RANKS, c] += rank & is_test
+            walk[_QUARTER_SQUARES, c] += rank * rank >> 2 & is_test
+            walk[_GROUPS, c] += is_step
+
+
+@tile_kernel
+def _measure_ties(keys: NDArray[Any], labels: NDArray[Any], ties: NDArray[Any], work: NDArray[Any]) -> None:
+    """Sums over the test side of mid-rank powers 1 and 2, and over all members of powers 2 to 6.
+
+    ``ties`` gets each group's first row. Its own first row is scratch, for each group's last.
+    """
+    members = len(keys)
+    for c in range(SORT_WIDTH):
+        ties[0, c], ties[1, c] = members - 1, 0
+        work[0, c] = work[1, c] = work[2, c] = work[3, c] = work[4, c] = work[5, c] = work[6, c] = 0.0
+    for k in range(members - 1):
         for c in range(SORT_WIDTH):
-            last[c] = min(last[c], np.int32(k if ties[above, c] != ties[k, c] else members))
+            ties[k + 2, c] = max(ties[k + 1, c], np.int32((k + 1) & -np.int32(keys[k + 1, c] != keys[k, c])))
+    for from_top in range(members):
+        k = max(members - 1 - from_top, 0)
+        above = k + (from_top > 0)
         for c in range(SORT_WIDTH):
-            rank = float(ties[k, c] + last[c] - (members - 1))
-            square = rank * rank
-            work[0, c] += rank * labels[k, c]
-            work[1, c] += square * labels[k, c]
+            ties[0, c] = min(ties[0, c], np.int32(k | members & -np.int32(keys[above, c] == keys[k, c])))
+        for c in range(SORT_WIDTH):
+            rank = np.float64(np.int32(ties[k + 1, c] + ties[0, c] - (members - 1)))
+            own, square = rank * labels[k, c], rank * rank
+            work[0, c] -= own
+            work[1, c] -= own * rank
             work[2, c] += square
             work[3, c] += square * rank
             work[4, c] += square * square
@@ -118,7 +127,7 @@ def _record_pattern(ties: NDArray[Any], c: int, smaller: int, pattern: NDArray[A
     for slot in range(PATTERN_LENGTH):
         pattern[slot] = 0
     while end > 0:
-        start = ties[end - 1, c]
+        start = ties[end, c]
         choices = min(end - start, smaller) + 1
         tables *= choices
         widest = max(widest, choices)
@@ -130,13 +139,13 @@ def _record_pattern(ties: NDArray[Any], c: int, smaller: int, pattern: NDArray[A
     return min(tables / widest, multisets)
 
 
-@kernel
+@tile_kernel
 def _rank_cells(
     values: NDArray[Any],
     rows: NDArray[Any],
     cells: NDArray[Any],
     control: int,
-    network: NDArray[Any],
+    steps: tuple[NDArray[Any], NDArray[Any]],
     scratch: tuple[NDArray[Any], ...],
     results: tuple[NDArray[Any], ...],
 ) -> None:
@@ -147,23 +156,18 @@ def _rank_cells(
     for start in range(0, cells.size, SORT_WIDTH):
         count = min(SORT_WIDTH, cells.size - start)
         picked = cells[start : start + count]
-        fetch(values, rows, picked, walk[0], keys)
-        for k in range(members):
-            label_row(keys, labels, k, k >= control)
-        for pair in range(network.shape[0]):
-            order_rows(keys, labels, network[pair, 0], network[pair, 1])
-
-        walk_ranks(keys, labels, control, test, walk)
-
+        fetch(values, rows, picked, keys)
+        sort_columns(keys, control, steps, labels)
+        _walk_ranks(keys, labels, control, walk)
         for c in range(count):
             cell = np.uint64(start + c)
-            ks[cell] = walk[0, c]
-            squares = 4.0 * walk[2, c] + test * ((members + 1) % 2)
-            measures[_CUCCONI, cell] = _tie_free(float(walk[1, c]), squares, control, test)
+            ks[cell] = walk[_DISTANCE, c]
+            squares = 4.0 * walk[_QUARTER_SQUARES, c] + test * ((members + 1) % 2)
+            measures[_CUCCONI, cell] = _tie_free(np.float64(walk[_RANKS, c]), squares, control, test)
             measures[_TIEDNESS, cell] = 0
         is_measured = False
         for c in range(count):
-            cell, groups = np.uint64(start + c), walk[3, c] + 1
+            cell, groups = np.uint64(start + c), walk[_GROUPS, c]
             if groups < members:
                 if not is_measured:
                     _measure_ties(keys, labels, ties, work)
@@ -185,17 +189,18 @@ def rank_statistics(
     """
     members = rows.size
     scratch = (
-        tile(members + 1, SORT_WIDTH, values.dtype)[:members],
-        tile(members, SORT_WIDTH, np.int8),
-        tile(4, SORT_WIDTH, np.int32),
+        tile(members, SORT_WIDTH, values.dtype),
+        tile(members, SORT_WIDTH, np.int32),
+        tile(_WALKED, SORT_WIDTH, np.int32),
         tile(members + 1, SORT_WIDTH, np.int32),
         tile(7, SORT_WIDTH, np.float64),
     )
     ks = np.empty(cells.size, np.int32)
     measures = np.empty((4, cells.size))
     patterns = np.empty((cells.size, PATTERN_LENGTH), np.int16)
-    network = _sorting_network(members)
-    _rank_cells(values, rows, cells, control, network, scratch, (ks, measures, patterns))
+    _rank_cells(
+        values, rows, cells, control, networks(control, members - control), scratch, (ks, measures, patterns)
+    )
     return RankStatistics(
         ks, measures[_CUCCONI], measures[_TIEDNESS], measures[_SKEWNESS], measures[_TABLES], patterns
     )

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -11,10 +12,11 @@ from numpy.typing import NDArray
 from seatrial.equivalence.findings import Floats
 from seatrial.equivalence.scan.cell_ranges import CellRanges
 from seatrial.equivalence.scan.regions import Places
-from seatrial.runtime.jit import kernel
+from seatrial.runtime.jit import tile, tile_kernel
 
 WORST_CELLS = 5
-_SPAN = 1024
+_SPAN = 512
+_SAFE = 1e-200  # far from underflow
 
 
 class Sides(NamedTuple):
@@ -64,44 +66,83 @@ def _worst(cells: Floats) -> Floats:
     return cells[:, np.lexsort((cells[0], -np.abs(cells[1]), -np.abs(cells[2])))[:WORST_CELLS]]
 
 
-@kernel
-def _moments(side: NDArray[Any], out: NDArray[Any]) -> None:
-    """The mean less the first member, and the sum of squares about the mean."""
-    members = side.shape[0]
-    for start in range(0, side.shape[1], _SPAN):
-        first = side[0, start : start + _SPAN]
-        mean, squares = out[0, start : start + _SPAN], out[1, start : start + _SPAN]
-        for k in range(1, members):
-            member = side[k, start : start + _SPAN]
-            for c in range(first.size):
-                anomaly = np.float64(member[c] - first[c])
-                mean[c] += anomaly
-                squares[c] += anomaly * anomaly
-        for c in range(first.size):
-            squares[c] = max(squares[c] - mean[c] * mean[c] / members, 0.0)
-            mean[c] /= members
+@tile_kernel
+def _compare_sides(values: NDArray[Any], control: int, sums: NDArray[Any], out: NDArray[Any]) -> None:
+    """About each side's first member, which leaves little to round."""
+    for start in range(0, values.shape[1], _SPAN):
+        first, count = max(start, 0), min(_SPAN, values.shape[1] - start)
+        for side in range(2):
+            own, end = (control, len(values)) if side else (0, control)
+            for c in range(_SPAN):
+                sums[0, c] = sums[1, c] = 0.0
+            for k in range(own + 1, end):
+                for c in range(count):
+                    anomaly = np.float64(values[k, first + c] - values[own, first + c])
+                    sums[0, c] += anomaly
+                    sums[1, c] += anomaly * anomaly
+            for c in range(count):
+                total = sums[0, c]
+                out[1 + side, first + c] = max(sums[1, c] - total * total / (end - own), 0.0)
+                sums[2 + side, c] = total / (end - own)
+        for c in range(count):
+            apart = np.float64(values[control, first + c]) - values[0, first + c]
+            out[0, first + c] = apart + (sums[3, c] - sums[2, c])
 
 
-@kernel
+def compare_sides(values: NDArray[np.floating[Any]], control: int) -> Sides:
+    out = np.empty((3, values.shape[1]))
+    _compare_sides(values, control, tile(4, _SPAN, np.float64), out)
+    return Sides(out[0], out[1], out[2])
+
+
+@tile_kernel
+def _measure_evidence(
+    sides: Sides, members: int, cells: NDArray[Any], region: NDArray[Any], out: tuple[NDArray[Any], ...]
+) -> tuple[float, int]:
+    """Fill in the cells' deviations and count them by region. Gives ``log_variance_ratio``.
+
+    A deviation is 0 where the difference is round-off, and NaN where a member has no data.
+    """
+    (difference, before, after), (deviations, regions) = sides, out
+    for c in range(deviations.size):
+        deviations[c] = 0.0 if abs(difference[c]) < np.inf else np.nan
+    logs, product, ratios = 0.0, 1.0, 0
+    for index in range(cells.size):
+        c = cells[index]
+        deviations[c] = difference[c] / math.sqrt((before[c] + after[c]) / (members - 2))
+        if abs(difference[c]) < np.inf:
+            regions[region[c]] += 1
+            ratio = after[c] / before[c]
+            if _SAFE < ratio * product < 1 / _SAFE:  # one logarithm serves many cells
+                product, ratios = product * ratio, ratios + 1
+            elif 0 < ratio < np.inf:
+                logs, product, ratios = logs + math.log(product) + math.log(ratio), 1.0, ratios + 1
+    return logs + math.log(product), ratios
+
+
+@tile_kernel
 def _add_up(
-    cells: tuple[NDArray[Any], NDArray[Any], NDArray[Any]],
-    places: tuple[NDArray[Any], NDArray[Any]],
+    cells: tuple[NDArray[Any], ...],
+    places: tuple[NDArray[Any], NDArray[Any], int],
     levels: NDArray[Any],
     columns: NDArray[Any],
+    sheet: NDArray[Any],
 ) -> None:
-    present, rejects, difference = cells
-    level, column = places
+    (present, rejects, difference, deviations), (level, column, first_level) = cells, places
     for c in range(present.size):
+        at, own_level = column[c], level[c]
+        if at >= 0:
+            sheet[own_level - first_level, at] = deviations[c]
         if present[c] == 0:
             continue
-        levels[0, level[c]] += 1
-        levels[1, level[c]] += rejects[c]
-        if column[c] >= 0:
-            columns[0, column[c]] += 1
-            columns[1, column[c]] += rejects[c]
+        levels[0, own_level] += 1
+        levels[1, own_level] += rejects[c]
+        if at >= 0:
+            columns[0, at] += np.float32(1)
+            columns[1, at] += np.float32(rejects[c])
             if difference[c] == difference[c]:
-                columns[2, column[c]] += 1
-                columns[3, column[c]] += difference[c]
+                columns[2, at] += np.float32(1)
+                columns[3, at] += difference[c]
 
 
 def _mapped_columns(places: Places) -> tuple[int, int, NDArray[np.int32]]:
@@ -112,45 +153,6 @@ def _mapped_columns(places: Places) -> tuple[int, int, NDArray[np.int32]]:
     return first, int(mapped.max()) + 1 - first, np.where(is_mapped, mapped - first, -1)
 
 
-@kernel
-def _lay_out(deviations: NDArray[Any], level: NDArray[Any], column: NDArray[Any], out: NDArray[Any]) -> None:
-    for c in range(deviations.size):
-        if column[c] >= 0:
-            out[level[c], column[c]] = deviations[c]
-
-
-def _sheet(deviations: Floats, places: Places, mapped: tuple[int, int, NDArray[np.int32]]) -> Sheet:
-    first_column, columns, column = mapped
-    first_level = int(places.level.min())
-    sheet = np.full((places.level.max() + 1 - first_level, columns), np.nan, np.float32)
-    _lay_out(deviations, places.level - first_level, column, sheet)
-    return Sheet(first_level, first_column, sheet)
-
-
-def compare_sides(values: NDArray[np.floating[Any]], control: int) -> Sides:
-    moments = np.zeros((2, 2, values.shape[1]))
-    _moments(values[:control], moments[0])
-    _moments(values[control:], moments[1])
-    difference = (values[control].astype(np.float64) - values[0]) + (moments[1, 0] - moments[0, 0])
-    return Sides(difference, moments[0, 1], moments[1, 1])
-
-
-def _deviations(difference: Floats, squares: Floats, found: CellRanges, members: int) -> Floats:
-    """Each difference in standard deviations: 0 where it is round-off, and NaN where a member has no data."""
-    deviations, cells = np.where(np.isfinite(difference), 0.0, np.nan), found.evidence
-    with np.errstate(all="ignore"):
-        deviations[cells] = difference.take(cells) / np.sqrt(squares.take(cells) / (members - 2))
-    return deviations
-
-
-def block_sheet(values: NDArray[np.floating[Any]], control: int, found: CellRanges, places: Places) -> Sheet:
-    """Of all that ``describe_block`` gives, only the sheet."""
-    difference, before, after = compare_sides(values, control)
-    return _sheet(
-        _deviations(difference, before + after, found, len(values)), places, _mapped_columns(places)
-    )
-
-
 def describe_block(
     sides: Sides,
     members: int,
@@ -159,28 +161,33 @@ def describe_block(
     places: Places,
 ) -> CellDifferences:
     """``rejecting`` holds the positions in the block that KS rejects."""
-    difference, before, after = sides
+    difference = sides.difference
+    deviations, regions = np.empty(difference.size), np.zeros(places.regions, np.intp)
+    log_ratio = _measure_evidence(sides, members, found.evidence, places.region, (deviations, regions))
     rejects = np.zeros(difference.size, np.int8)
     rejects[rejecting] = 1
 
-    first, count, column = mapped = _mapped_columns(places)
+    (first, count, column), first_level = _mapped_columns(places), int(places.level.min())
     levels, columns = np.zeros((2, places.levels)), np.zeros((4, count), np.float32)
-    _add_up((found.present, rejects, difference), (places.level, column), levels, columns)
+    sheet = np.full((places.level.max() + 1 - first_level, count), np.nan, np.float32)
+    where = places.level, column, first_level
+    _add_up((found.present, rejects, difference, deviations), where, levels, columns, sheet)
 
     cells = found.evidence[np.isfinite(difference.take(found.evidence))]
-    everywhere = _deviations(difference, before + after, found, members)
-    difference, deviations = difference.take(cells), everywhere.take(cells)
-    with np.errstate(all="ignore"):
-        log_ratio = np.log(after.take(cells) / before.take(cells))
-    log_ratio = log_ratio[np.isfinite(log_ratio)]
-    size = np.abs(deviations)
-    top = size >= (np.partition(size, -WORST_CELLS)[-WORST_CELLS] if size.size > WORST_CELLS else 0)
+    size = np.abs(deviations.take(cells))
+    top = cells[size >= (np.partition(size, -WORST_CELLS)[-WORST_CELLS] if size.size > WORST_CELLS else 0)]
     return CellDifferences(
         levels,
-        np.bincount(places.region.take(cells), minlength=places.regions),
+        regions,
         columns,
         first,
-        np.array([log_ratio.sum(), log_ratio.size]),
-        _worst(np.array([cells[top] + float(places.start), difference[top], deviations[top]])),
-        (_sheet(everywhere, places, mapped),),
+        np.array(log_ratio),
+        _worst(np.array([top + float(places.start), difference[top], deviations[top]])),
+        (Sheet(first_level, first, sheet),),
     )
+
+
+def block_sheet(values: NDArray[np.floating[Any]], control: int, found: CellRanges, places: Places) -> Sheet:
+    """Of all that ``describe_block`` gives, only the sheet."""
+    sides = compare_sides(values, control)
+    return describe_block(sides, len(values), found, found.varying[:0], places).sheets[0]

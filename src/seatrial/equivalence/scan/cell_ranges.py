@@ -9,14 +9,13 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from seatrial.equivalence.scan.fetching import fetch
-from seatrial.equivalence.scan.lanes import SORT_WIDTH, take_extremes, tile
 from seatrial.equivalence.scan.round_off import RANGE_IN_SHIFTS, RoundOff
-from seatrial.runtime.jit import kernel
+from seatrial.runtime.jit import kernel, tile, tile_kernel
 
 # In a cell whose range is this many times the round-off, that is too little to be worth taking off.
 _NEGLIGIBLE = 256
 RANGE_IN_DEVIATIONS = 4
+_STRIP = 512
 
 
 @dataclass(frozen=True)
@@ -35,33 +34,37 @@ class CellRanges:
     @property
     def blur(self) -> NDArray[np.float64]:
         """For each cell of evidence, the square of what is ignored, over about its variance."""
-        moved = np.flatnonzero(self.ignored)
-        blur, (low, _, _, high) = np.zeros(self.ignored.size), self.extremes[:, self.evidence[moved]]
-        blur[moved] = (RANGE_IN_DEVIATIONS * self.ignored[moved] / (high - low)) ** 2
+        blur = np.zeros(self.ignored.size)
+        if (moved := (self.ignored != 0).nonzero()[0]).size:
+            low, high = self.extremes[::3, self.evidence[moved]]
+            blur[moved] = (RANGE_IN_DEVIATIONS * self.ignored[moved] / (high - low)) ** 2
         return blur
 
 
-@kernel
+@tile_kernel
 def _find_extremes(
     values: NDArray[Any],
     rows: NDArray[Any],
-    scratch: tuple[NDArray[Any], ...],
+    ends: NDArray[Any],
     extremes: NDArray[Any],
     present: NDArray[Any],
 ) -> None:
-    keys, ends, counts, picked = scratch
-    for start in range(0, values.shape[1], SORT_WIDTH):
-        count = min(SORT_WIDTH, values.shape[1] - start)
+    """Comparisons with NaN are false, so a missing value changes nothing."""
+    for start in range(0, values.shape[1], _STRIP):
+        first, count = max(start, 0), min(_STRIP, values.shape[1] - start)
         for c in range(count):
-            picked[c] = start + c
-        fetch(values, rows, picked[:count], counts[0], keys)
-        take_extremes(keys, rows.size, ends, counts)
-        for end in range(4):
-            into = extremes[end, start:]
+            ends[0, c] = ends[1, c] = np.inf
+            ends[2, c] = ends[3, c] = -np.inf
+            present[first + c] = 0
+        for k in range(rows.size):
             for c in range(count):
-                into[c] = ends[end, c]
-        for c in range(count):
-            present[start + c] = counts[0, c]
+                value, low, high = values[rows[k], first + c], ends[0, c], ends[3, c]
+                ends[0, c], ends[1, c] = min(low, value), min(ends[1, c], max(value, low))
+                ends[3, c], ends[2, c] = max(high, value), max(ends[2, c], min(value, high))
+                present[first + c] += value == value
+        for end in range(4):
+            for c in range(count):
+                extremes[end, first + c] = ends[end, c]
 
 
 @kernel
@@ -77,7 +80,7 @@ def _shift(values: NDArray[Any], rows: NDArray[Any], control: int, c: int, low: 
     return after / in_test - before / in_control if in_control and in_test else 0.0
 
 
-@kernel
+@tile_kernel
 def _sort_out(
     members: tuple[NDArray[Any], NDArray[Any], int],
     extremes: NDArray[Any],
@@ -126,13 +129,7 @@ def measure_ranges(
         allowed = np.repeat(np.array(allowances, np.float64), values.shape[1] // len(allowances))
     extremes = np.empty((4, values.shape[1]), values.dtype)
     present = np.empty(values.shape[1], np.int32)
-    scratch = (
-        tile(rows.size + 1, SORT_WIDTH, values.dtype),
-        tile(4, SORT_WIDTH, values.dtype),
-        tile(1, SORT_WIDTH, np.int32),
-        np.empty(SORT_WIDTH, np.uint32),
-    )
-    _find_extremes(values, rows, scratch, extremes, present)
+    _find_extremes(values, rows, tile(4, _STRIP, values.dtype), extremes, present)
     limits = np.array([round_off.relative, round_off.stored, round_off.computed, round_off.near])
     lists, ignored = np.empty((2, present.size), np.uint32), np.empty(present.size, values.dtype)
     varying, evidence, resolved, near = _sort_out(

@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from seatrial.runtime.jit import kernel
+from seatrial.runtime.jit import kernel, tile_kernel
 
 _ODD_MULTIPLIER = np.uint64(0x9E3779B97F4A7C15)
 
@@ -61,18 +61,22 @@ def _fingerprint(words: NDArray[Any], first: int, keys: NDArray[Any], out: NDArr
         out[row] = total
 
 
-@kernel
+@tile_kernel
 def _count(bits: NDArray[Any], marks: NDArray[Any], counts: NDArray[Any], largest: NDArray[Any]) -> None:
-    """As integers, whose order is that of the magnitudes, and whose maximum the compiler puts in vectors."""
+    """As integers, whose order is that of the magnitudes, and whose maximum the compiler puts in vectors.
+
+    Numba would widen every number to 64 bits, which halves the lanes.
+    """
+    word = bits.dtype.type
     unsigned, infinity = marks[0], marks[1]
     for row in range(bits.shape[0]):
-        infinite = present = top = 0
+        finite = present = top = word(0)
         for c in range(bits.shape[1]):
-            magnitude = bits[row, c] & unsigned
-            infinite += magnitude == infinity
-            present += magnitude <= infinity
-            top = max(top, magnitude if magnitude < infinity else 0)
-        counts[0, row], counts[1, row], largest[row] = infinite, present, top
+            magnitude = word(bits[row, c] & unsigned)
+            finite = word(finite + (magnitude < infinity))
+            present = word(present + (magnitude <= infinity))
+            top = max(top, magnitude if magnitude < infinity else word(0))
+        counts[0, row], counts[1, row], largest[row] = present - finite, present, top
 
 
 def check_members(planes: NDArray[np.floating[Any]], start: int) -> MemberChecks:

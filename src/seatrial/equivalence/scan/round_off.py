@@ -11,6 +11,7 @@ import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
 from seatrial.fields.ensemble import UNROUNDED, Ensemble, FieldSize, Rounding
+from seatrial.runtime.jit import kernel
 
 # In machine epsilons of a cell's own value: a time mean and its storage each round it.
 _OWN = 2
@@ -48,9 +49,19 @@ class RoundOff:
             _NEAR[width] * epsilon,
         )
 
+    def terms(self, dtype: DTypeLike) -> NDArray[Any]:
+        """The relative and the absolute part, for kernels that work in ``dtype``."""
+        return np.array([self.relative, self.stored + self.computed], dtype)
+
     def shift(self, low: NDArray[Any], high: NDArray[Any]) -> NDArray[Any]:
         """For values between these limits."""
         return self.relative * np.maximum(np.abs(low), np.abs(high)) + (self.stored + self.computed)
+
+
+@kernel
+def shift_between(low: float, high: float, relative: float, absolute: float) -> float:
+    """``RoundOff.shift`` of one cell, from its ``terms``."""
+    return relative * max(abs(low), abs(high)) + absolute
 
 
 def field_round_off(ensembles: Sequence[Ensemble], name: str) -> tuple[RoundOff, FieldSize]:

@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
+import math
 from dataclasses import dataclass
 
 import numpy as np
 
 from seatrial.equivalence.findings import Floats
 from seatrial.equivalence.scan.cell_differences import Sides
+from seatrial.runtime.jit import tile_kernel
 
 _CLEAR = 6  # standard errors
 
@@ -46,16 +48,25 @@ class StepShifts:
         return np.maximum(self.excess, self.largest)
 
 
+@tile_kernel
+def _sum_up(sides: Sides, width: int, members: int, clear: float, out: Floats) -> None:
+    difference, before, after = sides
+    for plane in range(len(out)):
+        cells = squares = variances = largest = 0.0
+        for c in range(max(plane * width, 0), (plane + 1) * width):
+            square, variance = difference[c] * difference[c], (before[c] + after[c]) / (members - 2)
+            if square + variance < np.inf:
+                cells, squares, variances = cells + 1, squares + square, variances + variance
+                largest = max(largest, square if square > clear * variance else 0.0)
+        out[plane, 0], out[plane, 1], out[plane, 2] = cells, squares, variances
+        out[plane, 3] = math.sqrt(largest)
+
+
 def step_shifts(views: list[Sides], width: int, control: int, members: int) -> StepShifts:
     """Each view holds one or more planes of ``width`` positions. They follow one another in the result."""
-    share, parts = 1 / control + 1 / (members - control), []
-    for difference, before, after in views:
-        with np.errstate(over="ignore", invalid="ignore"):
-            squares = np.square(difference).reshape(-1, width)
-            variances = ((before + after) / (members - 2)).reshape(-1, width)
-            whole = np.isfinite(squares + variances)
-            clear = squares.max(axis=1, initial=0, where=whole & (squares > _CLEAR**2 * share * variances))
-            sums = (part.sum(axis=1, where=whole) for part in (squares, variances))
-            parts.append([whole.sum(axis=1), *sums, np.sqrt(clear)])
-    cells, squares, variances, largest = np.hstack(parts)
+    share = 1 / control + 1 / (members - control)
+    parts = [np.empty((sides.difference.size // width, 4)) for sides in views]
+    for sides, part in zip(views, parts, strict=True):
+        _sum_up(sides, width, members, _CLEAR**2 * share, part)
+    cells, squares, variances, largest = np.concatenate(parts).T
     return StepShifts(cells, squares, variances, largest, share)

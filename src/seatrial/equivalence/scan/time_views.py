@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
-from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -12,17 +12,19 @@ from numpy.typing import NDArray
 
 from seatrial.equivalence.scan.blocks import Block, Values
 from seatrial.equivalence.scan.cell_ranges import measure_ranges
-from seatrial.equivalence.scan.scores import CellScorer
+from seatrial.equivalence.scan.scores import Wanted, add_scores
 from seatrial.equivalence.verdict.labellings import Labellings
 from seatrial.fields.ensemble import Field
-from seatrial.runtime.jit import kernel
+from seatrial.runtime.jit import tile, tile_kernel
 
 CYCLE, VARIABILITY = -2, -1  # among the views, after the planes
 # Beyond this many values in all, single cells are searched only in the views that sum up the steps. A change
 # of one cell in one record shows in its variability.
 _MOST_SEARCHED = 1 << 16
 _MOST_GRAM_ENTRIES = 1 << 23
-_STRIP = 512
+_STRIP = 64
+# The rows of a tile of sums.
+_ORIGIN, _COUNT, _MEAN, _LENGTH, _SIZE, _CYCLE, _TOTAL, _SQUARES, _SUMS = range(9)
 
 
 @dataclass(frozen=True)
@@ -47,52 +49,71 @@ class ViewSums:
         )
 
 
-@kernel
+@tile_kernel
+def _find_course(
+    planes: NDArray[Any],
+    rows: NDArray[Any],
+    first: int,
+    width: int,
+    sums: NDArray[Any],
+    course: NDArray[Any],
+) -> None:
+    """The members' mean at each step; in ``sums``, its mean and its sum of squares about that."""
+    steps, first = len(course), max(first, 0)
+    for c in range(_STRIP):
+        sums[_ORIGIN, c] = sums[_MEAN, c] = sums[_LENGTH, c] = sums[_SIZE, c] = 0.0
+    for plane in range(planes.shape[1]):
+        for c in range(width):
+            sums[_SIZE, c] = max(sums[_SIZE, c], abs(planes[rows[0], plane, first + c]))
+    for step in range(steps):
+        for c in range(width):
+            value, origin = planes[rows[0], step, first + c], sums[_ORIGIN, c]
+            sums[_ORIGIN, c] = value if value == value else origin
+            sums[_TOTAL, c] = sums[_COUNT, c] = 0.0
+        for k in range(rows.size):
+            for c in range(width):
+                above = planes[rows[k], step, first + c] - sums[_ORIGIN, c]
+                sums[_TOTAL, c] += above if above == above else 0.0
+                sums[_COUNT, c] += 1.0 if above == above else 0.0
+        for c in range(width):
+            mean = course[step, c] = sums[_ORIGIN, c] + sums[_TOTAL, c] / max(sums[_COUNT, c], 1.0)
+            sums[_MEAN, c] += mean / steps
+    for step in range(steps):
+        for c in range(_STRIP):
+            centred = course[step, c] - sums[_MEAN, c]
+            sums[_LENGTH, c] += centred * centred
+
+
+@tile_kernel
 def _sum_up_steps(
-    planes: NDArray[Any], rows: NDArray[Any], steps: int, work: NDArray[Any], out: NDArray[Any]
+    planes: NDArray[Any], rows: NDArray[Any], sums: NDArray[Any], course: NDArray[Any], out: NDArray[Any]
 ) -> None:
     """For each member: how far it follows the course that all share, and how it varies about that.
 
-    The first is the amplitude of the seasonal cycle, or of a trend. No label is used.
+    The first is the amplitude of the seasonal cycle, or of a trend. No label is used. Both are differences
+    of values, so the size of the values is added, and they carry its round-off.
     """
-    course, centred, sums = work[:steps], work[steps : 2 * steps], work[2 * steps :]
-    origin, count, length, total, squares = sums[0], sums[1], sums[2], sums[3], sums[4]
-    for first in range(0, planes.shape[2], _STRIP):
-        width = min(_STRIP, planes.shape[2] - first)
-        for c in range(width):
-            origin[c] = length[c] = total[c] = 0.0
-        for step in range(steps):
-            mean = course[step]
-            for c in range(width):
-                value = planes[rows[0], step, first + c]
-                origin[c] = value if value == value else origin[c]
-                mean[c] = count[c] = 0.0
-            for row in rows:
-                own = planes[row, step, first : first + width]
-                for c in range(width):
-                    mean[c] += own[c] - origin[c] if own[c] == own[c] else 0.0
-                    count[c] += own[c] == own[c]
-            for c in range(width):
-                mean[c] = origin[c] + mean[c] / max(count[c], 1.0)
-                total[c] += mean[c] / steps
-        for step in range(steps):
-            for c in range(width):
-                centred[step, c] = course[step, c] - total[c]
-                length[c] += centred[step, c] ** 2
+    steps = len(course)
+    for start in range(0, planes.shape[2], _STRIP):
+        first, width = max(start, 0), min(_STRIP, planes.shape[2] - start)
+        _find_course(planes, rows, first, width, sums, course)
         for k in range(rows.size):
-            cycle = out[k, 0, first : first + width]
-            for c in range(width):
-                cycle[c] = total[c] = squares[c] = 0.0
+            for c in range(_STRIP):
+                sums[_CYCLE, c] = sums[_TOTAL, c] = sums[_SQUARES, c] = 0.0
             for step in range(steps):
-                own = planes[rows[k], step, first : first + width]
                 for c in range(width):
-                    anomaly = own[c] - course[step, c] if own[c] == own[c] else 0.0
-                    cycle[c] += anomaly * centred[step, c]
-                    total[c] += anomaly
-                    squares[c] += anomaly * anomaly
+                    anomaly = planes[rows[k], step, first + c] - course[step, c]
+                    anomaly = anomaly if anomaly == anomaly else 0.0
+                    sums[_CYCLE, c] += anomaly * (course[step, c] - sums[_MEAN, c])
+                    sums[_TOTAL, c] += anomaly
+                    sums[_SQUARES, c] += anomaly * anomaly
             for c in range(width):
-                cycle[c] = cycle[c] / np.sqrt(length[c] * steps) if length[c] > 0 else 0.0
-                out[k, 1, first + c] = np.sqrt(max(squares[c] - total[c] ** 2 / steps, 0.0) / steps)
+                length, total, size = sums[_LENGTH, c], sums[_TOTAL, c], sums[_SIZE, c]
+                cycle = sums[_CYCLE, c] / math.sqrt(length * steps)
+                out[k, 0, first + c] = size + (cycle if length > 0 else 0.0)
+                out[k, 1, first + c] = size + math.sqrt(
+                    max(sums[_SQUARES, c] - total * total / steps, 0.0) / steps
+                )
 
 
 def _score(
@@ -108,13 +129,11 @@ def _score(
     views, width = values.shape[1:]
     flat = values.reshape(len(values), -1)
     found = measure_ranges(flat, rows, labellings.control, block.round_off, allowances)
-    scorer, region = CellScorer(flat, rows, found, labellings), np.tile(block.places.broad_region, views)
-    edges = found.evidence.searchsorted(np.arange(views + 1) * width)
-    for view, (first, last) in enumerate(pairwise(edges.tolist())):
-        peaks = sums.peaks[view : view + 1] if searched else np.zeros((1, 0), np.int16)
-        by_region = sums.regions[view : view + 1], sums.leeway[view : view + 1]
-        scorer.add(slice(first, last), region, peaks, sums.grams[view], *by_region)
-    sums.cells[:] = np.diff(edges)
+    peaks = sums.peaks[:, None] if searched else np.zeros((views, 1, 0), np.int16)
+    wanted = Wanted(peaks, sums.grams, sums.regions[:, None], sums.leeway[:, None])
+    sums.cells[:] = add_scores(
+        flat, rows, found, np.tile(block.places.broad_region, views), labellings, wanted
+    )
     if found.ignored.any():
         sums.blur[:] = np.bincount(found.evidence // width, found.blur, views)
 
@@ -141,9 +160,7 @@ def score_history(
     searched = field.size * count <= _MOST_SEARCHED
     _score(planes, rows, block, labellings, part(slice(CYCLE)), allowances[:CYCLE], searched)
     summed = np.empty((members, 2, planes.shape[2]))
-    _sum_up_steps(planes, rows, len(field.history), np.empty((2 * len(field.history) + 5, _STRIP)), summed)
-    # These are differences of values, and carry the values' round-off.
-    size = np.fmax.reduce(np.abs(planes[rows[0]]), axis=0, initial=0)
-    summed += size
+    course = tile(len(field.history), _STRIP, np.float64)
+    _sum_up_steps(planes, rows, tile(_SUMS, _STRIP, np.float64), course, summed)
     _score(summed, np.arange(members), block, labellings, part(slice(CYCLE, None)), allowances[CYCLE:], True)
     return sums

@@ -83,5 +83,4 @@ def _explained(views: ViewSums, shares: Shares) -> Iterator[tuple[NDArray[np.int
             yield some, shares.of_best_pattern(views.grams[some], views.blur[some] / cells[some])
     if views.regions.shape[1] > 1:
         means = allowed_for(views.regions[among], views.leeway[among], labellings)
-        peaks = [score_means(view, labellings, with_gram=False)[0] for view in means]
-        yield among, shares.of_peaks(np.array(peaks))
+        yield among, shares.of_peaks(score_means(means, labellings, with_gram=False)[0])

@@ -107,9 +107,11 @@ def average_planes(planes: Floats, weights: Floats, out: Floats) -> None:
 @kernel
 def blank(values: Floats, kept: NDArray[np.bool_]) -> None:
     """NaN in every row, wherever a position is not kept."""
-    for row in values:
-        for i in range(row.size):
-            row[i] = row[i] if kept[i] else np.nan
+    nan = np.float32(np.nan)
+    for row in range(len(values)):
+        for i in range(kept.size):
+            value = values[row, i]
+            values[row, i] = value if kept[i] else nan
 
 
 @kernel
