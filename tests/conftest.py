@@ -1,5 +1,7 @@
+import gc
 import json
 import os
+from collections import defaultdict
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -8,9 +10,19 @@ from hypothesis import settings
 from small_inputs import write_inputs
 
 from seatrial.cli.main import main
+from seatrial.report.render import page
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=25, database=None)
 settings.load_profile("seeded")
+
+# Idle BLAS threads spin, in each of the many processes that the tests start.
+os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+gc.set_threshold(50_000)
+
+
+def pytest_collection_finish():
+    """The libraries and the tests stay for good, so no collection need go through them."""
+    gc.freeze()
 
 
 @pytest.fixture(scope="session")
@@ -45,6 +57,12 @@ def cli(capsys):
         return Outcome(stop.value.code or 0, *capsys.readouterr())
 
     return run
+
+
+@pytest.fixture
+def blank_figures(monkeypatch):
+    """For tests of what is saved, and not of how it looks: drawing takes most of a small analysis's time."""
+    monkeypatch.setattr(page, "_images", lambda document: defaultdict(lambda: page._Image("", 100)))
 
 
 @pytest.fixture

@@ -40,4 +40,4 @@ def test_demo_runs_from_a_fresh_installation(origin, tmp_path):
     assert told["bug"]["verdict"] == "fail"
     assert told["crashes"]["skill"]["has_skill"]
     assert (tmp_path / "demo/crashes/report.html").exists()
-    assert list((tmp_path / "cache").rglob("*.nbc"))
+    assert list((tmp_path / "cache").rglob("*.kept"))

@@ -77,6 +77,7 @@ def test_a_result_pickles_and_outlives_its_inputs(command, home, model, tmp_path
 
 
 @pytest.mark.parametrize("command", ANALYSES)
+@pytest.mark.usefixtures("blank_figures")
 def test_out_saves_and_a_numpy_seed_is_that_integer(command, home, model, tmp_path):
     plain, numpy = (
         ANALYSES[command](home, model, rng=rng, out=tmp_path / type(rng).__name__) for rng in (1, np.int64(1))
@@ -132,6 +133,7 @@ def test_a_sweep_that_kept_no_folder_can_be_analysed():
     assert set(seatrial.analyze_crashes(result, method="paper").drivers) == {"dt", "wind"}
 
 
+@pytest.mark.usefixtures("blank_figures")
 def test_header_row_reaches_the_reader(cli, home, tmp_path):
     table = home / "runs.csv"
     table.write_text("a,b,c,d\n" + table.read_text())

@@ -51,6 +51,7 @@ SPOILERS = {
 }
 
 
+@pytest.mark.usefixtures("blank_figures")
 def test_cells_are_scipys_on_the_inputs_grid(files, tmp_path):
     result = seatrial.compare(*files, out=tmp_path / "out")
     np.testing.assert_allclose(result.cells["t_ks"], scipy_ks())
@@ -67,6 +68,7 @@ def test_few_cells_outlast_their_files(files, tmp_path, spoil):
 
 
 @pytest.mark.parametrize("spoil", SPOILERS.values(), ids=SPOILERS)
+@pytest.mark.usefixtures("blank_figures")
 def test_many_cells_are_never_taken_from_changed_files(files, tmp_path, many_cells, spoil):
     result = seatrial.compare(*files)
     seatrial.compare(ensemble(5), ensemble(6), out=tmp_path / "out")
@@ -86,6 +88,7 @@ def test_many_cells_are_read_again_from_anywhere(files, tmp_path, many_cells, mo
     np.testing.assert_allclose(pickle.loads(pickle.dumps(result)).cells["t_ks"], scipy_ks())
 
 
+@pytest.mark.usefixtures("blank_figures")
 def test_many_cells_come_from_out_only_while_that_is_this_verdicts(files, tmp_path, many_cells):
     first, second = (seatrial.compare(*files, out=tmp_path / name) for name in ("first", "second"))
     files[1].unlink()

@@ -10,7 +10,7 @@ from small_inputs import CRASHES, PASS, contents, python, says_pass
 import seatrial
 from seatrial.testing import assert_same_climate, assert_same_model
 
-pytestmark = pytest.mark.usefixtures("small_inputs")
+pytestmark = pytest.mark.usefixtures("small_inputs", "blank_figures")
 
 
 @pytest.fixture

@@ -136,6 +136,7 @@ def test_threads_change_nothing(courant, monkeypatch):
     pd.testing.assert_frame_equal(*predictions, check_exact=True)
 
 
+@pytest.mark.usefixtures("blank_figures")
 def test_a_saved_model_finds_columns_by_name_and_marks_guesses(cli, analysis, courant, tmp_path):
     analysis.save(tmp_path / "model")
     runs = courant(20, seed=4).drop(columns="status")

@@ -146,6 +146,7 @@ def test_eamxx_file_names(cli, tmp_path):
     assert comparison["at_fault"][0] == "T"  # two months include the spin-up
 
 
+@pytest.mark.usefixtures("blank_figures")
 def test_each_of_several_tests_gets_its_table(tmp_path):
     ocean, atmosphere = ocean_case(tmp_path / "ocean", shift=8), atmosphere_case(tmp_path, 0)
     main(["-e", ocean, atmosphere, "-o", tmp_path / "out", "-p", "0"])
@@ -179,6 +180,7 @@ def test_bad_configuration_has_no_answer(cli, tmp_path, changes, cause):
 
 
 @pytest.mark.parametrize("mistake", [("-e", "absent.json"), ("--seed", "x")])
+@pytest.mark.usefixtures("blank_figures")
 def test_no_answer_leaves_no_earlier_index(tmp_path, mistake):
     arguments = ["-e", ocean_case(tmp_path, shift=0, members=6), "-o", tmp_path / "out"]
     main(arguments)

@@ -24,6 +24,12 @@ resource.setrlimit(getattr(resource, sys.argv.pop(1)), (int(sys.argv.pop(1)),) *
 PROGRAM = LIMITED + "from seatrial.cli.main import program\nprogram()"
 
 
+@pytest.fixture(autouse=True)
+def blas_as_it_comes(monkeypatch):
+    """Under a limit, holding its threads back is the program's job."""
+    monkeypatch.delenv("OPENBLAS_NUM_THREADS")
+
+
 @pytest.mark.parametrize(
     "command",
     [("baseline", "bug.nc"), PASS, ("perturb", "a.nc", "--var", "t", "--members", "2")],

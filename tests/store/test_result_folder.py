@@ -11,7 +11,7 @@ from seatrial import InputError
 from seatrial.store.result_files import RECORD, own_files
 from seatrial.store.result_folder import ResultFolder
 
-pytestmark = pytest.mark.usefixtures("small_inputs")
+pytestmark = pytest.mark.usefixtures("small_inputs", "blank_figures")
 
 REPORT = {"result.json", "report.html"}
 VERDICT = REPORT | {"cells.nc", "junit.xml", "summary.md"}

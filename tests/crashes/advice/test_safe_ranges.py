@@ -31,6 +31,7 @@ def test_replicates_are_no_further_evidence():
     assert once == often
 
 
+@pytest.mark.usefixtures("blank_figures")
 def test_the_bound_allows_for_failures_that_strike_anywhere(tmp_path):
     def risk(runs):
         return np.where(runs["x0"] * runs["x1"] > 0.5, 1, 0.03)

@@ -167,7 +167,9 @@ def check(seed, folder, plain):
     # A shift of one record, in one corner of one variable.
     data, variable = ensemble(1), rng.choice(list(DIMS))
     data[variable][(slice(None), *(rng.integers(size) for size in data[variable].shape[1:]))] += 1000
-    shifted = seatrial.compare(control, layout.write(folder / "test", layout.parts(data)))
+    written = dict(parts)
+    new = [(name, part) for name, part in layout.parts(data) if not part.equals(written[name])]
+    shifted = seatrial.compare(control, layout.write(folder / "test", new))
     assert by_name(shifted)[variable].at_fault, layout
 
 
