@@ -29,7 +29,8 @@ class Row:
 @dataclass(frozen=True)
 class Cost:
     seconds: float
-    megabytes: float
+    megabytes: float  # of the largest process, or with ``weigh`` of all together
+    serial_share: float  # of the processor time, that of the first thread
 
 
 def speedup(what: str, ours: float, peer: float, target: float) -> Row:
@@ -50,19 +51,21 @@ def best_time(work: Callable[[], object], repeats: int = 3) -> float:
     return min(times)
 
 
-def command_cost(command: Sequence[object], repeats: int = 1, env: Mapping[str, str] | None = None) -> Cost:
-    """Wall time and peak resident memory of the fastest of several runs."""
+def command_cost(
+    command: Sequence[object], repeats: int = 1, env: Mapping[str, str] | None = None, *, weigh: bool = False
+) -> Cost:
+    """The fastest of several runs. To ``weigh`` all of a command's processes slows it a little."""
     costs = []
     for _ in range(repeats):
         # A small launcher, because a child inherits the peak memory of the process that forks it.
-        launcher = [sys.executable, "-S", str(Path(__file__).with_name("launcher.py"))]
+        launcher = [sys.executable, "-S", str(Path(__file__).with_name("launcher.py")), str(int(weigh))]
         report = subprocess.run(
             [*launcher, *map(str, command)], capture_output=True, text=True, env={**os.environ, **(env or {})}
         )
-        seconds, kilobytes, status = report.stdout.split()
+        seconds, kilobytes, serial_share, status = report.stdout.split()
         if int(status) not in (0, 1):
             raise RuntimeError(f"{command} ended with status {status}:\n{report.stderr}")
-        costs.append(Cost(float(seconds), float(kilobytes) / 1000))
+        costs.append(Cost(float(seconds), float(kilobytes) / 1000, float(serial_share)))
     return min(costs, key=lambda cost: cost.seconds)
 
 

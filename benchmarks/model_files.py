@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import os
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
 import netCDF4
@@ -27,12 +29,13 @@ class Output:
     compressed: bool = True
 
     def write_pair(self, folder: Path) -> tuple[Path, Path]:
-        sides = folder / "control", folder / "test"
-        for side in sides:
-            side.mkdir(parents=True)
-        members = [(side, member) for side in sides for member in range(1, self.members + 1)]
-        list(process_map(lambda one: self._write_member(*one), members))
-        return sides
+        return self.write(folder / "control"), self.write(folder / "test")
+
+    def write(self, side: Path) -> Path:
+        side.mkdir(parents=True)
+        list(process_map(partial(self._write_member, side), range(1, self.members + 1)))
+        os.sync()  # or writing back competes with what is timed
+        return side
 
     def _write_member(self, side: Path, member: int) -> None:
         rng = np.random.default_rng([side.name == "test", member])

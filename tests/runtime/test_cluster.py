@@ -12,6 +12,7 @@ from distributed import Client, LocalCluster
 
 import seatrial
 from seatrial.equivalence.scan import blocks
+from seatrial.fields.formats import filters
 
 
 @pytest.fixture(scope="module")
@@ -45,6 +46,25 @@ def test_a_cluster_gives_the_same_results(client, files, cli):
         seatrial.calibrate(files[0], scheduler=client, **options).to_json()
         == seatrial.calibrate(files[0], **options).to_json()
     )
+
+
+def test_each_compressed_chunk_is_unpacked_about_once(client, tmp_path, monkeypatch):
+    def count_unpacking():
+        decompress, filters.unpacked = filters.CODECS[1], []
+        filters.CODECS[1] = lambda *given: filters.unpacked.append(1) or decompress(*given)
+
+    # Blocks far smaller than a chunk, and not in step with them.
+    monkeypatch.setattr(blocks, "BLOCK_BYTES", 900_000)
+    members, levels = 12, 20
+    for seed, name in enumerate(("control.nc", "test.nc")):
+        values = np.random.default_rng(seed).normal(size=(members, levels, 23_000)).astype("f4")
+        encoding = {"f": {"zlib": True, "complevel": 1, "chunksizes": (1, 1, 23_000)}}
+        xr.Dataset({"f": (("member", "z", "cell"), values)}).to_netcdf(tmp_path / name, encoding=encoding)
+    client.run(count_unpacking)
+    seatrial.compare(tmp_path / "control.nc", tmp_path / "test.nc", scheduler=client, permutations=99)
+    counts = client.run(lambda: len(filters.unpacked)).values()
+    assert min(counts) > 0
+    assert 1 <= sum(counts) / (2 * members * levels) < 1.15
 
 
 def test_a_worker_killed_midway_changes_nothing(client, files):

@@ -131,6 +131,8 @@ def survey_fields(
     shares_bands = mapper is thread_map and is_unpacked_jointly(sides)
     spans = {name: task_starts(sides, name, shares_bands=shares_bands) for name in fields}
     measured = _round_offs(scanner, [name for name in fields if len(spans[name]) > 1])
+    for name in measured:
+        layouts[name].locate(0, 1)  # lays out the patches, which the workers then inherit
     tasks = [
         _Task(name, starts, measured[name][0] if name in measured else None)
         for name in fields
