@@ -50,7 +50,7 @@ def first_call(scratch: Path) -> Iterator[Row]:
     yield at_most("first `crashes` after installation, extra time", first.seconds - later.seconds, 10, "s")
 
 
-def large_table(runs: int, scratch: Path) -> Iterator[Row]:
+def write_large_table(runs: int, scratch: Path) -> Path:
     """Two stability limits, a resonance, and a few failures at random."""
     unit = latin_hypercube(runs, 50)
     a, b, c, d, e, f = unit.T[:6]
@@ -60,8 +60,13 @@ def large_table(runs: int, scratch: Path) -> Iterator[Row]:
         | (np.random.default_rng(0).random(runs) < 0.01)
     )
     write_csv(pd.DataFrame(unit).add_prefix("p").assign(failed=failed), scratch / "large.csv")
+    return scratch / "large.csv"
+
+
+def large_table(runs: int, scratch: Path) -> Iterator[Row]:
+    table = write_large_table(runs, scratch)
     cost = command_cost(
-        [SEATRIAL, "crashes", scratch / "large.csv", "--failed", "failed", "--out", scratch / "large"]
+        [SEATRIAL, "crashes", table, "--failed", "failed", "--out", scratch / "large"], weigh=True
     )
     what = f"`crashes --out` on {runs:,} runs x 50 parameters"
     yield at_most(what, cost.seconds, 120, "s")

@@ -71,7 +71,7 @@ def _on_files(scale: int, scratch: Path) -> Iterator[Row]:
         (["calibrate", control, "--trials", 50], 1),
         (["power", control, test, "--members", 5, "--trials", 50], 2),
     ):
-        cost = command_cost([SEATRIAL, *command], 2)
+        cost = command_cost([SEATRIAL, *command], 2, weigh=True)
         yield Row(
             f"`{command[0]}` on {sides * MEMBERS * MONTHS} compressed monthly files, against reading them",
             f"{cost.seconds:.2f} s, {cost.megabytes:.0f} MB",
