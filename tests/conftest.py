@@ -15,6 +15,8 @@ from seatrial.report.render import page
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=25, database=None)
 settings.load_profile("seeded")
 
+ON_ALL_CORES = {"cli", "fields", "ocean", "runtime", "study"}
+
 # Idle BLAS threads spin, in each of the many processes that the tests start.
 os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
 gc.set_threshold(50_000)
@@ -23,6 +25,18 @@ gc.set_threshold(50_000)
 def pytest_collection_finish():
     """The libraries and the tests stay for good, so no collection need go through them."""
     gc.freeze()
+
+
+@pytest.fixture(autouse=True)
+def share_of_the_cores(request, monkeypatch):
+    """Beside other test workers no core is free, and forking costs a quarter more.
+
+    Tests of running side by side, shared fixtures and the slow tests still get all cores.
+    """
+    folder = request.path.relative_to(Path(__file__).parent).parts[0]
+    is_quick = not request.node.get_closest_marker("slow")
+    if "PYTEST_XDIST_WORKER" in os.environ and is_quick and folder not in ON_ALL_CORES:
+        monkeypatch.setenv("SEATRIAL_THREADS", "1")
 
 
 @pytest.fixture(scope="session")

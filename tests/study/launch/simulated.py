@@ -19,6 +19,7 @@ from dataclasses import dataclass, field
 from functools import partial
 from itertools import count
 from pathlib import Path
+from queue import SimpleQueue
 from types import SimpleNamespace
 
 from seatrial.study.launch import controller
@@ -38,7 +39,7 @@ class Killed(BaseException):
 @dataclass(eq=False)
 class Process:
     host: str
-    turn: threading.Semaphore = field(default_factory=lambda: threading.Semaphore(0))
+    turn: SimpleQueue = field(default_factory=SimpleQueue)  # as a semaphore, but far quicker
     is_alive: bool = True
     frozen_until: float = 0
 
@@ -66,13 +67,13 @@ class Clock:
             for watcher in self.watchers:
                 watcher()
         self.now, self.current = max(when, self.now), process
-        process.turn.release()
+        process.turn.put(None)
 
     def sleep(self, seconds):
         me = self.current
         heapq.heappush(self._due, (self.now + seconds, next(self._order), me))
         self._hand_over()
-        me.turn.acquire()
+        me.turn.get()
         if not me.is_alive:
             raise Killed
 
@@ -80,7 +81,7 @@ class Clock:
         process = Process(host)
 
         def live():
-            process.turn.acquire()
+            process.turn.get()
             try:
                 if process.is_alive:
                     work()
