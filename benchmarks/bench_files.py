@@ -15,7 +15,7 @@ import netCDF4
 import seatrial
 from benchmarks.harness import SEATRIAL, Row, best_time, command_cost
 from benchmarks.model_files import Output
-from seatrial.fields.formats import filters, netcdf4
+from seatrial.fields.formats.hdf5 import filters, netcdf4
 
 SHAPES = {
     "12 monthly files of 120 variables": Output(),

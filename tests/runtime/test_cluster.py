@@ -12,7 +12,7 @@ from distributed import Client, LocalCluster
 
 import seatrial
 from seatrial.equivalence.scan import blocks
-from seatrial.fields.formats import filters
+from seatrial.fields.formats.hdf5 import filters
 
 
 @pytest.fixture(scope="module")

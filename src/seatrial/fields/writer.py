@@ -37,10 +37,10 @@ class ReservedArray(NamedTuple):
 
 def reserved_arrays(path: Path, cells: Mapping[str, int]) -> dict[str, ReservedArray]:
     """``cells`` has the size of each variable's field, under the name that ``GridFile.reserve`` gave."""
-    from seatrial.fields.formats import plain_hdf5
+    from seatrial.fields.formats.hdf5 import plain
 
-    with plain_hdf5.opened(path) as file:
-        stored = {name: plain_hdf5.stored_dataset(file.id, name) for name in cells}
+    with plain.opened(path) as file:
+        stored = {name: plain.stored_dataset(file.id, name) for name in cells}
         return {
             name: ReservedArray(path, one.get_offset(), one.dtype, cells[name])
             for name, one in stored.items()

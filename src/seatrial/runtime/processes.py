@@ -26,7 +26,7 @@ from seatrial.runtime.cores import THREADS_VARIABLE, one_blas_thread, thread_map
 from seatrial.runtime.memory import affordable_cores
 
 _QUEUED = 2  # tasks a worker, so that it need not wait for the next
-_AHEAD = 4  # results a worker that may wait for an earlier one
+_AHEAD = 16  # results a worker that may wait for an earlier one
 _WORTH_A_FORK = 0.05  # seconds
 
 # While any of these lives, nothing forks: the processes would share its position in an open file.

@@ -16,8 +16,8 @@ from numpy.testing import assert_array_equal
 
 from seatrial import InputError
 from seatrial.fields.boxes import boxes_of_span
-from seatrial.fields.formats import filters
 from seatrial.fields.formats.encoding import Encoding
+from seatrial.fields.formats.hdf5 import filters
 from seatrial.fields.formats.opening import open_container
 from seatrial.fields.health import find_blow_up
 from seatrial.fields.reading import bands, records

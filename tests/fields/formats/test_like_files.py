@@ -10,7 +10,7 @@ import pytest
 from numpy.testing import assert_array_equal
 
 from seatrial import InputError
-from seatrial.fields.formats import netcdf4, plain_hdf5
+from seatrial.fields.formats.hdf5 import netcdf4, plain
 from seatrial.fields.formats.opening import open_container
 
 MANY = {f"note{n}": f"text {n}" for n in range(9)}  # more than a header holds
@@ -128,7 +128,7 @@ def test_without_dimension_ids_nothing_is_shared(tmp_path):
 
 def test_values_are_read_without_opening_the_file_again(tmp_path, monkeypatch):
     container = open_container(written(tmp_path / "a.nc", chunksizes=(1, 10, 30)))
-    monkeypatch.delattr(plain_hdf5, "opened")
+    monkeypatch.delattr(plain, "opened")
     assert container.load("T").shape == (2, 30, 30)
 
 

@@ -12,7 +12,7 @@ from model_output import write
 from numpy.testing import assert_array_equal
 
 from seatrial import InputError
-from seatrial.fields.formats import netcdf4, plain_hdf5
+from seatrial.fields.formats.hdf5 import netcdf4, plain
 from seatrial.fields.formats.opening import format_of, looks_like_output, open_container
 
 FORMS = ["NETCDF3_CLASSIC", "NETCDF3_64BIT_OFFSET", "NETCDF3_64BIT_DATA", "NETCDF4"]
@@ -96,7 +96,7 @@ def test_times_and_markers_need_no_second_opening(tmp_path, monkeypatch):
         "T": ("Time x", np.ones((2, 3)), {"coordinates": "XTIME"}),
     }
     container = open_container(write(tmp_path / "a.nc", variables, {"GRID_ID": 2}, "NETCDF4"))
-    for module, name in ((netcdf4, "mapped"), (plain_hdf5, "opened")):
+    for module, name in ((netcdf4, "mapped"), (plain, "opened")):
         monkeypatch.delattr(module, name)
     assert (container.attribute("GRID_ID"), container.attribute("tile")) == (2, None)
     for name in variables.keys() - {"T"}:

@@ -106,7 +106,7 @@ def _open_stored(path: Path, like: Container | None) -> Container:
 
         return ClassicFile(path, like)
     if signature == "hdf5":
-        from seatrial.fields.formats.netcdf4 import Netcdf4File
+        from seatrial.fields.formats.hdf5.netcdf4 import Netcdf4File
 
         return Netcdf4File(path, like)
     if signature == "grib" or is_compressed(path):

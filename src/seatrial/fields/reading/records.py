@@ -15,6 +15,7 @@ from numpy.typing import NDArray
 
 from seatrial.fields.boxes import Box, box_shape, tile_shape, tiles, whole
 from seatrial.fields.formats.container import GIANT_CHUNK, Container, Variable
+from seatrial.fields.reading.averaging import group_means
 from seatrial.fields.time.timeline import Record, Times
 
 Floats = NDArray[np.floating[Any]]
@@ -53,25 +54,6 @@ class Group:
     rows: slice  # within the ensemble
 
 
-class _Mean:
-    """A weighted mean that is rounded only once, so neither the order nor the blocks can change it."""
-
-    def __init__(self, size: int) -> None:
-        self._sums = np.zeros((3, size))
-
-    def add(self, records: Floats, weights: Times) -> None:
-        from seatrial.fields.reading.kernels import add_records
-
-        add_records(records, np.array(weights, np.float64), self._sums)
-
-    def result(self, needed: float) -> Floats:
-        from seatrial.fields.reading.kernels import finish_mean
-
-        high, low, present = self._sums
-        finish_mean(high, low, present, needed)
-        return high
-
-
 def time_mean(planes: Floats, weights: Times) -> Floats:
     """(member, cell) from a history's (member, plane, cell), just as the records would give it."""
     from seatrial.fields.reading.kernels import average_planes
@@ -79,23 +61,6 @@ def time_mean(planes: Floats, weights: Times) -> Floats:
     out = np.empty(planes.shape[::2])
     average_planes(planes, weights, out)
     return out
-
-
-class _Jitter:
-    """The root mean square change from record to record, which the means of groups would hide."""
-
-    def __init__(self, size: int) -> None:
-        self._state = np.zeros((3, size))
-        self._state[0] = np.nan
-
-    def add(self, records: Floats) -> None:
-        from seatrial.fields.reading.kernels import add_changes
-
-        add_changes(records, *self._state)
-
-    def result(self) -> Floats:
-        with np.errstate(invalid="ignore"):
-            return np.sqrt(self._state[1] / self._state[2])
 
 
 @dataclass(frozen=True, eq=False)
@@ -132,22 +97,15 @@ class FieldRecords:
     def _reduced(self, stretches: Iterator[Floats], size: int) -> Iterator[Floats]:
         """Planes in turn, from records in turn. Both come some at a time, with ``size`` values each."""
         if not self._is_averaged:
-            yield from stretches
-            return
-        jitter, left = _Jitter(size) if self.edges else None, np.empty((0, size))
-        for first, last in pairwise(self._edges):
-            mean, weights = _Mean(size), self.weights[first:last]
-            weights = to_come = weights if weights.any() else weights + 1
-            while to_come.size:
-                left = left if len(left) else next(stretches).reshape(-1, size)
-                records, left = left[: to_come.size], left[to_come.size :]
-                mean.add(records, to_come[: len(records)])
-                to_come = to_come[len(records) :]
-                if jitter:
-                    jitter.add(records)
-            yield mean.result(1.0 if self.skips_gaps else float(weights.sum()))[None]
-        if jitter:
-            yield jitter.result()[None]
+            return stretches
+        return group_means(
+            stretches,
+            size,
+            self.weights,
+            self._edges,
+            skips_gaps=self.skips_gaps,
+            with_jitter=bool(self.edges),
+        )
 
     def _variable(self, batch: Batch) -> Variable:
         return batch.records[0].container.variables[self.name]
@@ -272,7 +230,7 @@ class FieldRecords:
     def _decoded(
         self, stored: list[NDArray[Any]], variable: Variable, batch: Batch, members: int, cells: int
     ) -> Floats:
-        dims = variable.dims
+        dims: tuple[str | None, ...] = variable.dims
         if batch.time_dim not in dims:
             dims, stored = (batch.time_dim, *dims), [one[None] for one in stored]
         order = [

@@ -22,8 +22,8 @@ from numpy.typing import NDArray
 
 from seatrial.fields.boxes import Box, box_shape, tiles, within
 from seatrial.fields.formats.container import Variable
-from seatrial.fields.formats.filters import CODECS, Chunk, Packing, unpack, unpack_all
-from seatrial.fields.formats.plain_hdf5 import stored_dataset
+from seatrial.fields.formats.hdf5.filters import CODECS, Chunk, Packing, unpack, unpack_all
+from seatrial.fields.formats.hdf5.plain import stored_dataset
 from seatrial.fields.formats.raw import c_strides, read_into, read_strided
 
 _MOST_CHUNKS = 1 << 20

@@ -16,9 +16,9 @@ from numpy.typing import NDArray
 from seatrial.errors import InputError
 from seatrial.fields.boxes import Box, box_shape, within
 from seatrial.fields.conventions import ASKED_OF_EVERY_FILE
-from seatrial.fields.formats import plain_hdf5
 from seatrial.fields.formats.container import LIBRARY_LOCK, Container, Variable, unreadable
-from seatrial.fields.formats.hdf5 import (
+from seatrial.fields.formats.hdf5 import plain
+from seatrial.fields.formats.hdf5.chunks import (
     ChunkMap,
     Places,
     Storage,
@@ -27,7 +27,7 @@ from seatrial.fields.formats.hdf5 import (
     places_of,
     storage_of,
 )
-from seatrial.fields.formats.header import (
+from seatrial.fields.formats.hdf5.header import (
     SMALL,
     Header,
     known_headers,
@@ -37,8 +37,8 @@ from seatrial.fields.formats.header import (
     shared_variable,
     unlisted_variables,
 )
+from seatrial.fields.formats.hdf5.signature import signature
 from seatrial.fields.formats.raw import WINDOW_BYTES, mapped
-from seatrial.fields.formats.signature import signature
 from seatrial.runtime.memory import address_limit
 
 _TINY = 64  # values, which are read much sooner than the file is opened again
@@ -48,7 +48,7 @@ _FEW_ATTRIBUTES = 256  # MPAS's 900 would take longer to read than the rest of i
 
 @lru_cache(maxsize=1 << 13)
 def _many_places(path: Path, _stamp: int, name: str, storage: Storage) -> NDArray[np.int64] | None:
-    with plain_hdf5.opened(path) as file:
+    with plain.opened(path) as file:
         places = places_of(own_dataset(file, name), storage)
     return None if places is None else np.array(places, np.int64)
 
@@ -66,8 +66,8 @@ class Netcdf4File(Container):
         self._stamp = path.stat().st_mtime_ns
         self._attributes: dict[str, Any] | None = None
         self._axes: dict[str, NDArray[Any]] = {}
-        with plain_hdf5.opened(path) as file:
-            names = frozenset(plain_hdf5.attribute_names(file))
+        with plain.opened(path) as file:
+            names = frozenset(plain.attribute_names(file))
             is_known = isinstance(like, Netcdf4File) and like._attribute_names == names
             self._attribute_names = like._attribute_names if is_known else names  # type: ignore[union-attr]
             # What NetCDF did not write may refer to other files, which HDF5 looks for beside this one.
@@ -88,14 +88,14 @@ class Netcdf4File(Container):
         for name, row in self._header.rows.items():
             storage, found = self._header.storages[name], None
             if signed:
-                found = places_at(file.descriptor, plain_hdf5.among(signed.addresses, name), storage)
+                found = places_at(file.descriptor, plain.among(signed.addresses, name), storage)
             elif self._has_places:
                 found = places_of(own_dataset(file, name), storage)
             places += found or [(0, 0)] * (row.stop - row.start)
         self._places = np.array(places, np.int64).reshape(-1, 2)
         self._read_axes(file)
         self._markers = {
-            name: plain_hdf5.attribute(file, name) for name in ASKED_OF_EVERY_FILE & self._attribute_names
+            name: plain.attribute(file, name) for name in ASKED_OF_EVERY_FILE & self._attribute_names
         }
 
     def _read_header(self, file: Any, digest: bytes | None, like: Container | None) -> Header:
@@ -106,7 +106,7 @@ class Netcdf4File(Container):
                     self._attributes = library_attributes(dataset)
         except InputError:  # one dataset that it does not know makes the library refuse them all
             listed, unlimited, digest = {}, frozenset(), None
-            self._attributes = plain_hdf5.attributes(file)
+            self._attributes = plain.attributes(file)
         unlisted = unlisted_variables(file, listed)
         variables = {name: shared_variable(one, like) for name, one in {**listed, **unlisted}.items()}
         storages = {name: found for name, one in variables.items() if (found := storage_of(file, one))}
@@ -121,7 +121,7 @@ class Netcdf4File(Container):
         return self._header.unlimited
 
     def _as_hdf5(self) -> AbstractContextManager[Any]:
-        return plain_hdf5.opened(self.path, by_name=self._by_name)
+        return plain.opened(self.path, by_name=self._by_name)
 
     def _is_asked_of_all(self, variable: Variable) -> bool:
         """Small times, coordinates and constants."""
@@ -141,7 +141,7 @@ class Netcdf4File(Container):
             is_at_hand = name in rows and known[rows[name].start]
             if is_at_hand or name in self._header.unlisted or not self._is_asked_of_all(variable):
                 continue
-            if (dataset := plain_hdf5.as_library_reads(file, variable)) is not None:
+            if (dataset := plain.as_library_reads(file, variable)) is not None:
                 self._axes[name] = np.asarray(dataset[()])
             elif not self._may_be_ragged(variable):
                 left.append(name)
@@ -156,7 +156,7 @@ class Netcdf4File(Container):
         try:
             with LIBRARY_LOCK:
                 with warnings.catch_warnings():
-                    warnings.filterwarnings("ignore", "WARNING: .*unsupported")  # plain_hdf5 has those
+                    warnings.filterwarnings("ignore", "WARNING: .*unsupported")  # ``plain`` has those
                     # Given a path, the library reads 4 MB of every file just to tell its format.
                     dataset = (
                         netCDF4.Dataset(self.path)
@@ -182,7 +182,7 @@ class Netcdf4File(Container):
         if name in self._markers:
             return self._markers[name]
         with self._as_hdf5() as file:
-            return plain_hdf5.attribute(file, name)
+            return plain.attribute(file, name)
 
     def chunk_map(self, name: str) -> ChunkMap | None:
         """None for what is left to a library, such as rare filters, and chunks never written."""
@@ -201,11 +201,11 @@ class Netcdf4File(Container):
             return chunks.read(box)
         variable = self.variables[name]
         with self._as_hdf5() as file:
-            ends = None if name in self._header.unlisted else plain_hdf5.library_extent(file, name)
-            if ends is not None and (dataset := plain_hdf5.as_library_reads(file, variable)) is not None:
+            ends = None if name in self._header.unlisted else plain.library_extent(file, name)
+            if ends is not None and (dataset := plain.as_library_reads(file, variable)) is not None:
                 return np.asarray(dataset[box])
         if ends is None:
-            return plain_hdf5.read(self.path, variable, box)
+            return plain.read(self.path, variable, box)
         if self._may_be_ragged(variable):
             return self._read_padded(variable, box, ends)
         return self._read_with_library(name, box)

@@ -13,9 +13,9 @@ from typing import Any
 import numpy as np
 
 from seatrial.fields.boxes import is_flat_range
-from seatrial.fields.formats import plain_hdf5
 from seatrial.fields.formats.container import Container, Variable
-from seatrial.fields.formats.hdf5 import Storage
+from seatrial.fields.formats.hdf5 import plain
+from seatrial.fields.formats.hdf5.chunks import Storage
 
 SMALL = 4096  # values
 _FEW_CHUNKS = 64
@@ -110,7 +110,7 @@ def unlisted_variables(file: Any, listed: Mapping[str, Variable]) -> dict[str, V
     """What the library passes over, or takes for strings because it lacks the type, as with float16."""
     understood = {name for name, variable in listed.items() if variable.dtype != object}
     unlisted = {}
-    for found in plain_hdf5.unlisted(file, understood):
+    for found in plain.unlisted(file, understood):
         namesake = listed.get(found.name)
         if namesake is None:
             unlisted[found.name] = found

@@ -18,7 +18,7 @@ import h5py
 import numpy as np
 from h5py import h5, h5a, h5d, h5l, h5t
 
-from seatrial.fields.formats.plain_hdf5 import File, attribute, attribute_names
+from seatrial.fields.formats.hdf5.plain import File, attribute, attribute_names
 
 # The types of a header's messages.
 _NOTHING, _LAYOUT, _ATTRIBUTE, _CONTINUATION, _ATTRIBUTE_INDEX = 0, 8, 12, 16, 21
@@ -64,7 +64,8 @@ def _messages(descriptor: int, address: int) -> Iterator[tuple[int, bytes]]:
             if flags & _IS_ELSEWHERE or len(blocks) > _MOST_BLOCKS:
                 raise _UnusualError
             if kind == _CONTINUATION:
-                blocks.append(_read(descriptor, *_SPAN.unpack_from(body), b"OCHK")[4:-4])
+                address, length = _SPAN.unpack_from(body)
+                blocks.append(_read(descriptor, address, length, b"OCHK")[4:-4])
             elif kind != _NOTHING:
                 yield kind, body
 
