@@ -10,6 +10,7 @@ from pathlib import Path
 import netCDF4
 import numpy as np
 
+from seatrial.fields.formats.container import LIBRARY_LOCK
 from seatrial.runtime.processes import process_map
 
 MONTH_ENDS = np.cumsum([0, 31, 28, 31, 30, 31, 30, 31, 31, 30, 31, 30, 31])
@@ -48,7 +49,8 @@ class Output:
                 date = netCDF4.num2date(edges[0], "days since 0001-01-01", "noleap").strftime(
                     "%Y-%m-%d-00000"
                 )
-            self._write_file(side / f"case.cam_{member:04}.h0.{date}.nc", edges, rng)
+            with LIBRARY_LOCK:
+                self._write_file(side / f"case.cam_{member:04}.h0.{date}.nc", edges, rng)
 
     def _write_file(self, path: Path, edges: np.ndarray, rng: np.random.Generator) -> None:
         grid = np.random.default_rng(0)
