@@ -5,17 +5,18 @@ python -m benchmarks.sensitivity [PART ...] [--trials N]
 
 from __future__ import annotations
 
-from collections.abc import Iterable
-from functools import cache
+from collections.abc import Callable, Iterable
+from functools import cache, partial
 
 import numpy as np
+import pandas as pd
 import xarray as xr
 
 import seatrial
 from benchmarks import made_fields, pycect
 from benchmarks.harness import DATA, run_parts
 from seatrial import ocean
-from seatrial.runtime.cores import thread_map
+from seatrial.runtime.processes import process_map
 
 DRAWS = 300  # for a power
 SPLITS = 1000  # for a rate of false alarms
@@ -32,6 +33,11 @@ def _load(name: str) -> xr.Dataset:
     return xr.load_dataset(DATA / f"{name}.nc", decode_times=False)
 
 
+def _repeated[Outcome](trial: Callable[[np.random.Generator], Outcome], trials: int) -> list[Outcome]:
+    """On all cores, each with random numbers of its own."""
+    return list(process_map(trial, np.random.default_rng(0).spawn(trials), alone_for=0.01))
+
+
 def _curve(name: str, control: object, test: object, trials: int, **options: object) -> None:
     (curve,) = seatrial.power(control, test, trials=trials, **{"members": COUNTS, **options}).curves
     for rule in ("permutation", "ks_by", "ks_fdr"):
@@ -46,8 +52,8 @@ def _doubled_spread() -> tuple[xr.Dataset, xr.Dataset]:
 @cache
 def _ocean_months() -> tuple[xr.Dataset, xr.Dataset]:
     """Year 3 of the control, and of the bug."""
-    control = ocean.ensemble(120, series=True, rng=1, mapper=thread_map)
-    bug = ocean.ensemble(60, variant="bug", series=True, rng=2, mapper=thread_map)
+    control = ocean.ensemble(120, series=True, rng=1, mapper=process_map)
+    bug = ocean.ensemble(60, variant="bug", series=True, rng=2, mapper=process_map)
     return control.isel(time=slice(-12, None)), bug.isel(time=slice(-12, None))
 
 
@@ -89,33 +95,34 @@ def months(trials: int = DRAWS) -> None:
 
 def seasons(trials: int = DRAWS) -> None:
     """Power at 15 + 15 for changes that leave the annual mean as it is"""
-    rng = np.random.default_rng(0)
     changes = {
         "no change": {},
         "a seasonal cycle of 5 sd, 20% weaker": {"cycle": 4},
         "50% more month-to-month variability": {"variability": 1.5},
     }
-    for name, change in changes.items():
-        pairs = (
-            (made_fields.seasonal(15, rng), made_fields.seasonal(15, rng, **change)) for _ in range(trials)
+
+    def fails(change: dict[str, float], rng: np.random.Generator) -> bool:
+        return not seatrial.compare(
+            made_fields.seasonal(15, rng), made_fields.seasonal(15, rng, **change), rng=rng
         )
-        _row(name, [np.mean([not seatrial.compare(*pair, rng=rng) for pair in pairs])], 1)
+
+    for name, change in changes.items():
+        _row(name, [np.mean(_repeated(partial(fails, change), trials))], 1)
 
 
 def against_pycect(trials: int = SPLITS) -> None:
     """Rejections by seatrial at p <= 0.005 and by PyCECT's rule, with 197 + 3 MPAS-Atmosphere members"""
-    rng, pool = np.random.default_rng(0), _load("mpasa/control").to_dataarray("field").T
-    deviations = pool.std("member", ddof=1)
+    pool = _load("mpasa/control").to_dataframe()
+    values, deviations = pool.to_numpy(), pool.std().to_numpy()
+
+    def both_fail(size: float, rng: np.random.Generator) -> tuple[bool, bool]:
+        drawn, signs = rng.permutation(values), rng.choice([-1, 1], deviations.size)
+        sides = drawn[3:], drawn[:3] + size * signs * deviations
+        tables = (pd.DataFrame(side, columns=pool.columns) for side in sides)
+        return not seatrial.compare(*tables, alpha=0.005, rng=rng), pycect.fails(*sides)
+
     for size in (0, 0.5, 1):
-        rejections = []
-        for _ in range(trials):
-            order = rng.permutation(pool.sizes["member"])
-            signs = rng.choice([-1, 1], pool.sizes["field"])
-            control, test = pool[order[3:]], pool[order[:3]] + size * signs * deviations
-            ours = seatrial.compare(
-                control.to_dataset("field"), test.to_dataset("field"), alpha=0.005, rng=rng
-            )
-            rejections.append((not ours, pycect.fails(control.values, test.values)))
+        rejections = _repeated(partial(both_fail, size), trials)
         _row(f"every field moved by {size} sd" if size else "no change", np.mean(rejections, axis=0), 1)
 
 
@@ -136,22 +143,21 @@ def _split(pool: xr.Dataset, rng: np.random.Generator) -> str:
         return "no answer"
 
 
-def _splits(name: str, pool: xr.Dataset, trials: int, rng: np.random.Generator) -> None:
-    verdicts = [_split(pool, rng) for _ in range(trials)]
+def _splits(name: str, pool: xr.Dataset, trials: int) -> None:
+    verdicts = _repeated(partial(_split, pool), trials)
     _row(name, (verdicts.count(verdict) / trials for verdict in ("fail", "no answer")), 1)
 
 
 def real_splits(trials: int = SPLITS) -> None:
     """By `compare` itself, on random halves of up to 30 members: failures, and no answer"""
     for name in POOLS:
-        _splits(name, _load(f"{name}/control"), trials, np.random.default_rng(0))
+        _splits(name, _load(f"{name}/control"), trials)
 
 
 def awkward_splits(trials: int = SPLITS) -> None:
     """By `compare` itself, on 15 + 15 made-up members: failures, and no answer"""
-    rng = np.random.default_rng(0)
-    for name, pool in made_fields.awkward_pools(30, rng).items():
-        _splits(name, pool, trials, rng)
+    for name, pool in made_fields.awkward_pools(30, np.random.default_rng(0)).items():
+        _splits(name, pool, trials)
 
 
 if __name__ == "__main__":
