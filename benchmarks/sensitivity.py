@@ -6,16 +6,20 @@ python -m benchmarks.sensitivity [PART ...] [--trials N]
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable
+from dataclasses import replace
 from functools import cache, partial
 
 import numpy as np
-import pandas as pd
 import xarray as xr
 
 import seatrial
 from benchmarks import made_fields, pycect
 from benchmarks.harness import DATA, run_parts
 from seatrial import ocean
+from seatrial.equivalence.options import VerdictOptions
+from seatrial.equivalence.planning.trials import draw_members, run_trials
+from seatrial.inputs.ensembles import open_ensembles
+from seatrial.runtime.cores import one_blas_thread, thread_map
 from seatrial.runtime.processes import process_map
 
 DRAWS = 300  # for a power
@@ -112,18 +116,23 @@ def seasons(trials: int = DRAWS) -> None:
 
 def against_pycect(trials: int = SPLITS) -> None:
     """Rejections by seatrial at p <= 0.005 and by PyCECT's rule, with 197 + 3 MPAS-Atmosphere members"""
-    pool = _load("mpasa/control").to_dataframe()
-    values, deviations = pool.to_numpy(), pool.std().to_numpy()
-
-    def both_fail(size: float, rng: np.random.Generator) -> tuple[bool, bool]:
-        drawn, signs = rng.permutation(values), rng.choice([-1, 1], deviations.size)
-        sides = drawn[3:], drawn[:3] + size * signs * deviations
-        tables = (pd.DataFrame(side, columns=pool.columns) for side in sides)
-        return not seatrial.compare(*tables, alpha=0.005, rng=rng), pycect.fails(*sides)
-
+    rng, pool = np.random.default_rng(0), _load("mpasa/control")
+    values, options = pool.to_dataarray().values.T, VerdictOptions(alpha=0.005)
     for size in (0, 0.5, 1):
-        rejections = _repeated(partial(both_fail, size), trials)
-        _row(f"every field moved by {size} sd" if size else "no change", np.mean(rejections, axis=0), 1)
+        draws = draw_members([len(values)], 197, 3, trials, options, rng)
+        signs = rng.choice([-1, 1], (trials, 1, values.shape[1]))
+        moved = values[[draw.rows[197:] for draw in draws]] + size * signs * values.std(axis=0, ddof=1)
+        theirs = [pycect.fails(values[draw.rows[:197]], own) for draw, own in zip(draws, moved, strict=True)]
+        # A second pool holds each draw's own three moved members.
+        tests = xr.Dataset(
+            {name: ("member", own.ravel()) for name, own in zip(pool, moved.transpose(2, 0, 1), strict=True)}
+        )
+        draws = [
+            replace(draw, rows=np.append(draw.rows[:197], len(values) + 3 * at + np.arange(3)))
+            for at, draw in enumerate(draws)
+        ]
+        ours = run_trials(open_ensembles([pool, tests]), draws, options, thread_map).p_values <= options.alpha
+        _row(f"every field moved by {size} sd" if size else "no change", np.mean([ours, theirs], axis=1), 1)
 
 
 def false_alarms(trials: int = SPLITS) -> None:
@@ -162,4 +171,5 @@ def awkward_splits(trials: int = SPLITS) -> None:
 
 if __name__ == "__main__":
     of_power = (turbulence, few_members, built_in_ocean, months, seasons, against_pycect)
-    run_parts(__doc__, [*of_power, false_alarms, real_splits, awkward_splits])
+    with one_blas_thread():
+        run_parts(__doc__, [*of_power, false_alarms, real_splits, awkward_splits])

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
@@ -30,8 +29,9 @@ _MOST_INDEPENDENT = 8  # of a field's means. Levels and patches cover the same c
 _FEWEST_MEMBERS = 6
 
 
-def _firsts(found: NDArray[np.bool_]) -> Iterator[tuple[int, int]]:
-    return ((int(member), int(found[member].argmax())) for member in np.flatnonzero(found.any(axis=1)))
+def _firsts(found: NDArray[np.bool_]) -> list[tuple[int, int]]:
+    members = np.flatnonzero(found.any(axis=1)).tolist() if np.count_nonzero(found) else []
+    return [(member, int(found[member].argmax())) for member in members]
 
 
 def _usual_cells(checks: MemberChecks, control: int) -> NDArray[np.int64]:
@@ -76,6 +76,8 @@ def _blow_ups(checks: MemberChecks, usual: NDArray[np.int64], control: int) -> d
 
 def _lost(present: NDArray[Any], usual: NDArray[Any], control: int) -> NDArray[np.bool_]:
     """(member, step)."""
+    if not np.count_nonzero(present != usual):
+        return np.zeros(present.shape, bool)
     typical = np.sort(abs(usual - present[:control]), axis=0)[control // 2].max()
     lost = has_gone_missing(present, usual, typical)
     if not (present == 0).any():
@@ -94,7 +96,7 @@ def find_wild(sums: Sums, patches: AreaSums, control: int, fields: int) -> dict[
     members = sums.levels.shape[1]
     if members < _FEWEST_MEMBERS:
         return {}
-    means = np.vstack([sums.levels, patches.sums])
+    means = np.concatenate([sums.levels, patches.sums])
     bounds = np.concatenate([sums.level_totals[2], patches.totals[2]])
     with np.errstate(all="ignore"):
         distances = abs(means - np.sort(means)[:, members // 2, None])

@@ -8,6 +8,7 @@ from __future__ import annotations
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import lru_cache
 
 import numpy as np
 from numpy.typing import NDArray
@@ -40,6 +41,17 @@ _NORMAL_80 = 0.8416  # the normal deviate of 80% power
 _LARGEST_EXPONENT = 30  # a shift beyond this is out of reach anyway, and exp would overflow
 
 
+@lru_cache(maxsize=16)
+def _place_scores(labellings: int) -> Floats:
+    return -np.log(np.arange(1, labellings + 1))
+
+
+@lru_cache(maxsize=16)
+def _expected_excess(depth: int, skipped: int) -> np.float64:
+    """Of the places from ``skipped`` to ``depth`` over the next, summed, in an exponential of scale one."""
+    return (1 / np.arange(depth, skipped, -1)).cumsum().sum()
+
+
 @dataclass(frozen=True)
 class _Tails:
     """Statistics, one a row, with an exponential fitted to each one's upper tail."""
@@ -54,13 +66,9 @@ class _Tails:
         labellings = falling.shape[1]
         depth = min(max(labellings // _FITTED_ONE_IN, _FEWEST_FITTED), labellings - 1)
         skipped = min(_UNFITTED_LEADERS, depth - 1)
-        expected = (1 / np.arange(depth, skipped, -1)).cumsum().mean()
-        excess = falling[:, skipped:depth] - falling[:, depth, None]
-        scale = (
-            excess.mean(axis=1, keepdims=True) / expected
-            + _LEAST_SCALE * falling[:, depth, None]
-            + _SAME_SCORE
-        )
+        start = falling[:, depth, None]
+        excess = (falling[:, skipped:depth] - start).sum(axis=1, keepdims=True)
+        scale = excess / _expected_excess(depth, skipped) + _LEAST_SCALE * start + _SAME_SCORE
         anchor = min(max(labellings // _REPLACED_ONE_IN, _FEWEST_REPLACED), labellings - 1)
         return cls(falling, anchor, scale, depth - skipped)
 
@@ -71,20 +79,20 @@ class _Tails:
         """
         falling, anchor = self.falling, self.anchor
         scores = np.empty(falling.shape)
-        scores[:] = -np.log(np.arange(1, falling.shape[1] + 1))
+        scores[:] = _place_scores(falling.shape[1])
         # Equal values, to within their rounding, all take the last of their places.
-        is_last = np.ones(falling.shape, bool)
-        is_last[:, :-1] = falling[:, :-1] > falling[:, 1:] * _SAME_STATISTIC
-        tied = np.flatnonzero(~is_last)
-        ends_run = is_last.take(tied + 1)
+        is_tied = np.zeros(falling.shape, bool)
+        np.less_equal(falling[:, :-1], falling[:, 1:] * _SAME_STATISTIC, out=is_tied[:, :-1])
+        (tied,) = is_tied.ravel().nonzero()
+        ends_run = ~is_tied.take(tied + 1)
         scores.ravel()[tied] = scores.take(tied[ends_run] + 1)[ends_run.cumsum() - ends_run]
         is_fitted = scores[:, :anchor] > -math.log(anchor + 0.5)
         # A scale from few gaps is often too small. This allows for it, as Student's t does for a variance.
         lead = self.gaps * np.log1p((falling[:, :1] - falling[:, 1:2]) / self.scale / self.gaps)
-        scores[:, :1] += is_last[:, :1] * (lead - _ORDINARY_LEAD)
+        scores[:, :1] += ~is_tied[:, :1] * (lead - _ORDINARY_LEAD)
         fitted = (falling[:, :anchor] - falling[:, anchor, None]) / self.scale - math.log(anchor + 1)
         top = scores[:, :anchor]
-        scores[:, :anchor] = np.where(is_fitted, np.minimum(fitted, top + _MOST_LIFT), top)
+        np.minimum(fitted, top + _MOST_LIFT, out=top, where=is_fitted)
         return scores
 
     def value_at(self, score: float) -> float:
@@ -124,7 +132,9 @@ def score_field(statistics: Statistics, labellings: int) -> FieldScores:
     if not statistics:
         return FieldScores(np.full(labellings, -np.inf), "")
     scores = rank_scores(np.array(list(statistics.values())))
-    scores[[name in OF_SPREAD for name in statistics]] -= _SPREAD_HANDICAP
+    for name, row in zip(statistics, scores, strict=True):
+        if name in OF_SPREAD:
+            row -= _SPREAD_HANDICAP
     return best_of(scores, list(statistics))
 
 

@@ -21,7 +21,7 @@ _TINY = float(np.finfo(np.float64).smallest_normal)
 
 
 def as_statistics(shares: ArrayLike) -> NDArray[np.float32]:
-    explained = np.asarray(shares, np.float32).clip(0, _LARGEST_SHARE)
+    explained = np.minimum(np.maximum(np.asarray(shares, np.float32), 0), _LARGEST_SHARE)
     left = 1 - explained
     # The second term makes up for the rounding of the first. NumPy's log1p is several times slower.
     return (left - 1 + explained) / left - np.log(left)
@@ -29,8 +29,9 @@ def as_statistics(shares: ArrayLike) -> NDArray[np.float32]:
 
 def whole_gram(lower: NDArray[Any]) -> NDArray[np.float64]:
     """From its lower half, and with a trace of one. Of each matrix, if there are several."""
-    whole = (lower + lower.mT) / np.maximum(lower.trace(0, -2, -1), 1)[..., None, None]
-    _diagonals(whole)[:] /= 2
+    half = lower * (1 / np.maximum(lower.trace(0, -2, -1), 1))[..., None, None]
+    whole = half + half.mT
+    _diagonals(whole)[:] = _diagonals(half)
     return whole
 
 
