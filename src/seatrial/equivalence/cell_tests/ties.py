@@ -147,7 +147,8 @@ def cucconi_p_values(
     if is_tied.any():
         most = np.finfo(float).max if labellings <= _SMALL_SAMPLE else _MOST_TABLES
         is_counted = is_tied & (ranks.tables <= most) & (labellings < 1e300)
-        counted, bounded = is_counted.nonzero()[0], (is_tied & ~is_counted).nonzero()[0]
+        # A bound only ever raises the p-value without ties.
+        counted, bounded = is_counted.nonzero()[0], (is_tied & ~is_counted & (p_values <= up_to)).nonzero()[0]
         if counted.size:
             counted = counted[(ranks.patterns[counted] @ _PATTERN_WEIGHTS).argsort()]
             # No list is longer than the last, as each of its entries can be completed.

@@ -13,6 +13,7 @@ from numpy.typing import ArrayLike, NDArray
 from seatrial.equivalence.scan.scores import score_scale
 from seatrial.equivalence.verdict.labellings import Labellings
 
+ENTRIES_AT_A_TIME = 1 << 18  # in a stack of Gram matrices
 # Of the Gram matrix's mean eigenvalue. Directions with less variance than this are not magnified.
 _RIDGE = 0.01
 # A share of one, as where each side is constant, would make the statistic infinite.

@@ -18,7 +18,7 @@ from seatrial.equivalence.scan.scores import score_means
 from seatrial.equivalence.scan.time_views import CYCLE, VARIABILITY, ViewSums
 from seatrial.equivalence.verdict.labellings import Labellings
 from seatrial.equivalence.verdict.p_values import FieldScores, best_of, rank_scores
-from seatrial.equivalence.verdict.shares import Shares, as_statistics
+from seatrial.equivalence.verdict.shares import ENTRIES_AT_A_TIME, Shares, as_statistics
 from seatrial.equivalence.verdict.statistics import allowed_for
 from seatrial.fields.ensemble import Field
 
@@ -26,7 +26,6 @@ OF_VARIABILITY = "the variability in time"
 _SUMMARY, _ALL_STEPS, _TOGETHER = 0.3, 0.25, 0.15  # each view's part of the weight
 # Beside a statistic of the time mean. A view of a grid has five statistics, and one of a number has one.
 _OF_NUMBER, _OF_GRID = 0.4, 0.12
-_ENTRIES_AT_A_TIME = 1 << 18  # of Gram matrices
 
 
 @dataclass(frozen=True)
@@ -78,7 +77,7 @@ def _explained(views: ViewSums, shares: Shares) -> Iterator[tuple[NDArray[np.int
     if not (among := np.flatnonzero(cells > 1)).size:
         return
     if views.grams.size:
-        for some in np.array_split(among, min(-(-views.grams.size // _ENTRIES_AT_A_TIME), among.size)):
+        for some in np.array_split(among, min(-(-views.grams.size // ENTRIES_AT_A_TIME), among.size)):
             yield some, shares.of_total(views.grams[some])
             yield some, shares.of_best_pattern(views.grams[some], views.blur[some] / cells[some])
     if views.regions.shape[1] > 1:
