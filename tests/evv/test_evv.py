@@ -239,6 +239,9 @@ def test_mvk_equals_the_real_evv(cli, tmp_path, shift):
     index, details = real_evv(configuration, "MVK")
     ours = cli("evv", "-e", configuration, "-o", tmp_path / "ours", "--rule", "evv", "--json").json
     assert table(tmp_path / "ours").items() <= index.items()
+    # EVV prints no raw p-value for float32. It counts those that reject, and correcting keeps their order.
+    ranked = sorted(details, key=lambda name: float(details[name]["K-S test p-val cor"]))
+    rejected = ranked[: index["Uncorrected Rejections"]]
     assert {name: (one["rejected"], one["rejects"]) for name, one in ours["tests"]["MVK"]["evv"].items()} == {
-        name: (float(row["K-S test p-val"]) < 0.05, row["h0"] == "reject") for name, row in details.items()
+        name: (name in rejected, row["h0"] == "reject") for name, row in details.items()
     }
