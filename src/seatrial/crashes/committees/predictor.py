@@ -14,8 +14,7 @@ from seatrial.crashes.data.features import FeatureMap
 from seatrial.runtime.cores import thread_map
 from seatrial.space.parameters import Space
 
-_BLOCK = 512  # points at a time, so that their kernel matrix stays in the cache
-_TASK = 2048
+_BLOCK = 1024  # points at a time: few enough for the cache, and enough to spend little time under the GIL
 LEAST_SPREAD = 1e-12  # keeps the ratio finite where all members agree
 
 
@@ -99,11 +98,10 @@ class Predictor:
 
     def _blockwise(self, function: Callable[[Floats], Floats], unit: Floats) -> Floats:
         def task(start: int) -> Floats:
-            x = self.feature_map.features(unit[start : start + _TASK])
-            return np.hstack([function(x[at : at + _BLOCK]) for at in range(0, len(x), _BLOCK)])
+            return function(self.feature_map.features(unit[start : start + _BLOCK]))
 
         if not len(unit):
             return function(self.feature_map.means[None])[..., :0]
-        if len(unit) <= _TASK:
+        if len(unit) <= _BLOCK:
             return task(0)
-        return np.hstack(list(thread_map(task, range(0, len(unit), _TASK))))
+        return np.hstack(list(thread_map(task, range(0, len(unit), _BLOCK))))

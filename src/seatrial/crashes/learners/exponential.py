@@ -1,4 +1,4 @@
-"""The exponential in vectors, for predictions. NumPy's takes one double at a time unless it has AVX-512."""
+"""The exponential in vectors. NumPy's takes one double at a time unless it has AVX-512."""
 
 from __future__ import annotations
 

@@ -70,7 +70,7 @@ def _learn_kernel(x: Floats, failed: Flags) -> tuple[Floats, float]:
     latent = np.full(len(x), base_log_odds(failed))
     for step in range(_STEPS):
         scaled = x * np.exp(logs[:-1])
-        covariance = gaussian_kernel(scaled, scaled)
+        covariance = clipped_exp(gaussian_exponent(scaled, scaled), _FARTHEST)
         covariance *= np.exp(logs[-1])
         latent, slope = evidence_slope(covariance, failed, latent, newton_steps=1 if step else 4)
         slope *= covariance
