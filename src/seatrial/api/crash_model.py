@@ -14,7 +14,7 @@ import pandas as pd
 from seatrial.api.saving import writes
 from seatrial.crashes.advice.next_runs import Aim, next_design, require_design
 from seatrial.crashes.advice.repair import Repair, find_repairs
-from seatrial.crashes.advice.safe_box import SafeBox, find_safe_box
+from seatrial.crashes.advice.safe_box import SafeBox, planned_safe_box
 from seatrial.crashes.advice.screen import possible_runs
 from seatrial.crashes.committees.model import FittedModel
 from seatrial.crashes.committees.training import Method, MethodName
@@ -174,9 +174,8 @@ class CrashModel:
         """
         require_risk(risk)
         self.fitted.require_skill()
-        return find_safe_box(
-            self.fitted, self._possible, self.fitted.totals, risk, np.random.default_rng(rng)
-        )
+        generator = np.random.default_rng(rng)
+        return planned_safe_box(self.fitted, self._possible, self.fitted.totals, risk, generator)()
 
     def next_runs(self, runs: int, *, aim: Aim = "safe", rng: Rng = 0) -> pd.DataFrame:
         """Design new runs that are possible.

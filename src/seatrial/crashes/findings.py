@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cache, cached_property, partial
 from importlib import import_module
@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from seatrial.crashes.advice.safe_box import SafeBox, checked_on, find_safe_box
+from seatrial.crashes.advice.safe_box import SafeBox, checked_on, planned_safe_box
 from seatrial.crashes.arrays import Flags, Floats, Indices
 from seatrial.crashes.committees.model import FittedModel
 from seatrial.crashes.committees.predictor import Sample, Votes
@@ -309,16 +309,13 @@ def _limits(findings: CrashFindings, rng: np.random.Generator) -> LimitFindings:
     )
 
 
-def _safe_box(findings: CrashFindings, rng: np.random.Generator) -> SafeBox | None:
-    causes, runs, holdout = findings.causes, findings.runs, findings.holdout
+def _box_search(findings: CrashFindings, rng: np.random.Generator) -> Callable[[], SafeBox | None]:
+    causes, runs = findings.causes, findings.runs
     if causes is None or not causes.drivers:
-        return None
+        return lambda: None
     totals = np.array([causes.parameters[name].total * (name in causes.effects) for name in runs.space.names])
     totals[list(findings.possible.twins())] = 0
-    box = find_safe_box(findings.fitted, findings.possible, totals, findings.plan.risk, rng)
-    return (
-        checked_on(box, runs.unit[holdout.rows], holdout.failed, holdout.groups) if box and holdout else box
-    )
+    return planned_safe_box(findings.fitted, findings.possible, totals, findings.plan.risk, rng)
 
 
 def investigate(runs: Runs, plan: AnalysisPlan, rng: np.random.Generator) -> CrashFindings:
@@ -337,6 +334,10 @@ def investigate(runs: Runs, plan: AnalysisPlan, rng: np.random.Generator) -> Cra
         find_dependence(trained.history.unit),
         {name: _mode(runs, mode, possible, plan, rng) for name, mode in runs.modes.items()},
     )
-    box, limits = _safe_box(findings, rng), _limits(findings, rng)
+    largest_box = cache(_box_search(findings, rng))
+    with meanwhile(largest_box):
+        limits = _limits(findings, rng)
+    if (box := largest_box()) and (holdout := findings.holdout):
+        box = checked_on(box, runs.unit[holdout.rows], holdout.failed, holdout.groups)
     history = replace(trained.history, limits=tuple(limit.expression for limit in limits.limits))
     return replace(findings, fitted=replace(fitted, history=history), box=box, limits=limits)

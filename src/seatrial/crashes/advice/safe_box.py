@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from contextlib import closing
 from dataclasses import dataclass, field, replace
 from typing import Any
@@ -146,10 +146,10 @@ class SafeBox:
 
 class _Finder:
     def __init__(
-        self, fitted: FittedModel, possible: PossibleRuns, axes: Indices, rng: np.random.Generator
+        self, fitted: FittedModel, possible: PossibleRuns, axes: Indices, unit: Floats, fresh: Floats
     ) -> None:
         self.fitted, self.possible, self.space = fitted, possible, possible.space
-        unit, self.fresh = (possible.sample(_POINTS, rng) for _ in range(2))
+        self.fresh = fresh
         self.search = BoxSearch(self.space, axes, unit, fitted.predictor.risk(unit))
         history = fitted.history
         # Such an axis is listed even with its whole range, which leaves the odd values out.
@@ -207,12 +207,17 @@ class _Finder:
         return box
 
 
-def find_safe_box(
+def planned_safe_box(
     fitted: FittedModel, possible: PossibleRuns, totals: Floats, risk: float | None, rng: np.random.Generator
-) -> SafeBox | None:
-    """Narrows the axes with the largest ``totals``."""
-    finder = _Finder(fitted, possible, leading_axes(totals), rng)
-    return finder.default() if risk is None else finder.largest(risk)
+) -> Callable[[], SafeBox | None]:
+    """The search, with its random numbers drawn. It narrows the axes with the largest ``totals``."""
+    unit, fresh = (possible.sample(_POINTS, rng) for _ in range(2))
+
+    def search() -> SafeBox | None:
+        finder = _Finder(fitted, possible, leading_axes(totals), unit, fresh)
+        return finder.default() if risk is None else finder.largest(risk)
+
+    return search
 
 
 def checked_on(box: SafeBox, unit: Floats, failed: Flags, groups: Indices) -> SafeBox:
