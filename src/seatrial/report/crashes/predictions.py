@@ -40,26 +40,29 @@ def prediction_document(
             "This model predicts no better than chance, so its probabilities do not tell these runs apart."
         )
     if outside := int(table["outside_range"].sum()):
-        blocks.append(
-            Text(
-                f"{outside} runs lie outside the trained ranges; their predictions are guesses.", warning=True
-            )
-        )
+        many = f"{outside} runs lie outside the trained ranges; their predictions are guesses."
+        one = "1 run lies outside the trained ranges; its prediction is a guess."
+        blocks.append(Text(one if outside == 1 else many, warning=True))
     if gaps := int(table["missing_values"].sum()):
-        blocks.append(
-            Text(f"{gaps} runs have empty cells, which were taken as the training runs' mean.", warning=True)
-        )
+        runs = "1 run has" if gaps == 1 else f"{gaps} runs have"
+        blocks.append(Text(f"{runs} empty cells, which were taken as the training runs' mean.", warning=True))
     riskiest = (
         table.reset_index(drop=True).sort_values("p_fail", ascending=False, kind="stable").head(_MOST_ROWS)
     )
     rows = [_row(index + 1, run, changes.get(index + 1)) for index, run in riskiest.to_dict("index").items()]
     columns = ["Row", "p_fail", "p_fail_std", "Smallest safe change", "Note"]
-    width = 5 if any(row[4] for row in rows) else 4
-    caption = (
-        "The riskiest first. --out writes every run to predictions.csv, and the changed ones to "
-        "repaired_runs.csv, which a study takes as a design."
+    filled = [at for at in range(len(columns)) if at < 3 or any(row[at] for row in rows)]
+    caption = "The riskiest first. --out writes every run to predictions.csv"
+    caption += (
+        ", and the changed ones to repaired_runs.csv, which a study takes as a design." if changes else "."
     )
-    blocks.append(Table(columns[:width], [row[:width] for row in rows], caption))
+    if fitted.has_skill and len(changes) < risky:
+        caption += (
+            f" A safe change was sought for only {len(changes)} of the risky runs; --changes raises that."
+        )
+    blocks.append(
+        Table([columns[at] for at in filled], [[row[at] for at in filled] for row in rows], caption)
+    )
     blocks.append(
         Picture(
             "risks", partial(planned_risks, table, fitted.threshold), "Each run's probability of failure."
