@@ -37,9 +37,9 @@ def whole_analyses(scratch: Path) -> Iterator[Row]:
     yield speedup(
         "`crashes --method paper` on POP2, against a scikit-learn script", ours.seconds, peer.seconds, 3
     )
-    yield at_most("`crashes` on POP2", command_cost(ANALYSE_POP2, 2).seconds, 10, "s")
+    yield at_most("`crashes` on POP2", command_cost(ANALYSE_POP2, 2).seconds, 5, "s")
     yield at_most(
-        "`crashes --out` on POP2", command_cost([*ANALYSE_POP2, "--out", scratch / "pop2"]).seconds, 10, "s"
+        "`crashes --out` on POP2", command_cost([*ANALYSE_POP2, "--out", scratch / "pop2"], 2).seconds, 5, "s"
     )
 
 
@@ -69,8 +69,8 @@ def large_table(runs: int, scratch: Path) -> Iterator[Row]:
         [SEATRIAL, "crashes", table, "--failed", "failed", "--out", scratch / "large"], weigh=True
     )
     what = f"`crashes --out` on {runs:,} runs x 50 parameters"
-    yield at_most(what, cost.seconds, 120, "s")
-    yield at_most(f"{what}, peak memory", cost.megabytes, 2000, "MB")
+    yield at_most(what, cost.seconds, 60, "s")
+    yield at_most(f"{what}, peak memory", cost.megabytes, 1000, "MB")
 
 
 def measure(size: str, scratch: Path) -> Iterator[Row]:
