@@ -28,7 +28,7 @@ from seatrial.errors import InputError
 from seatrial.fields.ensemble import Ensemble
 from seatrial.intervals import wilson_interval
 from seatrial.runtime.cores import Mapper, thread_map, usable_cores
-from seatrial.runtime.processes import process_map
+from seatrial.runtime.processes import brief_or_forked, process_map
 from seatrial.runtime.progress import Progress, unshown
 
 CELL_RULES: dict[str, tuple[str, Correction | None]] = {
@@ -47,7 +47,6 @@ _BYTES_IN_FLIGHT = 288 << 20
 _SUMS_BYTES = 6 << 20  # of one draw, at most, while a field is read
 _SCORE_BYTES = 16  # of one draw until it is judged, for each field and labelling
 _SMALLEST_BATCH = 4
-_WORTH_A_FORK = 0.1  # seconds
 _KEPT_BYTES = 128 << 20  # of the smallest fields, which are then read only once
 _one_reader = threading.Lock()
 
@@ -119,7 +118,7 @@ class _Trier:
 
     def __init__(self, pools: Sequence[Ensemble], options: VerdictOptions) -> None:
         self.pools, self.options, names = pools, options, list(pools[0].fields)
-        found = process_map(lambda name: field_round_off(pools, name)[0], names, alone_for=_WORTH_A_FORK)
+        found = brief_or_forked(lambda name: field_round_off(pools, name)[0], names)
         self._round_off = dict(zip(names, found, strict=True))
         sizes = {name: field.size * position_bytes(pools, name) for name, field in pools[0].fields.items()}
         smallest = sorted(sizes, key=sizes.__getitem__)
