@@ -23,6 +23,7 @@ from benchmarks.harness import (
     peer_environment,
     speedup,
 )
+from benchmarks.model_files import Output
 from benchmarks.mpas_ensembles import (
     PREFIX,
     PUBLISHED_CELLS,
@@ -50,6 +51,17 @@ def _ensembles(folder: Path, cells: int) -> Path:
 
 def _compare(folder: Path, *options: object, repeats: int = 3, env: dict[str, str] | None = None) -> Cost:
     return command_cost([SEATRIAL, "compare", folder / "control", folder / "test", *options], repeats, env)
+
+
+def _megabytes(folder: Path, env: dict[str, str]) -> float:
+    """Of all its processes together."""
+    command = [SEATRIAL, "compare", folder / "control", folder / "test"]
+    return command_cost(command, env=env, weigh=True).megabytes
+
+
+def _compiling(what: str, folder: Path, cache: dict[str, str]) -> Row:
+    first, later = _compare(folder, repeats=1, env=cache), _compare(folder, env=cache)
+    return at_most(f"First `compare` of {what}, less a later one", first.seconds - later.seconds, 5, "s")
 
 
 def _read_everything(folder: Path) -> None:
@@ -95,21 +107,22 @@ def _rows(size: str, scratch: Path) -> Iterator[Row]:
     shape = f"{cells:,} cells x {PUBLISHED_LEVELS} levels"
     folder = _ensembles(scratch / "base", cells)
     empty_cache = {"NUMBA_CACHE_DIR": str(scratch / "numba")}
-    first = _compare(folder, repeats=1, env=empty_cache)
+    yield _compiling("snapshots", folder, empty_cache)
     plain = _compare(folder, env=empty_cache)
     reported = _compare(folder, "--out", scratch / "report", env=empty_cache)
-    yield at_most(
-        "First `compare` after installation, less a later one", first.seconds - plain.seconds, 10, "s"
-    )
 
     evv = peer_environment("evv", "evv4esm==0.6.2") / "evv"
     peer = command_cost([evv, "-e", folder / "evv.json", "-o", scratch / "evv"])
     if not (scratch / "evv" / "index.json").exists():
         raise RuntimeError("evv wrote no index.json")
     sized = [
-        speedup(f"`compare` against `evv`, {shape}", plain.seconds, peer.seconds, 250),
+        speedup(f"`compare` against `evv`, {shape}", plain.seconds, peer.seconds, 350),
         speedup(f"`compare --out` against `evv`, {shape}", reported.seconds, peer.seconds, 100),
-        Row("Peak memory of `compare` and `evv`", f"{plain.megabytes:.0f} MB", f"{peer.megabytes:.0f} MB"),
+        Row(
+            "Peak memory of `compare` and `evv`",
+            f"{_megabytes(folder, empty_cache):.0f} MB",
+            f"{peer.megabytes:.0f} MB",
+        ),
     ]
     # Start-up is most of a small run, so the targets apply at the full size only.
     yield from (row if size == "full" else replace(row, target="", met=None) for row in sized)
@@ -120,8 +133,8 @@ def _rows(size: str, scratch: Path) -> Iterator[Row]:
     reading = best_time(lambda: _read_everything(folder))
     sized = [
         _slowdown("Ten times the cells, against the size above", tenfold.seconds, plain.seconds, 11),
-        _slowdown("Ten times the cells, against reading them through netCDF4", tenfold.seconds, reading, 8),
-        at_most("Peak memory at ten times the cells", tenfold.megabytes, 999, "MB"),
+        _slowdown("Ten times the cells, against reading them through netCDF4", tenfold.seconds, reading, 5),
+        at_most("Peak memory at ten times the cells", _megabytes(folder, empty_cache), 999, "MB"),
     ]
     yield from (row if size == "full" else replace(row, target="", met=None) for row in sized)
 
@@ -134,4 +147,6 @@ def _slowdown(what: str, ours: float, other: float, limit: float) -> Row:
 def measure(size: str, scratch: Path) -> Iterator[Row]:
     yield at_most("`seatrial --help`", command_cost([SEATRIAL, "--help"], 5).seconds, 0.3, "s")
     yield _per_cell()
+    Output(variables=8, layered=2, compressed=False).write_pair(scratch / "monthly")
+    yield _compiling("monthly files", scratch / "monthly", {"NUMBA_CACHE_DIR": str(scratch / "other")})
     yield from _rows(size, scratch)

@@ -151,3 +151,61 @@ def test_processes_that_compile_at_once_leave_a_sound_cache(tmp_path):
     started = [subprocess.Popen(command, cwd=tmp_path, stdout=subprocess.PIPE, text=True) for _ in range(3)]
     assert all("[121, 121," in process.communicate()[0] for process in started)
     assert subprocess.check_output(command, cwd=tmp_path, text=True) == "[121, 121, 0]\n"
+
+
+BESIDE_NUMBA = """
+import numba, numpy as np
+from seatrial.runtime.jit import kernel
+
+def theirs(x):
+    out = np.empty(x.size)
+    for i in range(x.size):
+        out[i] = min(max(x[i], 1.0), 3.0) ** (i % 2 + 1)
+    return np.sort(out)
+
+def ours(x):
+    return min(max(x[0], 1.0), 3.0) ** x.size
+
+def report():
+    x = np.array([4.0, 2.0, 0.0])
+    for _ in range(2):
+        print(kernel(ours)(x), *numba.njit(cache=True)(theirs)(x))
+        print(kernel(lambda x: max(x[1], x[2]))(x), *numba.njit(theirs)(x.astype("f4")))
+"""
+
+
+def test_a_users_own_numba_code_works_before_and_after_ours(tmp_path):
+    """Both compile Numba's helpers, such as ``min``. The second process takes them from the caches."""
+    (tmp_path / "toy.py").write_text(BESIDE_NUMBA)
+    for _ in range(2):
+        said = subprocess.check_output([sys.executable, "-c", "import toy; toy.report()"], cwd=tmp_path)
+        assert list(map(float, said.split())) == [27, 1, 3, 4, 2, 1, 3, 4] * 2
+
+
+SIDE_BY_SIDE = """
+import os
+from seatrial.runtime.jit import compile_side_by_side, kernel
+
+@kernel
+def twice(x):
+    return 2 * x
+
+def report():
+    from seatrial.runtime import compiler
+
+    def note(*arguments, real=compiler.machine_code, parent=os.getpid()):
+        os.write(1, b"here " if os.getpid() == parent else b"there ")
+        return real(*arguments)
+
+    compiler.machine_code = note
+    compile_side_by_side([lambda: twice(1), lambda: twice(1.5)])
+    print(twice(2), twice(0.25))
+"""
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="only Linux forks")
+def test_workers_compile_what_is_not_kept(tmp_path):
+    (tmp_path / "toy.py").write_text(SIDE_BY_SIDE)
+    command, two = [sys.executable, "-c", "import toy; toy.report()"], os.environ | {"SEATRIAL_THREADS": "2"}
+    assert subprocess.check_output(command, cwd=tmp_path, env=two) == b"there there 4 0.5\n"
+    assert subprocess.check_output(command, cwd=tmp_path, env=two) == b"4 0.5\n"

@@ -23,6 +23,7 @@ from seatrial.equivalence.scan.regions import Regions
 from seatrial.equivalence.scan.round_off import RoundOff, field_round_off
 from seatrial.equivalence.scan.scanner import Scanned, Scanner
 from seatrial.equivalence.scan.step_shifts import StepShifts
+from seatrial.equivalence.scan.warming import compile_scan
 from seatrial.equivalence.verdict.statistics import GLOBAL_MEAN, ONE_CELL
 from seatrial.equivalence.verdict.weighing import Weighing, weigh_field
 from seatrial.fields.ensemble import Columns, Field, FieldSize
@@ -125,6 +126,7 @@ def survey_fields(
 ) -> Iterator[tuple[Weighing, Described]]:
     """One stream of tasks for all fields, so that no core waits at the end of a field."""
     sides, fields = [scanner.control, scanner.test], scanner.control.fields
+    compile_scan(sides, scanner.labellings)
     layouts = {name: Regions.of(one, scanner.labellings.members, len(fields)) for name, one in fields.items()}
     for side in sides if mapper is thread_map else ():
         side.condense()

@@ -9,6 +9,7 @@ import sys
 import threading
 from collections.abc import Callable
 from contextlib import suppress
+from contextvars import ContextVar
 from pathlib import Path
 
 from seatrial.errors import InputError
@@ -16,6 +17,11 @@ from seatrial.runtime.scratch import scratch_within
 from seatrial.runtime.shortage import no_room
 
 _first = threading.Lock()  # taken for good by the first note
+_may_build = ContextVar("may_build", default=True)
+
+
+class _NotKeptError(Exception):
+    pass
 
 
 def note_unkept(folder: str | Path, error: BaseException, setting: str = "NUMBA_CACHE_DIR") -> None:
@@ -45,6 +51,18 @@ def _is_writable(folder: Path) -> bool:
     return os.access(folder, os.W_OK)
 
 
+def can_keep(source: Path) -> bool:
+    return any(map(_is_writable, _folders(source)))
+
+
+def is_kept(step: Callable[[], object]) -> bool:
+    """Run ``step``, but stop it at the first thing that would have to be built."""
+    with _may_build.set(False), suppress(_NotKeptError):
+        step()
+        return True
+    return False
+
+
 def kept_bytes(source: Path, name: str, version: str, build: Callable[[], bytes]) -> bytes:
     """``build()``, kept on disk until its ``version`` changes.
 
@@ -56,6 +74,8 @@ def kept_bytes(source: Path, name: str, version: str, build: Callable[[], bytes]
             checksum, _, content = (folder / name).read_bytes().partition(b"\n")
             if checksum == hash_of(version.encode() + content).encode():
                 return content
+    if not _may_build.get():
+        raise _NotKeptError
     content = build()
     # Where neither the installation nor the home folder is writable, every process builds it.
     if writable := next(filter(_is_writable, folders), None):

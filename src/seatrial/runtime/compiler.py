@@ -55,12 +55,18 @@ class _Gatherer(codegen.JITCPUCodegen):
 _gatherer: Any = _Gatherer("seatrial")
 
 
+def prepare() -> None:
+    """Numba imports most of itself only now."""
+    with global_compiler_lock:
+        cpu_target.target_context.refresh()
+
+
 @contextmanager
 def _only_gathering() -> Iterator[Any]:
     """Numba's own helpers, such as ``min``, are compiled through its one context too."""
+    prepare()
     with global_compiler_lock:
         context: Any = cpu_target.target_context
-        context.refresh()
         usual, context._internal_codegen = context._internal_codegen, _gatherer
         try:
             yield context
@@ -94,6 +100,8 @@ def intrinsic_type(definition: Callable[..., Any]) -> Any:
 
 
 def _type_of(value: Any) -> Any:
+    if value is None:
+        return types.none
     if isinstance(value, tuple):
         return types.BaseTuple.from_types([_type_of(item) for item in value], type(value))
     if isinstance(value, np.ndarray):
@@ -107,6 +115,8 @@ def _type_of(value: Any) -> Any:
 def _argument(context: Any, builder: Any, kind: Any, given: Iterator[Any]) -> Any:
     if isinstance(kind, types.BaseTuple):
         return context.make_tuple(builder, kind, [_argument(context, builder, item, given) for item in kind])
+    if kind == types.none:
+        return context.get_dummy_value()
     passed, example = next(given)
     if not isinstance(kind, types.Array):
         return builder.trunc(passed, ir.IntType(1)) if kind == types.boolean else passed

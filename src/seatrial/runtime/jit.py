@@ -3,10 +3,14 @@
 from __future__ import annotations
 
 import ctypes
+import gc
 import io
+import os
 import struct
+import sys
 import threading
-from collections.abc import Callable, Hashable
+from collections.abc import Callable, Hashable, Iterable, Iterator
+from contextlib import contextmanager
 from functools import cache, update_wrapper
 from importlib.util import find_spec
 from pathlib import Path
@@ -15,8 +19,10 @@ from typing import Any, cast
 import numpy as np
 from numpy.typing import NDArray
 
-from seatrial.runtime.caches import hash_of, kept_bytes
+from seatrial.runtime.caches import can_keep, hash_of, is_kept, kept_bytes
+from seatrial.runtime.cores import usable_cores
 from seatrial.runtime.fingerprint import fingerprint
+from seatrial.runtime.processes import can_fork, process_map
 
 _COMPILER = "seatrial.runtime.compiler"
 _LAYOUT_FLAGS = 0x501  # NumPy's C_CONTIGUOUS, ALIGNED and WRITEABLE
@@ -46,6 +52,8 @@ def _kinds(values: tuple[Any, ...], leaves: list[Any]) -> tuple[Hashable, ...]:
             leaves.append(value)
         elif isinstance(value, tuple):
             kinds.append((type(value), *_kinds(value, leaves)))
+        elif value is None:
+            kinds.append(None)
         else:
             kind = _NUMBERS.get(type(value)) or _number_kind(value)
             kinds.append(kind)
@@ -55,7 +63,7 @@ def _kinds(values: tuple[Any, ...], leaves: list[Any]) -> tuple[Hashable, ...]:
 
 def _number_kind(value: Any) -> type:
     if not isinstance(value, np.integer | np.floating):
-        raise TypeError(f"a kernel takes arrays, numbers and tuples, not {type(value).__name__}")
+        raise TypeError(f"a kernel takes arrays, numbers, tuples and None, not {type(value).__name__}")
     return int if isinstance(value, np.integer) else float
 
 
@@ -75,7 +83,11 @@ def _machine() -> tuple[Any, str]:
         features = ""
     compiler: Any = find_spec(_COMPILER)
     source = compiler.loader.get_data(compiler.origin)
-    return linker, f"{llvmlite.__version__} {binding.get_host_cpu_name()} {features} {hash_of(source)}"
+    settings = [os.environ.get(f"NUMBA_{name}") for name in ("CPU_NAME", "CPU_FEATURES", "BOUNDSCHECK")]
+    python = sys.implementation.cache_tag, object.__basicsize__
+    return linker, str(
+        (python, llvmlite.__version__, binding.get_host_cpu_name(), features, settings, hash_of(source))
+    )
 
 
 class Kernel:
@@ -161,6 +173,37 @@ def tile_kernel[Function: Callable[..., Any]](function: Function) -> Function:
     The compiler then need not check that in each loop, and does not spread a loop over several vectors.
     """
     return cast(Function, Kernel(function, {"any_order": False, "is_tiled": True}))
+
+
+@contextmanager
+def _without_collections() -> Iterator[None]:
+    """The compiler's garbage goes with its workers, which inherit this."""
+    was_enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_enabled:
+            gc.enable()
+
+
+def _run(step: Callable[[], object]) -> None:
+    step()
+
+
+def compile_side_by_side(steps: Iterable[Callable[[], object]]) -> None:
+    """Run quick ``steps``, to load their kernels. Those that must compile do so in worker processes."""
+    if usable_cores() == 1 or not can_fork():
+        return
+    lacking = [step for step in steps if not is_kept(step)]
+    if len(lacking) > 1 and can_keep(Path(__file__)):
+        from seatrial.runtime.compiler import prepare
+
+        with _without_collections():
+            prepare()
+            list(process_map(_run, lacking))
+        for step in lacking:
+            step()
 
 
 def kept_table(name: str, build: Callable[[], NDArray[Any]], beside: Any) -> NDArray[Any]:

@@ -35,8 +35,9 @@ def tie_free_cucconi(rank_sum: Any, square_sum: Any, control: int, test: int) ->
     """(Z_Wilcoxon² + Z_Mood²) / 2, from the test side's sums of 2 x rank - (N + 1) and of its square."""
     total = control + test
     wilcoxon = control * test * (total + 1) / 3
-    mood = 4 * control * test * (total + 1) * max(total**2 - 4, 1) / 45
-    return rank_sum**2 / (2 * wilcoxon) + (square_sum - test * (total**2 - 1) / 3) ** 2 / (2 * mood)
+    mood = 4 * control * test * (total + 1) * max(total * total - 4, 1) / 45
+    excess = square_sum - test * (total * total - 1) / 3
+    return rank_sum * rank_sum / (2 * wilcoxon) + excess * excess / (2 * mood)
 
 
 _tie_free = kernel(tie_free_cucconi)
@@ -101,9 +102,10 @@ def _tied_cucconi(sums: NDArray[Any], c: int, members: int, test: int, out: NDAr
     variance = sums[2, c] / members
     deviation = math.sqrt(variance)
     m3 = sums[3, c] / (members * variance * deviation)
-    m4 = sums[4, c] / (members * variance**2)
-    m5 = sums[5, c] / (members * variance**2 * deviation)
-    m6 = sums[6, c] / (members * variance**3)
+    squared = variance * variance
+    m4 = sums[4, c] / (members * squared)
+    m5 = sums[5, c] / (members * squared * deviation)
+    m6 = sums[6, c] / (members * (squared * variance))
     # With u the standardised rank, v = u² - m3 u - 1 is the part of its square that u does not explain.
     u = sums[0, c] / deviation
     v = sums[1, c] / variance - m3 * u - test

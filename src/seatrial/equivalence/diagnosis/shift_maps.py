@@ -53,7 +53,8 @@ def _sum_up(
         for level in range(shifts.shape[0]):
             shift = shifts[level, column]
             if shift == shift:
-                excess[level] += max(abs(shift) - chance, 0.0) ** 2
+                beyond = max(abs(shift) - chance, 0.0)
+                excess[level] += beyond * beyond
                 zonal[0, level, band[column]] += area[column] * shift
                 zonal[1, level, band[column]] += area[column]
 

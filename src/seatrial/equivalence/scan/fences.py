@@ -14,7 +14,7 @@ from seatrial.runtime.jit import tile_kernel
 LOCATION, SPREAD = 0, 1
 _MISSING = np.float32(-1)  # a value of its own, below all the others
 # The rows of a tile of fences. There is a width for each kind of score.
-_BOTTOM, _TOP, _IGNORED, _WIDTH, _ALLOWED, FENCES = 0, 1, 2, 3, 5, 6
+_BOTTOM, _TOP, _IGNORED, _WIDTH, _ROUND_OFF, FENCES = 0, 1, 2, 3, 5, 6
 
 
 class Evidence(NamedTuple):
@@ -23,13 +23,12 @@ class Evidence(NamedTuple):
     cells: NDArray[np.uint32]
     extremes: NDArray[Any]
     ignored: NDArray[Any]
-    allowed: NDArray[np.float64]
     terms: NDArray[Any]  # of the round-off
 
     @classmethod
     def of(cls, found: CellRanges) -> Evidence:
         terms = found.round_off.terms(found.extremes.dtype)
-        return cls(found.evidence, found.extremes, found.ignored, found.allowed, terms)
+        return cls(found.evidence, found.extremes, found.ignored, terms)
 
 
 @tile_kernel
@@ -39,7 +38,7 @@ def set_fences(evidence: Evidence, start: int, count: int, clips: bool, fences: 
     One wild member would swamp the cell's variance and hide a shift of the others, so each end is
     held within the range of the inner members. That uses no labels.
     """
-    cells, extremes, ignored, allowed, terms = evidence
+    cells, extremes, ignored, terms = evidence
     cells, ignored = cells[start:], ignored[start:]
     relative, absolute, zero, ranges = terms[0], terms[1], np.float32(0), np.float32(RANGE_IN_SHIFTS)
     for c in range(count):  # the first rows hold the extremes until the fences are known
@@ -58,11 +57,8 @@ def set_fences(evidence: Evidence, start: int, count: int, clips: bool, fences: 
         resolved, is_moved = width if width > ranges * round_off else zero, ignored[c] != 0
         fences[_BOTTOM, c], fences[_TOP, c], fences[_IGNORED, c] = bottom, top, ignored[c]
         fences[_WIDTH + LOCATION, c] = width if is_moved else resolved
-        fences[_WIDTH + SPREAD, c], fences[_ALLOWED, c] = resolved, round_off
+        fences[_WIDTH + SPREAD, c], fences[_ROUND_OFF, c] = resolved, round_off
         is_any_moved |= is_moved
-    for c in range(count if allowed.size else 0):
-        allowance = allowed[cells[c]]
-        fences[_ALLOWED, c] = allowance + fences[_ALLOWED, c] if allowance > 0 else 0.0
     return is_any_moved
 
 
@@ -82,8 +78,8 @@ def anomalies_between(
 
 @tile_kernel
 def allow(
-    anomalies: NDArray[Any], control: int, fences: NDArray[Any], kind: int, c: int
-) -> tuple[float, float]:
+    anomalies: NDArray[Any], control: int, fences: NDArray[Any], kind: int, c: int, allowance: float
+) -> tuple[np.float32, np.float32]:
     """Take off the shift that one cell is allowed, and give the least and most that it still could be.
 
     Shifts too small to show in any cell add up in a region, and must be allowed there.
@@ -95,10 +91,11 @@ def allow(
             before, in_control = before + anomalies[k, c], in_control + 1
         elif anomalies[k, c] != _MISSING:
             after, in_test = after + anomalies[k, c], in_test + 1
-    if not ((width > 0) & (fences[_ALLOWED, c] > 0) & (in_control * in_test > 0)):
+    if not ((width > 0) & (allowance > 0) & (in_control * in_test > 0)):
         return np.float32(0), np.float32(0)
     # What was taken off the values before was worked out without pulling in their ends.
-    allowed, so_far = fences[_ALLOWED, c] / width, (kind == LOCATION) * fences[_IGNORED, c] / width
+    allowed = fences.dtype.type(allowance + fences[_ROUND_OFF, c]) / width
+    so_far = (kind == LOCATION) * fences[_IGNORED, c] / width
     taken = min(max(after / in_test - before / in_control + so_far, -allowed), allowed)
     for k in range(control, len(anomalies)):
         anomalies[k, c] -= (taken - so_far) * (anomalies[k, c] != _MISSING)

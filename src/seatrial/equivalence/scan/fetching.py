@@ -7,7 +7,6 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from seatrial.equivalence.scan.lanes import prefetch
 from seatrial.runtime.jit import tile_kernel
 
 _PIECE = 16
@@ -17,10 +16,9 @@ _PIECE = 16
 def fetch(values: NDArray[Any], rows: NDArray[Any], picked: NDArray[Any], into: NDArray[Any]) -> None:
     """Put ``values[rows][:, picked]`` at the left of ``into``. Its other columns may change.
 
-    Wet cells come in runs, so they are copied in pieces, each over the surplus of the one before. The
-    processor cannot follow so many members at once, and is told what comes next.
+    Wet cells come in runs, so they are copied in pieces, each over the surplus of the one before.
     """
-    line, c = 64 // values.itemsize, 0
+    c = 0
     while c < picked.size:
         at, to = picked[c], np.uint32(c)
         length = 1
@@ -29,7 +27,6 @@ def fetch(values: NDArray[Any], rows: NDArray[Any], picked: NDArray[Any], into: 
         if (length > 1) & (at + _PIECE <= values.shape[1]) & (c + _PIECE <= into.shape[1]):
             for k in range(rows.size):
                 row = np.uint32(rows[k])
-                prefetch(values, row, at + 4 * line)
                 for lane in range(_PIECE):
                     into[k, to + lane] = values[row, at + lane]
             c += length

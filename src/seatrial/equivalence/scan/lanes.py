@@ -1,4 +1,4 @@
-"""The three steps that plain Numba cannot say. ``benchmarks/bench_intrinsics.py`` measures what each gains.
+"""The two steps that plain Numba cannot say. ``benchmarks/bench_intrinsics.py`` measures what each gains.
 
 They import Numba only when a kernel that uses them is compiled.
 """
@@ -24,22 +24,6 @@ def _reduce(builder: Any, operation: str, vector: Any) -> Any:
     name = f"llvm.vector.reduce.{operation}.v{vector.type.count}i{element.width}"
     function = cgutils.get_or_insert_function(builder.module, ir.FunctionType(element, [vector.type]), name)
     return builder.call(function, [vector])
-
-
-@intrinsic
-def prefetch(_typing: Any, values: Any, row: Any, column: Any) -> Any:
-    """Start loading a cache line. The column may lie past the end."""
-    from llvmlite import ir
-    from numba.core import cgutils, types
-
-    def generate(context: Any, builder: Any, _signature: Any, arguments: Any) -> None:
-        array, word = context.make_array(values)(context, builder, arguments[0]), ir.IntType(32)
-        place = cgutils.get_item_pointer(context, builder, values, array, arguments[1:])
-        kind = ir.FunctionType(ir.VoidType(), [cgutils.voidptr_t, word, word, word])
-        function = cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0")
-        builder.call(function, [builder.bitcast(place, cgutils.voidptr_t), word(0), word(3), word(1)])
-
-    return types.none(values, types.intp, types.intp), generate
 
 
 @intrinsic

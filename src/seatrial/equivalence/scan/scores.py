@@ -91,6 +91,7 @@ def _score_cells(
     values: NDArray[Any],
     rows: NDArray[Any],
     evidence: Evidence,
+    allowed: NDArray[np.float64] | None,
     edges: NDArray[Any],
     region: NDArray[Any],
     setting: tuple[int, float, Bundles],
@@ -116,14 +117,16 @@ def _score_cells(
                     anomalies_between(raw, fences, kind, first_moved, whole_strips(count), tiles.anomalies)
                 elif not counts:
                     continue
-                allowing = count if counts & (evidence.allowed.size > 0) else 0
-                for c in range(allowing):
-                    left[0, c], left[1, c] = allow(tiles.anomalies, control, fences, kind, c)
+                if allowed is not None:  # or else this is not even compiled
+                    for c in range(count * counts):
+                        shifts = allow(tiles.anomalies, control, fences, kind, c, allowed[picked[c]])
+                        left[0, c], left[1, c] = shifts
                 own_peaks = peaks[view, kind, : peaks.shape[2] * counts]
                 absorb(tiles, count, scale, bundles, own_peaks, grams[view, : grams.shape[1] * (turn == 0)])
-                for c in range(allowing):
-                    leeway[view, kind, region[picked[c]], 0] += left[0, c] * tiles.moments[1, c]
-                    leeway[view, kind, region[picked[c]], 1] += left[1, c] * tiles.moments[1, c]
+                if allowed is not None:
+                    for c in range(count * counts):
+                        leeway[view, kind, region[picked[c]], 0] += left[0, c] * tiles.moments[1, c]
+                        leeway[view, kind, region[picked[c]], 1] += left[1, c] * tiles.moments[1, c]
                 if counts:
                     _add_by_region(tiles.scores, picked, region, regions[view, kind])
 
@@ -137,9 +140,8 @@ def add_scores(
     wanted: Wanted,
 ) -> NDArray[np.intp]:
     """The views are equal stretches of the positions. Gives the number of cells that were scored in each."""
-    edges = found.evidence.searchsorted(
-        np.arange(0, region.size + 1, region.size // len(wanted.regions), "u4")
-    )
+    bounds = np.arange(0, region.size + 1, region.size // len(wanted.regions), dtype=np.uint32)
+    edges = found.evidence.searchsorted(bounds)
     scratch = (
         tiles_for(labellings),
         tile(rows.size, SCORE_WIDTH, values.dtype),
@@ -147,7 +149,8 @@ def add_scores(
         tile(2, SCORE_WIDTH, np.float32),
     )
     setting = labellings.control, score_scale(labellings), labellings.bundled
-    _score_cells(values, rows, Evidence.of(found), edges, region, setting, scratch, wanted)
+    allowed = found.allowed if found.allowed.size else None
+    _score_cells(values, rows, Evidence.of(found), allowed, edges, region, setting, scratch, wanted)
     return edges[1:] - edges[:-1]
 
 

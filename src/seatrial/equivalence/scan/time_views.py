@@ -116,6 +116,13 @@ def _sum_up_steps(
                 )
 
 
+def sum_up_steps(planes: Values, rows: NDArray[np.intp], steps: int) -> NDArray[np.float64]:
+    """(member, CYCLE or VARIABILITY, position)."""
+    summed = np.empty((rows.size, 2, planes.shape[2]))
+    _sum_up_steps(planes, rows, tile(_SUMS, _STRIP, np.float64), tile(steps, _STRIP, np.float64), summed)
+    return summed
+
+
 def _score(
     values: Values,
     rows: NDArray[np.intp],
@@ -159,8 +166,6 @@ def score_history(
 
     searched = field.size * count <= _MOST_SEARCHED
     _score(planes, rows, block, labellings, part(slice(CYCLE)), allowances[:CYCLE], searched)
-    summed = np.empty((members, 2, planes.shape[2]))
-    course = tile(len(field.history), _STRIP, np.float64)
-    _sum_up_steps(planes, rows, tile(_SUMS, _STRIP, np.float64), course, summed)
+    summed = sum_up_steps(planes, rows, len(field.history))
     _score(summed, np.arange(members), block, labellings, part(slice(CYCLE, None)), allowances[CYCLE:], True)
     return sums

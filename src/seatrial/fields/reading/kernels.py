@@ -46,7 +46,7 @@ def add_record(values: Floats, weight: float, high: Floats, low: Floats, present
         present[i] += weight if x == x else 0.0
         x = x if x == x else np.float64(0)
         spread = _SPLITTER * x
-        head = spread - (spread - x)
+        head = spread - (spread - x) if values.itemsize > 4 else x  # a float32 is short enough
         term = weight * head
         total = high[i] + term
         taken = total - high[i]
