@@ -35,6 +35,7 @@ def test_demo_runs_from_a_fresh_installation(origin, tmp_path):
         cache.rename(cache.with_name("unused"))
         cache.touch()
     environment = {**os.environ, "HOME": str(tmp_path), "XDG_CACHE_HOME": str(tmp_path / "cache")}
+    environment.pop("PYTHONPATH", None)  # it may lead to the checkout
     command = [tmp_path / "env/bin/seatrial", "demo", "--json", "--out", "demo"]
     told = json.loads(run(*command, cwd=tmp_path, env=environment))
     assert told["bug"]["verdict"] == "fail"

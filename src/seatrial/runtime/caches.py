@@ -48,7 +48,7 @@ def _folders(source: Path) -> list[Path]:
 def _is_writable(folder: Path) -> bool:
     with suppress(OSError):
         folder.mkdir(parents=True, exist_ok=True)
-    return os.access(folder, os.W_OK)
+    return folder.is_dir() and os.access(folder, os.W_OK)
 
 
 def can_keep(source: Path) -> bool:
