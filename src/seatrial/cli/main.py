@@ -114,6 +114,9 @@ def program() -> None:
         sys.stdout.reconfigure(errors="replace")
     logging.lastResort = Notes(logging.WARNING)
     warnings.showwarning = show_warning
+    # BLAS would start a spinning thread for each core. Other commands' models would inherit the setting.
+    if sys.argv[1:2] == ["compare"]:
+        os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     exit_only_with(_no_answer(sys.argv))
     try:
         main()

@@ -9,7 +9,7 @@ import ctypes
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import cache
-from typing import Any
+from typing import Any, cast
 
 import numba
 import numpy as np
@@ -82,7 +82,8 @@ class _WithoutOverlap(Compiler):
 
 @cache
 def callee(kernel: Any) -> Any:
-    return numba.njit(
+    njit: Any = numba.njit  # its annotations lack the private options
+    return njit(
         error_model="numpy",
         fastmath={"reassoc"} if kernel.options["any_order"] else set(),
         pipeline_class=_WithoutOverlap if kernel.options["is_tiled"] else Compiler,
@@ -114,7 +115,8 @@ def _type_of(value: Any) -> Any:
 
 def _argument(context: Any, builder: Any, kind: Any, given: Iterator[Any]) -> Any:
     if isinstance(kind, types.BaseTuple):
-        return context.make_tuple(builder, kind, [_argument(context, builder, item, given) for item in kind])
+        items = [_argument(context, builder, item, given) for item in cast(Any, kind)]
+        return context.make_tuple(builder, kind, items)
     if kind == types.none:
         return context.get_dummy_value()
     passed, example = next(given)
@@ -169,7 +171,7 @@ def _check_self_contained(module: Any, name: str) -> None:
 
 
 def _with_whole_stores(module: Any) -> Any:
-    """LLVM would make ``a[i] = min(a[i], b[i])`` a masked store, which takes AMD's processors 5x as long."""
+    """LLVM would make ``a[i] = min(a[i], b[i])`` a masked store, which is slow on AMD's processors."""
     return binding.parse_assembly(str(module).replace("  store <", "  store volatile <"))
 
 

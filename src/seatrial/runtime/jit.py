@@ -144,14 +144,13 @@ class Intrinsic:
     """Numba's ``intrinsic``, put off until a kernel that uses it is compiled."""
 
     def __init__(self, definition: Callable[..., Any]) -> None:
-        update_wrapper(self, definition)
-        self.definition = definition
+        self.__wrapped__ = definition  # which a fingerprint follows
 
     @property
     def _numba_type_(self) -> Any:
         from seatrial.runtime.compiler import intrinsic_type
 
-        return intrinsic_type(self.definition)
+        return intrinsic_type(self.__wrapped__)
 
 
 def _source(kernel: Any) -> Path:

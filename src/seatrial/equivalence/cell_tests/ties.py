@@ -26,7 +26,7 @@ _PATTERN_WEIGHTS = np.sqrt(np.arange(PATTERN_LENGTH) + math.pi)
 
 
 @partial(kernel, any_order=True)
-def _tail(splits: NDArray[Any], start: int, stop: int, observed: float) -> float:
+def _tail(splits: NDArray[Any], start: Any, stop: Any, observed: float) -> float:
     """The labellings that reach the observed statistic, in a stretch of the last list."""
     tail, last, least = 0.0, len(splits) - 1, observed * (1 - 1e-8) - 1e-12
     for i in range(start, stop):
