@@ -138,7 +138,7 @@ def _crossed_with_a_grid(space: Space, levels: Indices, failed: Flags) -> Iterat
         options = []
         for axis in np.flatnonzero(shared).tolist():
             fewer = shared & coarse & ~_same_partition(levels, counts, axis)
-            if not (fewer & is_number).any() or fewer.sum() < max(1, (~fewer).sum() - 1):
+            if not (fewer & is_number).any() or fewer.sum() < max(1, int((~fewer).sum()) - 1):
                 continue
             merged = _groups(levels[:, fewer])
             if _is_usable(merged, failed) and merged.max() < groups.max() / 1.5:

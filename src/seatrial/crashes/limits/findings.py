@@ -172,7 +172,7 @@ def find_limits(
         anywhere = used.columns_from_unit(latin_hypercube(_POINTS, len(used), rng=rng))
     unseen = Calls(
         np.any([each.unseen.excluded for each in found], axis=0),
-        np.max([each.unseen.margin for each in found], axis=0),
+        np.stack([each.unseen.margin for each in found]).max(axis=0),
     )
     explained = [each.mode for each in found]
     together = Together(

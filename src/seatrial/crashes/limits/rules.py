@@ -138,7 +138,7 @@ class Rule:
         return np.all([condition.holds(columns) for condition in self.conditions], axis=0)
 
     def margin(self, columns: Columns) -> Floats:
-        return np.min([condition.margin(columns) for condition in self.conditions], axis=0)
+        return np.stack([condition.margin(columns) for condition in self.conditions]).min(axis=0)
 
 
 def count_runs(columns: Columns) -> int:
