@@ -120,4 +120,4 @@ class Judge:
                     evidence[index] = one.scores.evidence
                 p_values[index] = min(p_values[index], p_value)
         lowest = -np.log(len(self._labellings))
-        return p_values, evidence, np.max([one.scores for one in everything], axis=0, initial=lowest)
+        return p_values, evidence, np.array([one.scores for one in everything]).max(axis=0, initial=lowest)

@@ -58,7 +58,7 @@ class _Tails:
 
     falling: NDArray[np.float32]
     anchor: int  # the fit takes over above this place
-    scale: NDArray[np.float32]
+    scale: Floats
     gaps: int  # that the scale is taken from
 
     @classmethod

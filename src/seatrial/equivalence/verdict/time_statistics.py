@@ -9,6 +9,7 @@ from __future__ import annotations
 import math
 from collections.abc import Iterator
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -58,7 +59,7 @@ def score_time(sums: ViewSums, field: Field, labellings: Labellings) -> TimeScor
 
 def _with_steps_together(sums: ViewSums, steps: int) -> ViewSums:
     """One more view, in which single cells are not searched."""
-    added = sums.grams, sums.regions, sums.leeway, sums.cells, sums.blur
+    added: list[Any] = [sums.grams, sums.regions, sums.leeway, sums.cells, sums.blur]
     return ViewSums(
         np.concatenate([sums.peaks, np.zeros_like(sums.peaks[:1])]),
         *(np.concatenate([part, part[:steps].sum(axis=0, keepdims=True)]) for part in added),
