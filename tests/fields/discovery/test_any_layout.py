@@ -154,23 +154,20 @@ def check(seed, folder, plain):
         name: found.p_value for name, found in plain.variables.items()
     }
 
-    # An Inf is the one change that shows from a single value of a single member.
-    rng = np.random.default_rng([seed, 1])
-    name, part = parts[rng.integers(len(parts))]
-    variable = rng.choice(
-        [name for name in part if name != "storms" and not (name == "warmth" and layout.packed)]
-    )
-    part[variable].values.flat[rng.integers(part[variable].size)] = np.inf
-    changed = seatrial.compare(control, layout.write(folder / "test", [(name, part)]))
-    assert by_name(changed)[variable].at_fault, (layout, name)
-
     # A shift of one record, in one corner of one variable.
-    data, variable = ensemble(1), rng.choice(list(DIMS))
-    data[variable][(slice(None), *(rng.integers(size) for size in data[variable].shape[1:]))] += 1000
-    written = dict(parts)
-    new = [(name, part) for name, part in layout.parts(data) if not part.equals(written[name])]
-    shifted = seatrial.compare(control, layout.write(folder / "test", new))
-    assert by_name(shifted)[variable].at_fault, layout
+    rng, data = np.random.default_rng([seed, 1]), ensemble(1)
+    shifted = rng.choice(list(DIMS))
+    data[shifted][(slice(None), *(rng.integers(size) for size in data[shifted].shape[1:]))] += 1000
+    changed = list(layout.parts(data))
+    # An Inf, in another, is the one change that shows from a single value of a single member.
+    spared = {shifted, "storms", "warmth" if layout.packed else ""}
+    places = [(part, name) for _, part in changed for name in part if name not in spared]
+    part, blown = places[rng.integers(len(places))]
+    part[blown].values.flat[rng.integers(part[blown].size)] = np.inf
+    new = [now for now, before in zip(changed, parts, strict=True) if not now[1].equals(before[1])]
+    found = by_name(seatrial.compare(control, layout.write(folder / "test", new)))
+    assert found[shifted].at_fault and found[blown].at_fault, layout
+    assert [name for name, field in found.items() if field.p_value == 0] == [blown]
 
 
 @pytest.mark.parametrize("seed", range(12))
