@@ -40,6 +40,7 @@ def test_tuning_chooses_the_best_pooled_auc(pop2):
     assert committee["kernel"] == max(scores, key=scores.get)
 
 
+@pytest.mark.slow
 def test_advice_learned_on_two_studies_holds_on_the_third(pop2):
     found = seatrial.analyze_crashes(pop2, "outcome == 0", holdout="Study == 3").to_dict()
     screen, box = found["advice"]["screening"]["holdout"], found["advice"]["safe_ranges"]
@@ -49,6 +50,7 @@ def test_advice_learned_on_two_studies_holds_on_the_third(pop2):
     assert box["share"] >= 0.5 and box["holdout"]["failures"] <= 1
 
 
+@pytest.mark.slow
 def test_jules_output_is_no_cause_and_the_trees_carry_the_skill(data):
     found = seatrial.analyze_crashes(data / "jules" / "jules.csv", "status != RAN")
     assert "npp_nlim_lnd_sum" in found.to_dict()["left_out"]

@@ -49,6 +49,7 @@ def test_no_fold_is_scored_by_a_search_that_saw_it(lab, monkeypatch):
 
 
 @pytest.mark.parametrize("replicates", [1, 8])
+@pytest.mark.slow
 def test_noise_gets_no_limit_even_beside_a_useless_committee(lab, replicates):
     for seed in range(4):
         setting = np.repeat(np.arange(240 // replicates), replicates)

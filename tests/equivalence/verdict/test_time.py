@@ -104,6 +104,7 @@ def test_a_side_of_means_makes_a_pass_say_so():
     assert "time means only" in answer(result)
 
 
+@pytest.mark.slow
 def test_the_verdict_is_uniform_with_records():
     found = seatrial.calibrate(climate(0, members=40, shape=(4, 6)), members=10, trials=1000).calibration
     assert stats.kstest(found.p_values, "uniform").pvalue > 1e-3
