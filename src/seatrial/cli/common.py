@@ -4,11 +4,12 @@ from __future__ import annotations
 
 import logging
 import sys
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
-from typer.core import TyperArgument, TyperCommand
+from typer.core import TyperArgument, TyperCommand, TyperGroup
 
 from seatrial.keywords import KEYWORDS
 
@@ -43,6 +44,35 @@ class ListingCommand(TyperCommand):
             is_further = len(spelled) > 1 and spelled[-2] in repeating and not word.startswith("-")
             spelled += [spelled[-2], word] if is_further else [word]
         return super().parse_args(ctx, spelled)
+
+
+def _checked_if_needed(parameter: Any, context: Any, value: Any) -> Any:
+    """Typer's checks load Pydantic, which is slow. Defaults, and arguments that are text, need none."""
+    if isinstance(parameter, TyperArgument):
+        is_plain = isinstance(value, str)
+    else:
+        is_plain = not parameter.required and (value is None or value is parameter.default)
+    if not is_plain:
+        return type(parameter).process_value(parameter, context, value)
+    return parameter.callback(context, parameter, value) if parameter.callback else value
+
+
+def _sparing_checks(parameters: list[Any]) -> list[Any]:
+    for one in parameters:
+        one.process_value = partial(_checked_if_needed, one)
+    return parameters
+
+
+class QuickGroup(TyperGroup):
+    def get_params(self, ctx: Any) -> list[Any]:
+        return _sparing_checks(super().get_params(ctx))
+
+
+class QuickCommand(ListingCommand):
+    """Only for a command whose arguments are all of type ``str``."""
+
+    def get_params(self, ctx: Any) -> list[Any]:
+        return _sparing_checks(super().get_params(ctx))
 
 
 def keywords(context: typer.Context, *apart: str) -> dict[str, Any]:

@@ -2,13 +2,24 @@
 
 from __future__ import annotations
 
+from functools import partial
+from importlib import import_module
 from typing import Annotated, Any
 
 import typer
 from typer.core import TyperCommand
 
 import seatrial
-from seatrial.cli.common import DIFFERENT, Json, ListingCommand, Out, Overwrite, Seed, keywords, show
+from seatrial.cli.common import (
+    DIFFERENT,
+    Json,
+    Out,
+    Overwrite,
+    QuickCommand,
+    Seed,
+    keywords,
+    show,
+)
 from seatrial.cli.ensembles import (
     Accept,
     AllowMissing,
@@ -27,6 +38,7 @@ from seatrial.equivalence.options import CellTest, Correction, Rule
 
 commands = typer.Typer()
 
+_FOR_PRINTING = "seatrial.report.render.terminal", "seatrial.report.comparison.verdict"
 _ENSEMBLE = "A folder, a quoted glob, a file with a member dimension, a table, or a baseline."
 Control = Annotated[str, typer.Argument(metavar="CONTROL", help=_ENSEMBLE)]
 Alpha = Annotated[float, typer.Option(help="The false-alarm rate.")]
@@ -38,7 +50,7 @@ Scheduler = Annotated[
 ]
 
 
-@commands.command(cls=ListingCommand)
+@commands.command(cls=QuickCommand)
 def compare(
     context: typer.Context,
     control: Control,
@@ -69,7 +81,10 @@ def compare(
     as_json: Json = False,
 ) -> None:
     """Is it still the same model? Exit 1 if the ensembles differ."""
-    result = seatrial.compare(**keywords(context), keep_cells=False)
+    from seatrial.runtime.processes import meanwhile
+
+    with meanwhile(*(partial(import_module, name) for name in (() if as_json else _FOR_PRINTING))):
+        result = seatrial.compare(**keywords(context), keep_cells=False)
     show(result, as_json, out)
     if not result.passed:
         raise typer.Exit(DIFFERENT)

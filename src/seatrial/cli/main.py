@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import copy
 import gc
 import io
 import logging
@@ -15,7 +16,7 @@ import typer
 from seatrial import __version__
 from seatrial.api.no_answer import UNFINISHED, out_among, reason_for, withdraw
 from seatrial.cli import check, compare, crashes, demo, ensembles, evv, study
-from seatrial.cli.common import BISECT, INTERRUPTED, NO_ANSWER, SKIP
+from seatrial.cli.common import BISECT, INTERRUPTED, NO_ANSWER, SKIP, QuickGroup
 from seatrial.cli.streams import Notes, forgiving_streams, show_warning, tell
 from seatrial.runtime.memory import exit_only_with, reserve_little
 
@@ -23,7 +24,11 @@ _notes = logging.getLogger("seatrial")
 _UsageError: Any = typer.BadParameter.__base__  # which Typer does not export
 
 app = typer.Typer(
-    add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None
+    cls=QuickGroup,
+    add_completion=False,
+    no_args_is_help=True,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
 )
 for module in (check, compare, ensembles, crashes, study, evv, demo):
     app.add_typer(module.commands)
@@ -47,9 +52,20 @@ def _seatrial(
     """
 
 
+def _app_for(words: list[str]) -> typer.Typer:
+    """With only the group of the command that is named, as each command takes time to set up."""
+    groups: list[Any] = app.registered_groups
+    for group in groups:
+        names = [[one.name or one.callback.__name__] for one in group.typer_instance.registered_commands]
+        if words[:1] in names:
+            (slim := copy.copy(app)).registered_groups = [group]
+            return slim
+    return app
+
+
 def _invoke(words: list[str]) -> int:
     """Not through Typer's own ``main``, which turns a closed pipe and any EOFError into exit status 1."""
-    command = typer.main.get_command(app)
+    command = typer.main.get_command(_app_for(words))
     try:
         with command.make_context("seatrial", list(words)) as context:
             command.invoke(context)

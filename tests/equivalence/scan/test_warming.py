@@ -43,10 +43,13 @@ def test_the_steps_compile_the_scans_own_kernels(monkeypatch, records, tolerance
     assert ahead == used
 
 
-def test_a_later_comparison_does_not_import_numba(tmp_path):
+def test_a_later_comparison_imports_no_slow_library(tmp_path):
     for seed in (1, 2):
         side(seed, 4).to_netcdf(tmp_path / f"{seed}.nc")
-    code = "import sys, seatrial; seatrial.compare('1.nc', '2.nc'); print('numba' in sys.modules)"
+    command = [sys.executable, "-X", "importtime", "-m", "seatrial", "compare", "1.nc", "2.nc"]
     alone = os.environ | {"SEATRIAL_THREADS": "1"}
-    said = [subprocess.check_output([sys.executable, "-c", code], cwd=tmp_path, env=alone) for _ in range(2)]
-    assert said[1] == b"False\n"
+    for _ in range(2):
+        done = subprocess.run(command, cwd=tmp_path, env=alone, capture_output=True, text=True, check=True)
+    imported = set(done.stderr.split())
+    assert "numpy" in imported
+    assert not imported & {"numba", "pydantic", "scipy", "pandas", "matplotlib"}
