@@ -75,7 +75,7 @@ def _independent(failed: Flags, groups: Indices, rng: np.random.Generator) -> tu
     _, group, sizes = np.unique(groups, return_inverse=True, return_counts=True)
     failures = np.bincount(group, failed)
     disagreement = failures @ (sizes - failures) / max(int(sizes @ (sizes - 1)), 1)
-    correlation = max(1 - disagreement / failed.var(), 0)
+    correlation = max(1 - float(disagreement / failed.var()), 0.0)
     worth = 1 / (1 + (sizes - 1) * correlation)
     order = np.lexsort((rng.random(len(group)), group))
     place = np.arange(len(group)) - (sizes.cumsum() - sizes)[group[order]]

@@ -49,7 +49,7 @@ def permutations(findings: ComparisonFindings) -> Figure:
     text = "observed" if observed <= edge else f"observed: {observed:.4g},\noff the scale"
     axes.axvline(np.clip(observed, 2 * edges[0] - edges[-1], edge), color=style.TEST, linewidth=2, label=text)
     axes.set(xlabel="statistic over all fields and scales (dimensionless; larger is more extreme)")
-    axes.set(ylabel="relabellings (count)", ylim=(0, 1.08 * max(counts.max(), 1)))
+    axes.set(ylabel="relabellings (count)", ylim=(0, 1.08 * counts.max(initial=1)))
     panels.legend(axes, loc="upper left", bbox_to_anchor=(1.02, 1))
     return figure
 
