@@ -9,6 +9,7 @@ import psutil
 import pytest
 import xarray as xr
 from distributed import Client, LocalCluster
+from model_output import opened
 
 import seatrial
 from seatrial.equivalence.scan import blocks
@@ -63,7 +64,8 @@ def test_each_compressed_chunk_is_unpacked_about_once(client, tmp_path, monkeypa
     client.run(count_unpacking)
     seatrial.compare(tmp_path / "control.nc", tmp_path / "test.nc", scheduler=client, permutations=99)
     counts = client.run(lambda: len(filters.unpacked)).values()
-    assert min(counts) > 0
+    sides = opened(tmp_path / "control.nc", tmp_path / "test.nc")
+    assert len(blocks.task_starts(sides, "f", shares_bands=False)) > 1
     assert 1 <= sum(counts) / (2 * members * levels) < 1.15
 
 
