@@ -20,6 +20,7 @@ from seatrial.cli.common import BISECT, INTERRUPTED, NO_ANSWER, SKIP, QuickGroup
 from seatrial.cli.streams import Notes, forgiving_streams, show_warning, tell
 from seatrial.runtime.memory import exit_only_with, reserve_little
 
+_RUN_NO_MODEL = ("baseline", "calibrate", "compare", "crashes", "growth", "power", "predict")
 _notes = logging.getLogger("seatrial")
 _UsageError: Any = typer.BadParameter.__base__  # which Typer does not export
 
@@ -131,7 +132,7 @@ def program() -> None:
     logging.lastResort = Notes(logging.WARNING)
     warnings.showwarning = show_warning
     # BLAS would start a spinning thread for each core. Other commands' models would inherit the setting.
-    if sys.argv[1:2] == ["compare"]:
+    if sys.argv[1:] and sys.argv[1] in _RUN_NO_MODEL:
         os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     exit_only_with(_no_answer(sys.argv))
     try:
