@@ -64,10 +64,10 @@ def test_a_mode_is_not_blamed_on_what_lets_runs_get_that_far():
 
 
 def test_the_evidence_for_an_idle_parameter_is_standard_normal_whatever_the_model_makes_of_it():
-    def members(unit):
-        return np.tile(expit(8 * (unit[:, 0] - 0.7) + 3 * (unit[:, 1] - 0.5)), (6, 1))
+    def risk(_member, unit):
+        return expit(8 * (unit[:, 0] - 0.7) + 3 * (unit[:, 1] - 0.5))
 
-    predictor, rows, rng = SimpleNamespace(risk_and_members=members), np.arange(150), np.random.default_rng(4)
+    predictor, rows, rng = SimpleNamespace(member_risk=risk), np.arange(150), np.random.default_rng(4)
     space, evidence = Space((Parameter("cause"), Parameter("idle"))), []
     for unit in rng.random((300, 150, 2)):
         history = History(unit, (unit[:, 0] > 0.7) ^ (rng.random(150) < 0.1), rows % 5, rows, unit[:0])

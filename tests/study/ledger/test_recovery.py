@@ -4,6 +4,7 @@ import os
 import shutil
 from pathlib import Path
 
+import psutil
 import pytest
 
 import seatrial
@@ -133,7 +134,9 @@ def test_a_killed_worker_takes_along_a_model_that_has_cleared_its_environment(be
     bench.define(f"""echo $$ $PPID >> "$HERE/ids"; exec env -i /bin/sh -c '{waiting}' "$HERE" """, runs=1)
     controller = bench.start()
     bench.wait_for(lambda: bench.lines("ids"))
-    os.kill(int(bench.lines("ids")[1]), 9)
+    worker = psutil.Process(int(bench.lines("ids")[1]))
+    bench.wait_for(lambda: worker.status() == psutil.STATUS_SLEEPING)  # so it has learned the model's id
+    worker.kill()
     bench.wait_for(lambda: len(bench.lines("ids")) == 4)
     assert bench.is_gone(bench.lines("ids")[0])
     bench.write("go", "")
