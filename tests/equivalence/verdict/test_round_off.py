@@ -51,6 +51,18 @@ def test_taking_round_off_out_does_not_mark_the_test_side():
     assert_seldom_fail(map(pair, range(60)))
 
 
+def test_taking_round_off_out_makes_no_shift_where_noise_cancels():
+    """Half the cells follow a mode, and half oppose it more weakly. So their scores add up to nothing."""
+
+    def pair(seed):
+        rng = np.random.default_rng(seed)
+        mode = rng.normal(size=(40, 1)) * np.tile([0.04, -0.004], 64)
+        values = 280 + mode * (1 + 0.02 * rng.normal(size=(40, 128)))
+        return (of_members(t=side.astype("f4")) for side in np.split(values, 2))
+
+    assert_seldom_fail(map(pair, range(40)))
+
+
 @pytest.mark.parametrize(
     "encoding", [{"significant_digits": 3}, {"dtype": "i2", "scale_factor": 1.0, "_FillValue": -1}]
 )

@@ -77,6 +77,17 @@ def anomalies_between(
 
 
 @tile_kernel
+def to_put_back(fences: NDArray[Any], c: int) -> tuple[np.float32, np.float32]:
+    """The shift that would undo a cell's move, as both the least and the most of its leeway.
+
+    Where the cells' noise cancels in a sum, their moves need not, and would be taken for a shift.
+    """
+    width = fences[_WIDTH + LOCATION, c]
+    undone = np.float32(-fences[_IGNORED, c] / width) if width > 0 else np.float32(0)
+    return undone, undone
+
+
+@tile_kernel
 def allow(
     anomalies: NDArray[Any], control: int, fences: NDArray[Any], kind: int, c: int, allowance: float
 ) -> tuple[np.float32, np.float32]:
@@ -92,7 +103,7 @@ def allow(
         elif anomalies[k, c] != _MISSING:
             after, in_test = after + anomalies[k, c], in_test + 1
     if not ((width > 0) & (allowance > 0) & (in_control * in_test > 0)):
-        return np.float32(0), np.float32(0)
+        return to_put_back(fences, c) if kind == LOCATION else (np.float32(0), np.float32(0))
     # What was taken off the values before was worked out without pulling in their ends.
     allowed = fences.dtype.type(allowance + fences[_ROUND_OFF, c]) / width
     so_far = (kind == LOCATION) * fences[_IGNORED, c] / width

@@ -12,7 +12,14 @@ import numpy as np
 from numpy.typing import NDArray
 
 from seatrial.equivalence.scan.cell_ranges import CellRanges
-from seatrial.equivalence.scan.fences import FENCES, Evidence, allow, anomalies_between, set_fences
+from seatrial.equivalence.scan.fences import (
+    FENCES,
+    Evidence,
+    allow,
+    anomalies_between,
+    set_fences,
+    to_put_back,
+)
 from seatrial.equivalence.scan.fences import LOCATION as LOCATION
 from seatrial.equivalence.scan.fences import SPREAD as SPREAD
 from seatrial.equivalence.scan.fetching import fetch
@@ -121,12 +128,16 @@ def _score_cells(
                     for c in range(count * counts):
                         shifts = allow(tiles.anomalies, control, fences, kind, c, allowed[picked[c]])
                         left[0, c], left[1, c] = shifts
+                    with_leeway = count * counts
+                else:
+                    with_leeway = count * (turn == 0) * is_any_moved
+                    for c in range(with_leeway):
+                        left[0, c], left[1, c] = to_put_back(fences, c)
                 own_peaks = peaks[view, kind, : peaks.shape[2] * counts]
                 absorb(tiles, count, scale, bundles, own_peaks, grams[view, : grams.shape[1] * (turn == 0)])
-                if allowed is not None:
-                    for c in range(count * counts):
-                        leeway[view, kind, region[picked[c]], 0] += left[0, c] * tiles.moments[1, c]
-                        leeway[view, kind, region[picked[c]], 1] += left[1, c] * tiles.moments[1, c]
+                for c in range(with_leeway):
+                    leeway[view, kind, region[picked[c]], 0] += left[0, c] * tiles.moments[1, c]
+                    leeway[view, kind, region[picked[c]], 1] += left[1, c] * tiles.moments[1, c]
                 if counts:
                     _add_by_region(tiles.scores, picked, region, regions[view, kind])
 

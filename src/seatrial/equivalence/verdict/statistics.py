@@ -58,8 +58,12 @@ def field_statistics(sums: Sums, regions: Regions, labellings: Labellings) -> St
 
 
 def allowed_for(scores: NDArray[Any], leeway: NDArray[Any], labellings: Labellings) -> NDArray[Any]:
-    """Sums of scores as (..., member), less the shift that their cells' allowances have left room for."""
-    return moved_back(scores, leeway[..., 0], leeway[..., 1], labellings.control) if leeway.any() else scores
+    """Sums of scores as (..., member), less the shift that their cells' moves made or allowances leave."""
+    if not leeway.any():
+        return scores
+    return moved_back(
+        scores, np.minimum(leeway[..., 0], 0), np.maximum(leeway[..., 1], 0), labellings.control
+    )
 
 
 def _blur(found: NDArray[Any], moved: NDArray[Any]) -> float:
