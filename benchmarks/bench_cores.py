@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import os
+import shutil
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
@@ -14,6 +16,9 @@ MANY = 6  # workers, which show what each adds to memory although there are no c
 
 
 def _on(cores: int, command: Sequence[object], *, weigh: bool = False) -> Cost:
+    if "--out" in command:  # or the disk would still be busy with the run before
+        shutil.rmtree(str(command[-1]), ignore_errors=True)
+        os.sync()
     return command_cost([SEATRIAL, *command], env={"SEATRIAL_THREADS": str(cores)}, weigh=weigh)
 
 
@@ -31,6 +36,14 @@ def _rows(what: str, command: Sequence[object]) -> Iterator[Row]:
     )
 
 
+def _plain_writing(baseline: Path) -> Row:
+    os.sync()
+    cost = command_cost(["dd", f"if={baseline}", f"of={baseline}.copy", "bs=4M", "conv=fsync"])
+    return Row(
+        f"Only copying that baseline of {baseline.stat().st_size / 1e9:.1f} GB", f"{cost.seconds:.3g} s"
+    )
+
+
 def measure(size: str, scratch: Path) -> Iterator[Row]:
     is_full = size == "full"
     pool = (Output(members=60) if is_full else Output(members=60, variables=6, layered=1)).write(
@@ -41,9 +54,10 @@ def measure(size: str, scratch: Path) -> Iterator[Row]:
     table = write_large_table(10_000 if is_full else 500, scratch)
     for what, command in {
         "`compare`, 29 + 31 members": ["compare", *halves],
-        "`baseline`, 60 members": ["baseline", pool, "--out", scratch / "baseline", "--overwrite"],
+        "`baseline`, 60 members": ["baseline", pool, "--out", scratch / "baseline"],
         "`growth`, 60 members": ["growth", pool],
         "`power`, 10 trials of 5 + 5": ["power", *few, "--members", 5, "--trials", 10],
         "`crashes`, 50 parameters": ["crashes", table, "--failed", "failed"],
     }.items():
         yield from _rows(what, command)
+    yield _plain_writing(scratch / "baseline" / "baseline.nc")

@@ -9,7 +9,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 import seatrial
 from benchmarks.model_files import Output
-from seatrial.equivalence.scan import blocks
+from seatrial.equivalence.scan import blocks, sharing
 from seatrial.fields.reading import bands
 from seatrial.runtime import processes
 
@@ -36,7 +36,7 @@ def answers(sides, out):
 def test_results_do_not_depend_on_the_cores(sides, tmp_path, monkeypatch, way):
     monkeypatch.setattr(blocks, "BLOCK_BYTES", 100_000)
     if way == "threads that share bands":
-        monkeypatch.setattr(blocks, "_JOINT_BYTES", 0)
+        monkeypatch.setattr(sharing, "_JOINT_BYTES", 0)
         monkeypatch.setattr(bands, "MEMORY_BYTES", 0)
     monkeypatch.setenv("SEATRIAL_THREADS", "1")
     texts, *datasets = answers(sides, tmp_path / "one")

@@ -12,7 +12,7 @@ from distributed import Client, LocalCluster
 from model_output import opened
 
 import seatrial
-from seatrial.equivalence.scan import blocks
+from seatrial.equivalence.scan import blocks, sharing
 from seatrial.fields.formats.hdf5 import filters
 
 
@@ -65,7 +65,7 @@ def test_each_compressed_chunk_is_unpacked_about_once(client, tmp_path, monkeypa
     seatrial.compare(tmp_path / "control.nc", tmp_path / "test.nc", scheduler=client, permutations=99)
     counts = client.run(lambda: len(filters.unpacked)).values()
     sides = opened(tmp_path / "control.nc", tmp_path / "test.nc")
-    assert len(blocks.task_starts(sides, "f", shares_bands=False)) > 1
+    assert len(sharing.share_out(sides)[0].runs["f"]) > 1
     assert 1 <= sum(counts) / (2 * members * levels) < 1.15
 
 

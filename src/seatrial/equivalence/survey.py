@@ -18,10 +18,11 @@ from seatrial.equivalence.diagnosis.doubts import Oddities, find_oddities
 from seatrial.equivalence.diagnosis.outliers import find_outliers
 from seatrial.equivalence.findings import FieldFindings, Floats, Outlier, Rejections
 from seatrial.equivalence.options import VerdictOptions
-from seatrial.equivalence.scan.blocks import cut_blocks, is_unpacked_jointly, local_mapper, task_starts
+from seatrial.equivalence.scan.blocks import cut_blocks
 from seatrial.equivalence.scan.regions import Regions
 from seatrial.equivalence.scan.round_off import RoundOff, field_round_off
 from seatrial.equivalence.scan.scanner import Scanned, Scanner
+from seatrial.equivalence.scan.sharing import Sharing, share_out
 from seatrial.equivalence.scan.step_shifts import StepShifts
 from seatrial.equivalence.scan.warming import compile_scan
 from seatrial.equivalence.verdict.statistics import GLOBAL_MEAN, ONE_CELL
@@ -71,13 +72,12 @@ class _Surveyor:
 
     scanner: Scanner
     layouts: dict[str, Regions]
-    shares_bands: bool
+    sharing: Sharing
 
     def __call__(self, task: _Task) -> _Done:
-        scanner, regions = self.scanner, self.layouts[task.field]
-        if not self.shares_bands:
-            scanner = replace(scanner, control=scanner.control.apart(), test=scanner.test.apart())
-        sides, round_off, size = [scanner.control, scanner.test], task.round_off, None
+        sides = [self.sharing.reader(side) for side in (self.scanner.control, self.scanner.test)]
+        scanner, regions = replace(self.scanner, control=sides[0], test=sides[1]), self.layouts[task.field]
+        round_off, size = task.round_off, None
         if round_off is None:
             round_off, size = field_round_off(sides, task.field)
         total, cells = None, []
@@ -128,10 +128,8 @@ def survey_fields(
     sides, fields = [scanner.control, scanner.test], scanner.control.fields
     compile_scan(sides, scanner.labellings)
     layouts = {name: Regions.of(one, scanner.labellings.members, len(fields)) for name, one in fields.items()}
-    for side in sides if mapper is thread_map else ():
-        side.condense()
-    shares_bands = mapper is thread_map and is_unpacked_jointly(sides)
-    spans = {name: task_starts(sides, name, shares_bands=shares_bands) for name in fields}
+    sharing, mapper = share_out(sides, mapper)
+    spans = sharing.runs
     measured = _round_offs(scanner, [name for name in fields if len(spans[name]) > 1])
     for name in measured:
         layouts[name].locate(0, 1)  # lays out the patches, which the workers then inherit
@@ -140,8 +138,7 @@ def survey_fields(
         for name in fields
         for starts in spans[name]
     ]
-    surveyor = _Surveyor(scanner, layouts, shares_bands)
-    mapper = local_mapper(sides) if mapper is thread_map else mapper
+    surveyor = _Surveyor(scanner, layouts, sharing)
     with closing(mapper(surveyor, tasks)) as results:
         for name, regions in layouts.items():
             total = None

@@ -77,3 +77,8 @@ def thread_map[Item, Output](
     threads = affordable_threads(threads or usable_cores())
     with one_blas_thread(), ThreadPoolExecutor(threads) as pool:
         yield from in_order(lambda item: pool.submit(function, item), items, threads + 2)
+
+
+def is_local(mapper: Mapper) -> bool:
+    """Whether it stands for this machine, whose work may as well go to processes."""
+    return mapper is thread_map

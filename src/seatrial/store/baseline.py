@@ -26,7 +26,7 @@ from typing import Any
 import numpy as np
 
 from seatrial import __version__
-from seatrial.equivalence.scan.blocks import is_unpacked_jointly, local_mapper, task_starts
+from seatrial.equivalence.scan.sharing import Sharing, share_out
 from seatrial.errors import InputError
 from seatrial.fields.conventions import BASELINE_FIELD, WET_LEVELS
 from seatrial.fields.ensemble import Allowance, Coordinate, Field, History, LeftOut, Rounding
@@ -173,10 +173,10 @@ class _Copier:
 
     ensemble: StoredEnsemble
     arrays: Mapping[str, ReservedArray]
-    shares_bands: bool
+    sharing: Sharing
 
     def __call__(self, task: tuple[str, range]) -> None:
-        (key, starts), ensemble = task, self.ensemble if self.shares_bands else self.ensemble.apart()
+        (key, starts), ensemble = task, self.sharing.reader(self.ensemble)
         for start in starts:
             self._copy(ensemble, key, start, min(starts.step, ensemble.fields[key].size - start))
 
@@ -196,16 +196,6 @@ class _Copier:
         self.arrays[key].write(start, means)
 
 
-def _copy_values(ensemble: StoredEnsemble, arrays: Mapping[str, ReservedArray]) -> None:
-    shares_bands = is_unpacked_jointly([ensemble])
-    tasks = [
-        (key, run)
-        for key in ensemble.fields
-        for run in task_starts([ensemble], key, shares_bands=shares_bands)
-    ]
-    list(local_mapper([ensemble])(_Copier(ensemble, arrays, shares_bands), tasks))
-
-
 def _as_stored(ensemble: StoredEnsemble) -> dict[str, Field]:
     """The means would no longer show that a field was float32 before it was widened."""
     wide = [key for key, field in ensemble.fields.items() if field.stored_dtype.itemsize > 4]
@@ -217,7 +207,7 @@ def _as_stored(ensemble: StoredEnsemble) -> dict[str, Field]:
     return {**ensemble.fields, **single}
 
 
-def write_baseline(path: Path, ensemble: StoredEnsemble) -> None:
+def write_baseline(path: Path, ensemble: StoredEnsemble, *, is_scratch: bool = False) -> None:
     contents = {
         "members": list(ensemble.members),
         "attributes": dict(ensemble.attributes),
@@ -236,7 +226,7 @@ def write_baseline(path: Path, ensemble: StoredEnsemble) -> None:
         "seatrial_version": __version__,
         "seatrial_contents": json.dumps(contents),
     }
-    ensemble.condense()
+    sharing, mapper = share_out([ensemble])
     fields = _as_stored(ensemble)
     with GridFile(path, ensemble, attributes, complete=True, keep_groups=True) as file:
         for key, field in fields.items():
@@ -254,8 +244,11 @@ def write_baseline(path: Path, ensemble: StoredEnsemble) -> None:
             _history_name(ensemble, key): key for key in ensemble.histories
         }
         stored = {name: file.reserve(name) for name in owners}
-    arrays = reserved_arrays(path, {stored[name]: fields[key].size for name, key in owners.items()})
-    _copy_values(ensemble, {name: arrays[stored[name]] for name in owners})
+    arrays = reserved_arrays(
+        path, {stored[name]: fields[key].size for name, key in owners.items()}, is_kept=not is_scratch
+    )
+    copier = _Copier(ensemble, {name: arrays[stored[name]] for name in owners}, sharing)
+    list(mapper(copier, [(key, run) for key, runs in sharing.runs.items() for run in runs]))
 
 
 def _history(container: Container, variable: Variable, steps: dict[str, Any]) -> tuple[History, FieldRecords]:

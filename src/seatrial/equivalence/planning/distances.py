@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -157,6 +157,19 @@ class Measurement:
             plateau=confirmed(shape, sums.sample, times if line.calendar else None),
         )
 
+    def _all_curves(self, counts: Mapping[str, int]) -> dict[str, Curves]:
+        """``counts`` has each field's records. A field of one window needs no sums to travel."""
+        cut = {name: list(windows(self.ensemble, name)) for name in counts}
+        totals = {name: self._zeros(counts[name]) for name in counts if len(cut[name]) > 1}
+        tasks = [window for name in totals for window in cut[name]]
+        for window, sums in zip(tasks, brief_or_forked(self._window_sums, tasks), strict=True):
+            totals[window.field].add(window.records, sums)
+
+        def curves(name: str) -> Curves:
+            return self._curves(name, totals[name] if name in totals else self._window_sums(cut[name][0]))
+
+        return dict(zip(counts, brief_or_forked(curves, counts), strict=True))
+
     def run(self) -> EnsembleGrowth:
         ensemble, is_own, rows = self.ensemble, self.reference is self.ensemble, self._rows
         if not rows:
@@ -164,19 +177,16 @@ class Measurement:
                 "there is only one run here", "Give more members, or --reference.", ensemble.name
             )
         counts = {name: len(records.weights) for name, records in ensemble.records.items()}
-        totals = {name: self._zeros(count) for name, count in counts.items() if count > 1}
-        if not totals:
+        series = [name for name, count in counts.items() if count > 1]
+        if not series:
             remedy = "Give output with many records in time; a baseline or a time mean has only one."
             raise InputError("growth needs a time series, and there is one record", remedy, ensemble.name)
-        if any(len(self.reference.records[name].weights) != counts[name] for name in totals):
+        if any(len(self.reference.records[name].weights) != counts[name] for name in series):
             remedy = "Give a run with the ensemble's own output times."
             raise InputError("the reference run has other records", remedy, self.reference.name)
-        tasks = [window for name in totals for window in windows(ensemble, name)]
-        for window, sums in zip(tasks, brief_or_forked(self._window_sums, tasks), strict=True):
-            totals[window.field].add(window.records, sums)
-        curves = brief_or_forked(lambda name: self._curves(name, totals[name]), totals)
+        curves = self._all_curves({name: counts[name] for name in series})
         crashes = [f"Left out, since they crashed: {listing(ensemble.crashed)}."] if ensemble.crashed else []
-        single = [name for name in counts if name not in totals]
+        single = [name for name in counts if name not in curves]
         return EnsembleGrowth(
             name=ensemble.name,
             description=ensemble.description,
@@ -186,5 +196,5 @@ class Measurement:
             may_differ=[*(name for name, left_out in ensemble.left_out.items() if left_out.differs), *single],
             reference=f"member {ensemble.members[self.member]}" if is_own else self.reference.name,
             members=[ensemble.members[row] for row in rows],
-            variables=dict(zip(totals, curves, strict=True)),
+            variables=curves,
         )

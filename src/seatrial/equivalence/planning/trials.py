@@ -27,7 +27,7 @@ from seatrial.equivalence.verdict.weighing import weigh_field
 from seatrial.errors import InputError
 from seatrial.fields.ensemble import Ensemble
 from seatrial.intervals import wilson_interval
-from seatrial.runtime.cores import Mapper, thread_map, usable_cores
+from seatrial.runtime.cores import Mapper, is_local, usable_cores
 from seatrial.runtime.processes import brief_or_forked, process_map
 from seatrial.runtime.progress import Progress, unshown
 
@@ -205,7 +205,7 @@ def run_trials(
     description = f"trials of {labellings.control} + {labellings.test} members"
     progress(0, len(draws), description)
     trier = _Trier(pools, options)
-    if mapper is thread_map:  # much of a trial holds the GIL
+    if is_local(mapper):  # much of a trial holds the GIL
         trier.prepare(labellings)
         mapper = process_map
     with closing(mapper(trier, trier.batches(draws))) as results:

@@ -13,8 +13,6 @@ from seatrial.equivalence.scan.regions import Places, Regions
 from seatrial.equivalence.scan.round_off import RoundOff
 from seatrial.equivalence.scan.scores import MOST_BLOCK_CELLS
 from seatrial.fields.ensemble import Ensemble, Field
-from seatrial.runtime.cores import Mapper, thread_map
-from seatrial.runtime.processes import brief_or_forked, process_map
 
 Values = NDArray[np.floating[Any]]
 
@@ -22,10 +20,6 @@ BLOCK_BYTES = 16 << 20
 _WORKING_BYTES = 200  # of temporary arrays, for each position
 _PLANE_BYTES = 64  # more of them, for each plane of a history
 _LARGER_FOR_HISTORIES = 4  # or each read of a record would be too short to be worth its call
-_TASK_BLOCKS = 4  # whose sums are added before they travel
-_TASK_BANDS = 8  # at least, as one that two tasks share is unpacked by both
-_JOINT_BYTES = 256 << 20
-_SURELY_LONG = 256 << 20  # bytes of blocks
 
 
 def planes_of(field: Field) -> int:
@@ -93,31 +87,6 @@ def block_starts(ensembles: Sequence[Ensemble], name: str) -> range:
     budget = BLOCK_BYTES * (_LARGER_FOR_HISTORIES if planes_of(field) else 1)
     blocks = -(-field.size // min(max(budget // position_bytes(ensembles, name), 1), MOST_BLOCK_CELLS))
     return range(0, field.size, -(-field.size // blocks))
-
-
-def is_unpacked_jointly(ensembles: Sequence[Ensemble]) -> bool:
-    """Whether any band is too large for each core to have its own. Threads then share out its members."""
-    return any(
-        one.band_size(name) * position_bytes(ensembles, name) > _JOINT_BYTES
-        for one in ensembles
-        for name in one.fields
-    )
-
-
-def local_mapper(ensembles: Sequence[Ensemble]) -> Mapper:
-    """For the tasks of ``task_starts``."""
-    if is_unpacked_jointly(ensembles):
-        return thread_map
-    size = sum(field.size * position_bytes(ensembles, name) for name, field in ensembles[0].fields.items())
-    return process_map if size > _SURELY_LONG else brief_or_forked
-
-
-def task_starts(ensembles: Sequence[Ensemble], name: str, *, shares_bands: bool) -> list[range]:
-    """``block_starts``, cut into the runs that one worker takes."""
-    starts, band = block_starts(ensembles, name), max(one.band_size(name) for one in ensembles)
-    length = _TASK_BLOCKS // (_LARGER_FOR_HISTORIES if planes_of(ensembles[0].fields[name]) else 1)
-    length = 1 if shares_bands else max(length, _TASK_BANDS * band // starts.step)
-    return [starts[first : first + length] for first in range(0, len(starts), length)]
 
 
 def cut_blocks(

@@ -20,7 +20,7 @@ from seatrial.fields.grid.layout import Piece, declared_positions
 from seatrial.fields.selection import Selection
 from seatrial.fields.time.axes import time_dims, time_variables
 from seatrial.fields.time.stamps import dated_by_names, file_timeline
-from seatrial.fields.time.timeline import Timeline
+from seatrial.fields.time.timeline import Record, Timeline
 from seatrial.fields.variables.catalog import member_dim, named
 from seatrial.runtime.cores import usable_cores
 from seatrial.runtime.processes import brief_or_forked
@@ -48,6 +48,15 @@ def grouped[Item](items: Iterable[Item], key: Callable[[Item], Hashable]) -> lis
     return list(groups.values())
 
 
+def _in_batches[Item, Output](
+    function: Callable[[Sequence[Item]], list[Output]], items: Sequence[Item]
+) -> list[Output]:
+    """On all cores. A file is too little work for a task of its own."""
+    step = min(_MOST_IN_TURN, len(items) // (8 * usable_cores()) + 1)
+    batches = [items[start : start + step] for start in range(0, len(items), step)]
+    return [output for outputs in brief_or_forked(function, batches) for output in outputs]
+
+
 def _open_in_turn(like: Container | None, files: Iterable[FileName]) -> list[Container]:
     return [like := open_container(file.path, like) for file in files]
 
@@ -56,10 +65,7 @@ def open_all(files: Sequence[FileName]) -> list[Container]:
     first, others = _open_in_turn(None, files[:1]), files[1:]
     if not first or not first[0].opens_slowly:
         return first + _open_in_turn(next(iter(first), None), others)
-    step = min(_MOST_IN_TURN, len(others) // (8 * usable_cores()) + 1)
-    batches = [others[start : start + step] for start in range(0, len(others), step)]
-    opened = brief_or_forked(partial(_open_in_turn, first[0]), batches)
-    return first + [container for batch in opened for container in batch]
+    return first + _in_batches(partial(_open_in_turn, first[0]), others)
 
 
 class GridReader:
@@ -77,8 +83,17 @@ class GridReader:
         self._known: dict[object, Footprint] = {}
 
     def footprint(self, container: Container) -> Footprint:
-        found = Footprint.of(container, self._names, self._dims, self.times)
-        return self._known.setdefault(found.key, found)
+        return self.shared(Footprint.of(container, self._names, self._dims, self.times))
+
+    def shared(self, footprint: Footprint) -> Footprint:
+        """One object for each grid."""
+        return self._known.setdefault(footprint.key, footprint)
+
+
+def _times_and_grids(grids: GridReader, containers: Sequence[Container]) -> list[tuple[Timeline, Footprint]]:
+    """The timelines lack their records, which would bring copies of the files from a worker."""
+    lines = (file_timeline(container, next(iter(time_dims(container)), None)) for container in containers)
+    return [(replace(line, records=()), grids.footprint(line.container)) for line in lines]
 
 
 def _numbers(attribute: Any) -> list[int]:
@@ -101,16 +116,20 @@ def read_headers(
     files: Sequence[FileName], containers: Sequence[Container], selection: Selection
 ) -> list[Header]:
     are_members = selection.files_are == "members"
-    lines = [file_timeline(container, next(iter(time_dims(container)), None)) for container in containers]
+    grids = GridReader(containers[0], selection)
+    found = _in_batches(partial(_times_and_grids, grids), containers)
+    lines = [
+        replace(line, records=[Record(container, index) for index in range(len(line.starts))])
+        for container, (line, _) in zip(containers, found, strict=True)
+    ]
     if not are_members or len({(file.folder, file.undated) for file in files}) > 1:
         lines = dated_by_names(lines, [file.date for file in files])
-    grids = GridReader(containers[0], selection)
     pieces: dict[tuple[int, ...], list[Piece]] = defaultdict(list)
     exact: dict[object, Piece] = {}
     headers = []
-    for file, line in zip(files, lines, strict=True):
+    for file, line, (_, own) in zip(files, lines, found, strict=True):
         container = line.container
-        footprint, marks = grids.footprint(container), () if are_members else _marks(file, container)
+        footprint, marks = grids.shared(own), () if are_members else _marks(file, container)
         declared = declared_positions(container)
         marks += tuple(int(positions.max()) for positions in declared.values())
         if (footprint, marks) not in exact:

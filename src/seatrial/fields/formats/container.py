@@ -114,7 +114,11 @@ class Container(ABC):
 
     @cached_property
     def sizes(self) -> dict[str, int]:
-        return {dim: size for variable in self.variables.values() for dim, size in variable.sizes.items()}
+        return dimension_sizes(self.variables)
+
+
+def dimension_sizes(variables: Mapping[str, Variable]) -> dict[str, int]:
+    return {dim: size for variable in variables.values() for dim, size in variable.sizes.items()}
 
 
 def plain_dtype(dtype: np.dtype[Any]) -> np.dtype[Any]:

@@ -11,6 +11,7 @@ import os
 import tempfile
 import threading
 import weakref
+from collections.abc import Iterator
 
 import numpy as np
 
@@ -45,6 +46,18 @@ def band_at(records: FieldRecords, position: int) -> Box:
     return tuple(box)
 
 
+def member_groups(records: FieldRecords) -> list[Group]:
+    return records.groups(math.prod(band_tile(records)))
+
+
+def pieces_of(records: FieldRecords, group: Group, box: Box) -> Iterator[tuple[Box, Floats]]:
+    """A group's values as (member, plane, *cells), each with its planes and its place within ``box``."""
+    for part in (part for tile in tiles(box, band_tile(records)) for part in records.parts(tile)):
+        done = 0
+        for planes in records.planes_in(group, part):
+            yield (slice(done, done := done + len(planes)), *within(part, box)), planes.swapaxes(0, 1)
+
+
 class _Band:
     def __init__(self, records: FieldRecords, box: Box) -> None:
         self._records, self._box, self._tile = records, box, band_tile(records)
@@ -52,10 +65,7 @@ class _Band:
         self.start = int(np.ravel_multi_index([side.start for side in box], records.shape)) if box else 0
         self.size = self.unserved = math.prod(box_shape(box))
         self.bytes = records.members * records.planes * self.size * records.dtype.itemsize
-        self._to_do = {
-            index: (group, threading.Lock())
-            for index, group in enumerate(records.groups(math.prod(self._tile)))
-        }
+        self._to_do = {index: (group, threading.Lock()) for index, group in enumerate(member_groups(records))}
         # Three copies of a tile are under way in each thread, and three more where records are summed.
         values = math.prod(box_shape(records.parts(whole(self._tile))[0])) * max(
             g.rows.stop - g.rows.start for g, _ in self._to_do.values()
@@ -80,12 +90,8 @@ class _Band:
             raise InputError(cause, "Point TMPDIR to a larger disk.", tempfile.gettempdir()) from error
 
     def _work_out(self, group: Group) -> None:
-        for tile in (part for t in tiles(self._box, self._tile) for part in self._records.parts(t)):
-            place, done = within(tile, self._box), 0
-            for planes in self._records.planes_in(group, tile):
-                self._keep(
-                    (group.rows, slice(done, done := done + len(planes)), *place), planes.swapaxes(0, 1)
-                )
+        for place, values in pieces_of(self._records, group, self._box):
+            self._keep((group.rows, *place), values)
 
     def _keep(self, place: Box, values: Floats) -> None:
         if self._memory is not None:

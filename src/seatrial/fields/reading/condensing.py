@@ -10,8 +10,8 @@ from collections.abc import Mapping
 
 import numpy as np
 
-from seatrial.fields.boxes import tiles, whole
-from seatrial.fields.reading.bands import band_tile
+from seatrial.fields.boxes import whole
+from seatrial.fields.reading.bands import pieces_of
 from seatrial.fields.reading.records import FieldRecords, Floats, Group
 
 _RECORDS_A_PLANE = 8
@@ -28,16 +28,10 @@ def worth_condensing(fields: Mapping[str, FieldRecords]) -> dict[str, FieldRecor
     return chosen
 
 
-def member_groups(records: FieldRecords) -> list[Group]:
-    return records.groups(math.prod(band_tile(records)))
-
-
 def condensed(records: FieldRecords, group: Group) -> Floats:
     """(member, plane, flat position)."""
     shape = (group.rows.stop - group.rows.start, records.planes)
     out = np.empty((*shape, *records.shape), records.dtype)
-    for box in (
-        part for tile in tiles(whole(records.shape), band_tile(records)) for part in records.parts(tile)
-    ):
-        out[:, :, *box] = np.concatenate(list(records.planes_in(group, box))).swapaxes(0, 1)
+    for place, values in pieces_of(records, group, whole(records.shape)):
+        out[:, *place] = values
     return out.reshape(*shape, -1)

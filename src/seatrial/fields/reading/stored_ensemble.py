@@ -18,8 +18,8 @@ from numpy.typing import NDArray
 from seatrial.fields.boxes import Box, box_shape, boxes_of_span
 from seatrial.fields.ensemble import Ensemble, Field, FieldSize, LeftOut
 from seatrial.fields.provenance import Harmless, Provenance
-from seatrial.fields.reading.bands import Bands, band_at
-from seatrial.fields.reading.condensing import condensed, member_groups, worth_condensing
+from seatrial.fields.reading.bands import Bands, band_at, member_groups
+from seatrial.fields.reading.condensing import condensed, worth_condensing
 from seatrial.fields.reading.records import FieldRecords, Floats
 from seatrial.fields.reading.sizes import field_size
 from seatrial.fields.selection import Selection

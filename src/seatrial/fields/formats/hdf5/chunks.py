@@ -23,7 +23,7 @@ from numpy.typing import NDArray
 from seatrial.fields.boxes import Box, box_shape, tiles, within
 from seatrial.fields.formats.container import Variable
 from seatrial.fields.formats.hdf5.filters import CODECS, Chunk, Packing, unpack, unpack_all
-from seatrial.fields.formats.hdf5.plain import stored_dataset
+from seatrial.fields.formats.hdf5.plain import filters_of, stored_dataset
 from seatrial.fields.formats.raw import c_strides, read_into, read_strided
 
 _MOST_CHUNKS = 1 << 20
@@ -161,7 +161,7 @@ def storage_of(file: Any, variable: Variable) -> Storage | None:
     if dataset is None or dataset.shape != variable.shape or not _is_stored_as(dataset, variable.dtype):
         return None
     layout = dataset.get_create_plist()
-    filters = [layout.get_filter(index)[0] for index in range(layout.get_nfilters())]
+    filters = filters_of(layout)
     if filters and (filters[-1] not in CODECS or filters[:-1] not in ([], [h5z.FILTER_SHUFFLE])):
         return None
     is_chunked = layout.get_layout() == h5d.CHUNKED

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+import pickle
 import posixpath
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
@@ -13,7 +14,7 @@ from typing import Any
 import numpy as np
 
 from seatrial.fields.boxes import is_flat_range
-from seatrial.fields.formats.container import Container, Variable
+from seatrial.fields.formats.container import Container, Variable, dimension_sizes
 from seatrial.fields.formats.hdf5 import plain
 from seatrial.fields.formats.hdf5.chunks import Storage
 
@@ -41,8 +42,25 @@ class Header:
                 rows[name] = slice(end, end := end + count)
         return rows
 
-    def __reduce__(self) -> tuple[Any, ...]:
-        return shared_header, tuple(getattr(self, field.name) for field in fields(self))
+    @cached_property
+    def sizes(self) -> dict[str, int]:
+        return dimension_sizes(self.variables)
+
+    @cached_property
+    def _pickled(self) -> bytes:
+        return pickle.dumps([getattr(self, field.name) for field in fields(self)])
+
+    def __reduce_ex__(self, protocol: Any) -> Any:
+        """Without a signature it may share variables with others, which one pickle of them all preserves."""
+        return (
+            super().__reduce_ex__(protocol)
+            if self.signature is None
+            else (_received, (self.signature, self._pickled))
+        )
+
+
+def _received(signature: bytes, pickled: bytes) -> Header:
+    return known_headers.get(signature) or shared_header(*pickle.loads(pickled))
 
 
 def shared_header(signature: bytes | None, *facts: Any) -> Header:

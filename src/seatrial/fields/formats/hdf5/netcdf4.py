@@ -120,6 +120,10 @@ class Netcdf4File(Container):
     def unlimited(self) -> frozenset[str]:  # type: ignore[override]
         return self._header.unlimited
 
+    @property
+    def sizes(self) -> dict[str, int]:
+        return self._header.sizes
+
     def _as_hdf5(self) -> AbstractContextManager[Any]:
         return plain.opened(self.path, by_name=self._by_name)
 

@@ -127,12 +127,15 @@ def among(addresses: Mapping[bytes, int], name: str) -> int:
     return addresses.get((_NON_COORDINATE + name).encode(), addresses.get(name.encode(), 0))
 
 
+def filters_of(layout: h5py.h5p.PropDCID) -> list[int]:
+    return [layout.get_filter(index)[0] for index in range(layout.get_nfilters())]
+
+
 def as_library_reads(file: h5py.File, variable: Variable) -> h5py.Dataset | None:
     """The variable's dataset, if HDF5 gives the NetCDF library's values. It opens a file much sooner."""
     stored = stored_dataset(file.id, variable.name)
     layout = stored.get_create_plist()
-    filters = [layout.get_filter(index)[0] for index in range(layout.get_nfilters())]
-    has_filters = all(code < _FIRST_PLUGIN and h5py.h5z.filter_avail(code) for code in filters)
+    has_filters = all(code < _FIRST_PLUGIN and h5py.h5z.filter_avail(code) for code in filters_of(layout))
     is_here = layout.get_layout() != h5py.h5d.VIRTUAL and stored.fileno == file.id.fileno
     is_whole = variable.dtype.kind in "fiuS" and stored.shape == variable.shape
     is_readable = has_filters and is_here and is_whole and stored.dtype == variable.dtype
