@@ -38,6 +38,7 @@ from seatrial.equivalence.scan.cell_ranges import measure_ranges
 from seatrial.equivalence.scan.round_off import RoundOff
 
 MEMBERS = 30
+EVV_PATIENCE = 500  # times our own time; it can take half an hour
 SMALL_CELLS = 200
 PER_CELL_SAMPLE = 200_000
 
@@ -112,8 +113,11 @@ def _rows(size: str, scratch: Path) -> Iterator[Row]:
     reported = _compare(folder, "--out", scratch / "report", env=empty_cache)
 
     evv = peer_environment("evv", "evv4esm==0.6.2") / "evv"
-    peer = command_cost([evv, "-e", folder / "evv.json", "-o", scratch / "evv"])
-    if not (scratch / "evv" / "index.json").exists():
+    patience = round(EVV_PATIENCE * plain.seconds)
+    peer = command_cost(["timeout", patience, evv, "-e", folder / "evv.json", "-o", scratch / "evv"])
+    if peer.seconds >= patience:
+        shape += " (`evv` was stopped unfinished, so the ratio is a lower bound)"
+    elif not (scratch / "evv" / "index.json").exists():
         raise RuntimeError("evv wrote no index.json")
     sized = [
         speedup(f"`compare` against `evv`, {shape}", plain.seconds, peer.seconds, 350),

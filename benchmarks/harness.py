@@ -13,6 +13,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 SEATRIAL = str(Path(sys.executable).with_name("seatrial"))
+TIMED_OUT = 124  # the exit status of `timeout`
 ROOT = Path(__file__).parents[1]
 DATA = Path(os.environ.get("SEATRIAL_TEST_DATA", ROOT.parent / "shared" / "data"))
 
@@ -64,7 +65,7 @@ def command_cost(
             [*launcher, *map(str, command)], capture_output=True, text=True, env={**os.environ, **(env or {})}
         )
         seconds, kilobytes, serial_share, status = report.stdout.split()
-        if int(status) not in (0, 1):
+        if int(status) not in (0, 1, TIMED_OUT):
             raise RuntimeError(f"{command} ended with status {status}:\n{report.stderr}")
         costs.append(Cost(float(seconds), float(kilobytes) / 1000, float(serial_share)))
     return min(costs, key=lambda cost: cost.seconds)
