@@ -10,7 +10,7 @@ from pathlib import Path
 import netCDF4
 import numpy as np
 
-from seatrial.fields.formats.container import LIBRARY_LOCK
+from seatrial.runtime.cores import LIBRARY_LOCK
 from seatrial.runtime.processes import process_map
 
 MONTH_ENDS = np.cumsum([0, 31, 28, 31, 30, 31, 30, 31, 31, 30, 31, 30, 31])

@@ -135,3 +135,25 @@ def test_a_jobs_memory_limits_the_cores(tmp_path, monkeypatch, gigabytes, cores)
     monkeypatch.setattr(memory, "_OWN_GROUP", tmp_path / "own")
     monkeypatch.setattr(memory, "_memory_bytes", memory._memory_bytes.__wrapped__)
     assert memory.affordable_cores(128) == memory.affordable_threads(128) == cores
+
+
+def test_beside_a_daemon_thread_that_works_in_seatrial_nothing_forks():
+    script = (
+        "import threading, time; from seatrial.runtime.processes import can_fork, process_map\n"
+        "inside = threading.Event(); work = lambda _: (inside.set(), time.sleep(60))\n"
+        "threading.Thread(target=time.sleep, args=[60], daemon=True).start(); print(can_fork())\n"
+        "threading.Thread(target=lambda: list(process_map(work, [0])), daemon=True).start()\n"
+        "inside.wait(); print(can_fork())"
+    )
+    assert subprocess.check_output([sys.executable, "-c", script], text=True).split() == ["True", "False"]
+
+
+def test_a_ctrl_c_within_a_fork_is_not_lost():
+    script = (
+        "import os, signal; from seatrial.runtime.processes import process_map\n"
+        "os.register_at_fork(after_in_parent=lambda: signal.raise_signal(signal.SIGINT))\n"
+        "try: print(list(process_map(abs, range(9))))\n"
+        "except KeyboardInterrupt: print('stopped')"
+    )
+    environment = {**os.environ, "SEATRIAL_THREADS": "2"}
+    assert subprocess.check_output([sys.executable, "-c", script], text=True, env=environment) == "stopped\n"

@@ -14,9 +14,9 @@ from numpy.typing import DTypeLike, NDArray
 
 from seatrial.fields.boxes import box_shape, boxes_of_span
 from seatrial.fields.ensemble import Columns, Coordinate, Ensemble, Field
-from seatrial.fields.formats.container import LIBRARY_LOCK
 from seatrial.fields.formats.raw import write_at
 from seatrial.fields.stored_names import MEMBER, PLANE, StoredNames
+from seatrial.runtime.cores import LIBRARY_LOCK
 
 
 class ReservedArray(NamedTuple):

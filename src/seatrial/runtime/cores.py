@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 import sys
+import threading
 from collections import deque
 from collections.abc import Callable, Generator, Iterable
 from concurrent.futures import Future, ThreadPoolExecutor
@@ -16,6 +17,9 @@ from seatrial.runtime.memory import affordable_threads
 
 # A lazy, ordered ``map``: on this machine's threads, or on a cluster.
 Mapper = Callable[[Callable[[Any], Any], Iterable[Any]], Generator[Any]]
+
+# Neither the NetCDF library nor HDF5 may be entered by two threads at once, or forked while one is in it.
+LIBRARY_LOCK = threading.RLock()
 
 THREADS_VARIABLE = "SEATRIAL_THREADS"
 # Slurm, PBS Pro, Torque, LSF and Grid Engine. Not every site binds a job to its cores.

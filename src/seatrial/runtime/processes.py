@@ -13,6 +13,7 @@ import signal
 import sys
 import threading
 import time
+import traceback
 import warnings
 import weakref
 from collections import deque
@@ -22,8 +23,9 @@ from multiprocessing.connection import Connection, wait
 from typing import Any
 
 from seatrial.errors import InputError
-from seatrial.runtime.cores import THREADS_VARIABLE, one_blas_thread, thread_map, usable_cores
+from seatrial.runtime.cores import LIBRARY_LOCK, THREADS_VARIABLE, one_blas_thread, thread_map, usable_cores
 from seatrial.runtime.memory import affordable_cores
+from seatrial.runtime.termination import uninterrupted
 
 _QUEUED = 2  # tasks a worker, so that it need not wait for the next
 _AHEAD = 16  # results a worker that may wait for an earlier one
@@ -52,10 +54,17 @@ def _do_a_chore() -> None:
         _chores.pop()()
 
 
+def _is_in_use_elsewhere() -> bool:
+    """Whether another thread is within seatrial, as a daemon thread may be."""
+    tops = (frame for thread, frame in sys._current_frames().items() if thread != threading.get_ident())
+    modules = (frame.f_globals.get("__name__") for top in tops for frame, _ in traceback.walk_stack(top))
+    return any(str(module).startswith("seatrial.") for module in modules)
+
+
 def can_fork() -> bool:
     """Another thread at work could leave a lock taken in the child, and macOS's libraries forbid a fork."""
     workers = [thread for thread in threading.enumerate() if not thread.daemon]
-    is_alone = workers == [threading.current_thread()]
+    is_alone = workers == [threading.current_thread()] and not _is_in_use_elsewhere()
     may_have_children = sys.platform == "linux" and not multiprocessing.current_process().daemon
     return is_alone and may_have_children and not unforkable
 
@@ -64,6 +73,7 @@ def _serve(function: Callable[[Any], Any], items: Sequence[Any], pipe: Connectio
     for end in theirs:  # so that the parent's death closes each pipe
         end.close()
     signal.signal(signal.SIGINT, signal.SIG_IGN)
+    LIBRARY_LOCK.release()
     os.environ[THREADS_VARIABLE] = "1"
     gc.freeze()  # a collection would copy the parent's pages, and close its files
     with suppress(EOFError, OSError):
@@ -85,12 +95,13 @@ class _Workers(ExitStack):
             warnings.filterwarnings("ignore", ".*multi-threaded", DeprecationWarning)  # see can_fork
             for _ in range(count):
                 ours, theirs = context.Pipe()
-                with theirs:
+                # Python drops a Ctrl-C that comes within a fork's hooks.
+                with theirs, LIBRARY_LOCK, uninterrupted([signal.SIGINT]):
                     arguments = (function, items, theirs, [self.enter_context(ours), *self.tasks])
                     process = context.Process(target=_serve, args=arguments, daemon=True)
                     process.start()
-                self.callback(process.join)
-                self.callback(process.kill)
+                    self.callback(process.join)
+                    self.callback(process.kill)
                 self.tasks[ours] = deque()
 
     def hand_out(self, waiting: deque[int], before: int) -> None:

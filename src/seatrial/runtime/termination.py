@@ -56,10 +56,10 @@ def tidying(chore: Callable[[], None]) -> Iterator[None]:
 
 
 @contextmanager
-def uninterrupted() -> Iterator[None]:
+def uninterrupted(signals: Iterable[int] = (signal.SIGINT, *_ENDINGS)) -> Iterator[None]:
     """Ctrl-C and the signals to end wait until this short block is over."""
     arrived: list[int] = []
-    numbers = [number for number in (signal.SIGINT, *_ENDINGS) if signal.getsignal(number) is not None]
+    numbers = [number for number in signals if signal.getsignal(number) is not None]
     try:
         with handling(numbers, lambda number, _: arrived.append(number)):
             yield

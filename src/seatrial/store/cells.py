@@ -11,8 +11,8 @@ from typing import TYPE_CHECKING, cast
 from seatrial.equivalence.findings import Floats
 from seatrial.equivalence.survey import CellSink
 from seatrial.fields.ensemble import Ensemble, Field
-from seatrial.fields.formats.container import LIBRARY_LOCK
 from seatrial.fields.writer import GridFile
+from seatrial.runtime.cores import LIBRARY_LOCK
 
 if TYPE_CHECKING:
     import xarray

@@ -152,3 +152,15 @@ def test_damage_to_a_header_or_an_index_misleads_no_more_than_it_does_the_librar
             with h5py.File(damaged) as file:
                 assert_array_equal(found, file["T"][:])
     assert refused > 30
+
+
+@pytest.mark.parametrize("dtype", ["f4", ">f8", "i2"])
+@pytest.mark.parametrize("zlib", [False, True])
+def test_a_record_that_was_never_written_holds_no_data_without_filling_too(tmp_path, dtype, zlib):
+    with netCDF4.Dataset(tmp_path / "a.nc", "w") as file:
+        file.createDimension("time", None)
+        file.createDimension("x", 4)
+        endian = "big" if dtype[0] == ">" else "native"
+        variable = file.createVariable("T", dtype, ("time", "x"), zlib=zlib, fill_value=False, endian=endian)
+        variable[0], variable[2] = 5, 6
+    assert_array_equal(open_container(tmp_path / "a.nc").values("T").T, [[5, np.nan, 6]] * 4)

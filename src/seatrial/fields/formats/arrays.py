@@ -15,8 +15,9 @@ from seatrial.errors import InputError
 from seatrial.fields.boxes import Box
 from seatrial.fields.conventions import UNDECLARED_FILLS
 from seatrial.fields.formats.components import split_into_components
-from seatrial.fields.formats.container import LIBRARY_LOCK, Container, Variable, plain_dtype
+from seatrial.fields.formats.container import Container, Variable, plain_dtype
 from seatrial.fields.formats.encoding import FILL_ATTRIBUTES, PACKING_STEP, RANGE_ATTRIBUTES, Encoding
+from seatrial.runtime.cores import LIBRARY_LOCK
 from seatrial.runtime.processes import unforkable
 
 if TYPE_CHECKING:

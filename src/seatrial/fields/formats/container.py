@@ -3,9 +3,7 @@
 from __future__ import annotations
 
 import math
-import os
 import posixpath
-import threading
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -20,12 +18,6 @@ from seatrial.errors import InputError
 from seatrial.fields.boxes import Box, boxes_of_span, whole
 from seatrial.fields.formats.encoding import Encoding
 from seatrial.runtime.shortage import no_memory
-
-# Neither the NetCDF library nor HDF5 may be entered by two threads at once.
-LIBRARY_LOCK = threading.RLock()
-os.register_at_fork(
-    before=LIBRARY_LOCK.acquire, after_in_parent=LIBRARY_LOCK.release, after_in_child=LIBRARY_LOCK.release
-)
 
 GIANT_CHUNK = 1 << 22  # values; a larger compressed chunk is read in parts, where the format can
 

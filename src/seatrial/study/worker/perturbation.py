@@ -15,9 +15,9 @@ import numpy as np
 
 from seatrial.errors import InputError, listing
 from seatrial.fields.boxes import Box, tile_shape, tiles, whole
-from seatrial.fields.formats.container import LIBRARY_LOCK
 from seatrial.fields.formats.encoding import Encoding
 from seatrial.fields.formats.opening import open_container
+from seatrial.runtime.cores import LIBRARY_LOCK
 
 _TILE = 2**21  # values in memory at a time
 # Some fifty units in the last place, as the published 1e-14 is for doubles.

@@ -14,9 +14,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from seatrial.errors import InputError
-from seatrial.fields.boxes import Box, box_shape, within
+from seatrial.fields.boxes import Box, box_shape, whole, within
 from seatrial.fields.conventions import ASKED_OF_EVERY_FILE
-from seatrial.fields.formats.container import LIBRARY_LOCK, Container, Variable, unreadable
+from seatrial.fields.formats.container import Container, Variable, unreadable
 from seatrial.fields.formats.hdf5 import plain
 from seatrial.fields.formats.hdf5.chunks import (
     ChunkMap,
@@ -39,6 +39,7 @@ from seatrial.fields.formats.hdf5.header import (
 )
 from seatrial.fields.formats.hdf5.signature import signature
 from seatrial.fields.formats.raw import WINDOW_BYTES, mapped
+from seatrial.runtime.cores import LIBRARY_LOCK
 from seatrial.runtime.memory import address_limit
 
 _TINY = 64  # values, which are read much sooner than the file is opened again
@@ -146,7 +147,7 @@ class Netcdf4File(Container):
             if is_at_hand or name in self._header.unlisted or not self._is_asked_of_all(variable):
                 continue
             if (dataset := plain.as_library_reads(file, variable)) is not None:
-                self._axes[name] = np.asarray(dataset[()])
+                self._axes[name] = plain.read_filled(dataset, variable, whole(variable.shape))
             elif not self._may_be_ragged(variable):
                 left.append(name)
         if left:
@@ -207,7 +208,7 @@ class Netcdf4File(Container):
         with self._as_hdf5() as file:
             ends = None if name in self._header.unlisted else plain.library_extent(file, name)
             if ends is not None and (dataset := plain.as_library_reads(file, variable)) is not None:
-                return np.asarray(dataset[box])
+                return plain.read_filled(dataset, variable, box)
         if ends is None:
             return plain.read(self.path, variable, box)
         if self._may_be_ragged(variable):
@@ -223,13 +224,10 @@ class Netcdf4File(Container):
 
     def _read_padded(self, variable: Variable, box: Box, ends: tuple[int, ...]) -> NDArray[Any]:
         """Beyond a variable's end along a later unlimited dimension, the library returns stray memory."""
-        from netCDF4 import default_fillvals
-
         inside = tuple(slice(side.start, min(side.stop, end)) for side, end in zip(box, ends, strict=True))
         if inside == box:
             return self._read_with_library(variable.name, box)
-        default = default_fillvals.get(variable.dtype.str[1:], np.zeros((), variable.dtype))
-        out = np.full(box_shape(box), variable.attributes.get("_FillValue", default), variable.dtype)
+        out = plain.unwritten(variable, box)
         if min(box_shape(inside)) > 0:
             out[within(inside, box)] = self._read_with_library(variable.name, inside)
         return out

@@ -12,8 +12,9 @@ import h5py
 import numpy as np
 from numpy.typing import NDArray
 
-from seatrial.fields.boxes import Box
-from seatrial.fields.formats.container import LIBRARY_LOCK, Variable, plain_dtype, unreadable
+from seatrial.fields.boxes import Box, box_shape
+from seatrial.fields.formats.container import Variable, plain_dtype, unreadable
+from seatrial.runtime.cores import LIBRARY_LOCK
 
 # NetCDF stores a variable under this prefix if it is named like a dimension, but is not its coordinate.
 _NON_COORDINATE = "_nc4_non_coord_"
@@ -140,6 +141,23 @@ def as_library_reads(file: h5py.File, variable: Variable) -> h5py.Dataset | None
     is_whole = variable.dtype.kind in "fiuS" and stored.shape == variable.shape
     is_readable = has_filters and is_here and is_whole and stored.dtype == variable.dtype
     return h5py.Dataset(stored) if is_readable else None
+
+
+def unwritten(variable: Variable, box: Box) -> NDArray[Any]:
+    """Fill values."""
+    from netCDF4 import default_fillvals
+
+    default = default_fillvals.get(variable.dtype.str[1:], np.zeros((), variable.dtype))
+    return np.full(box_shape(box), variable.attributes.get("_FillValue", default), variable.dtype)
+
+
+def read_filled(dataset: h5py.Dataset, variable: Variable, box: Box) -> NDArray[Any]:
+    """With filling turned off, HDF5 passes over chunks that were never written. They hold no data."""
+    layout = dataset.id.get_create_plist()
+    if layout.get_fill_time() != h5py.h5d.FILL_TIME_NEVER or not dataset.chunks or 0 in box_shape(box):
+        return np.asarray(dataset[box])
+    dataset.read_direct(out := unwritten(variable, box), box)
+    return out
 
 
 def library_extent(file: h5py.File, name: str) -> tuple[int, ...] | None:
