@@ -15,16 +15,35 @@ from numpy.typing import NDArray
 
 from seatrial.fields.conventions import TILE_DIM
 
+_ALIKE = 2  # the ratio of two packing steps
+
 
 class Rounding(NamedTuple):
     """The step to which packing or quantization has rounded a field, beyond what its type does."""
 
     relative: float = 0.0
-    absolute: float = 0.0
+    absolute: float = 0.0  # in the coarsest file of a typical member
+    spare: float = 0.0  # by how much that exceeds the step of its finest file
+
+    @property
+    def finest(self) -> float:
+        return self.absolute - self.spare
 
     @classmethod
-    def coarsest(cls, roundings: Iterable[Rounding]) -> Rounding:
-        return cls(*map(max, zip(*roundings, strict=True)))
+    def of_members(cls, members: Iterable[Sequence[Rounding]]) -> Rounding:
+        """From each member's files. One wild value coarsens a packed file, but must not set every step."""
+        members = list(members)
+        steps = [[file.absolute for file in files] for files in members]
+        coarsest, finest = (sorted(map(end, steps))[len(steps) // 2] for end in (max, min))
+        return cls(max(file.relative for files in members for file in files), coarsest, coarsest - finest)
+
+    @classmethod
+    def between(cls, sides: Sequence[Rounding]) -> Rounding:
+        """What may set the sides apart. Files that both pack as coarsely are rounded alike, and cannot."""
+        steps = [side.absolute for side in sides]
+        are_alike = max(steps) <= _ALIKE * min(steps)
+        step = max(side.finest for side in sides) if are_alike else max(steps)
+        return cls(max(side.relative for side in sides), step)
 
 
 UNROUNDED = Rounding()

@@ -3,6 +3,7 @@
 Version 1. The global attribute ``seatrial_contents`` is JSON with the members, the model's attributes and the
 choices that the file was made with. Each field's time means have ``seatrial_field``: JSON with its original
 name, stored type, kind of mask, period and, if it was packed or quantized, the rounding.
+Where its files were packed in different steps, ``spare_rounding`` may say by how much the finest was finer.
 
 Version 2 has no kinds of mask, and adds:
 
@@ -29,7 +30,7 @@ from seatrial import __version__
 from seatrial.equivalence.scan.sharing import Sharing, share_out
 from seatrial.errors import InputError
 from seatrial.fields.conventions import BASELINE_FIELD, WET_LEVELS
-from seatrial.fields.ensemble import Allowance, Coordinate, Field, History, LeftOut, Rounding
+from seatrial.fields.ensemble import Allowance, Coordinate, Ensemble, Field, History, LeftOut, Rounding
 from seatrial.fields.formats.container import Container, Variable
 from seatrial.fields.inventory import Entry, Inventory, Stream
 from seatrial.fields.provenance import Harmless, Provenance
@@ -120,6 +121,7 @@ def _attributes(marker: str, field: Field, period: Period) -> dict[str, str]:
         "stored_dtype": field.stored_dtype.name,
         **({"has_history": True} if field.history is not None else {}),
         **({"rounding": [field.rounding.relative, field.rounding.absolute]} if any(field.rounding) else {}),
+        **({"spare_rounding": field.rounding.spare} if field.rounding.spare else {}),
         "period": _period_facts(period),
     }
     return {marker: json.dumps(facts), **({"units": field.units} if field.units else {})}
@@ -160,7 +162,7 @@ def _times(ensemble: StoredEnsemble) -> dict[str, dict[str, Any]]:
     return times
 
 
-def _history_name(ensemble: StoredEnsemble, key: str) -> str:
+def _history_name(ensemble: Ensemble, key: str) -> str:
     name = f"{key}_history"
     while name in ensemble.fields:
         name += "_"
@@ -180,7 +182,7 @@ class _Copier:
         for start in starts:
             self._copy(ensemble, key, start, min(starts.step, ensemble.fields[key].size - start))
 
-    def _copy(self, ensemble: StoredEnsemble, key: str, start: int, cells: int) -> None:
+    def _copy(self, ensemble: Ensemble, key: str, start: int, cells: int) -> None:
         members, history = len(ensemble.members), ensemble.fields[key].history
         if history is not None and len(history) > 1:
             planes = np.empty((members, history.planes, cells), ensemble.history_dtype(key))
@@ -292,7 +294,7 @@ def _inventory(container: Container, contents: dict[str, Any]) -> Inventory:
             variable,
             Kind.FIELD if is_field else Kind.CONSTANT,
             np.dtype(facts["stored_dtype"]),
-            Rounding(*facts.get("rounding", ())),
+            Rounding(*facts.get("rounding", ()))._replace(spare=facts.get("spare_rounding", 0.0)),
             skips_gaps=facts.get("mask", "varying") == "varying",
             history=history,
         )

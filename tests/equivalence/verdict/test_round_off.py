@@ -2,7 +2,9 @@
 
 import numpy as np
 import pytest
+import xarray as xr
 from climates import answer, climate, of_members
+from model_output import opened
 from scipy import stats
 
 import seatrial
@@ -77,3 +79,46 @@ def test_a_failure_gives_its_size(share, text):
     control, test = (1 + 1e-13 * np.random.default_rng(seed).normal(size=(8, 50)) for seed in (1, 2))
     result = seatrial.compare(of_members(t=control), of_members(t=test + share))
     assert f"in a cell is {text} the size of t" in answer(result)
+
+
+def packed_one_by_one(folder, seed, *, factor=1.0, is_packed=True, spike=False):
+    """A tracer that starts as one point, so that its first file has a step of 1.5, and the others of 2e-6."""
+    folder.mkdir()
+    rng = np.random.default_rng(seed)
+    for member, day in np.ndindex(8, 3):
+        values = factor * (1 + 0.02 * rng.normal(size=200))
+        if not spike and day == 0:
+            values = np.where(np.arange(200) == 7, 1e5, 0.0)
+        values[7] += 1e5 * (spike and (member, day) == (4, 2))
+        packing = {"scale_factor": np.ptp(values) / 65000, "add_offset": values.min() + np.ptp(values) / 2}
+        time = ("time", [day], {"units": "days since 2000-01-01"})
+        xr.Dataset(
+            {"q": (("time", "x"), values[None]), "u": (("time", "x"), rng.normal(size=(1, 200)))},
+            {"time": time},
+        ).to_netcdf(
+            folder / f"member{member}.2000-01-0{day + 1}.nc",
+            encoding={"q": {**packing, "dtype": "i2", "_FillValue": -32768} if is_packed else {}},
+        )
+    return folder
+
+
+def test_one_coarsely_packed_record_hides_no_change_in_the_others(tmp_path):
+    control = packed_one_by_one(tmp_path / "control", 0)
+    changed = packed_one_by_one(tmp_path / "changed", 1, factor=1.3)
+    seatrial.baseline(control, out=tmp_path / "baseline")
+    for source in (control, tmp_path / "baseline"):
+        assert seatrial.compare(source, changed, alpha=0.002).at_fault == ["q"]
+    same = seatrial.compare(control, packed_one_by_one(tmp_path / "same", 2), alpha=0.002)
+    assert same.passed and not same.doubts
+
+
+def test_one_members_wild_value_does_not_coarsen_the_rest(tmp_path):
+    control = packed_one_by_one(tmp_path / "control", 0, spike=True)
+    assert opened(control).fields["q"].rounding.absolute < 1e-5
+
+
+def test_against_unpacked_files_the_coarsest_step_counts_and_is_a_doubt(tmp_path):
+    control = packed_one_by_one(tmp_path / "control", 0)
+    result = seatrial.compare(control, packed_one_by_one(tmp_path / "test", 1, is_packed=False), alpha=0.002)
+    assert result.passed
+    assert any("far more coarsely" in doubt for doubt in result.doubts)

@@ -12,8 +12,9 @@ from seatrial.equivalence.findings import BlowUp, Outlier
 from seatrial.equivalence.scan.round_off import is_coarse
 from seatrial.equivalence.scan.scanner import Scan
 from seatrial.errors import listing
-from seatrial.fields.ensemble import Ensemble
+from seatrial.fields.ensemble import Ensemble, Rounding
 
+_FAR_COARSER = 4  # times the finest step of packing
 _STRAY = 10  # times as far as any control member strays in any record
 _FEWEST_VALUES = 4  # of the control, to know how far that is
 _NOTABLE = 0.01  # of the control's largest value
@@ -67,7 +68,23 @@ def precision_doubts(control: Ensemble, test: Ensemble, names: Iterable[str]) ->
     cause = (
         f"the test stores {listing(coarser, 3)} less precisely than the control, which hides small changes"
     )
-    return [cause] if coarser else []
+    return [cause] * bool(coarser) + _packing_doubts(control, test)
+
+
+def _packing_doubts(control: Ensemble, test: Ensemble) -> list[str]:
+    """Where the step of one side's coarsest files is ignored in far finer ones too."""
+
+    def is_hidden(name: str) -> bool:
+        sides = [side.fields[name].rounding for side in (control, test)]
+        ignored = Rounding.between(sides).absolute
+        return any(side.spare and ignored > _FAR_COARSER * side.finest for side in sides)
+
+    names = listing((name for name in control.fields if is_hidden(name)), 3)
+    return (
+        [f"some files pack {names} far more coarsely than others, which can hide a change in those"]
+        if names
+        else []
+    )
 
 
 def copied_doubt(copied: int, members: int) -> str:

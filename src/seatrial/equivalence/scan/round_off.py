@@ -71,7 +71,7 @@ def field_round_off(ensembles: Sequence[Ensemble], name: str) -> tuple[RoundOff,
     size = min((size for size in sizes if size.magnitude), default=sizes[0])
     fields = [ensemble.fields[name] for ensemble in ensembles]
     is_single = any(size.is_single for size in sizes) or any(f.stored_dtype.itemsize < 8 for f in fields)
-    rounding = Rounding.coarsest(field.rounding for field in fields)
+    rounding = Rounding.between([field.rounding for field in fields])
     found = RoundOff.of(np.float32 if is_single else np.float64, rounding, size.magnitude)
     if size.has_both_signs:
         found = replace(

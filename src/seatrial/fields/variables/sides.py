@@ -83,8 +83,14 @@ class Side:
 
     @property
     def rounding(self) -> Rounding:
-        return self.entry.rounding or Rounding.coarsest(
-            declared_rounding(variable.attributes, variable.dtype) for variable in self._stored
+        if self.entry.rounding:
+            return self.entry.rounding
+        declared = {one: declared_rounding(one.attributes, one.dtype) for one in self._stored}
+        if len(set(declared.values())) == 1:
+            return declared[self._stored[0]]
+        name, batches = self.entry.variable.name, self.entry.stream.batches
+        return Rounding.of_members(
+            [declared[file.variables[name]] for file in batch.files] for batch in batches
         )
 
     @property
