@@ -56,7 +56,7 @@ def measure(size: str, scratch: Path) -> Iterator[Row]:
         "`compare`, 29 + 31 members": ["compare", *halves],
         "`baseline`, 60 members": ["baseline", pool, "--out", scratch / "baseline"],
         "`growth`, 60 members": ["growth", pool],
-        "`power`, 10 trials of 5 + 5": ["power", *few, "--members", 5, "--trials", 10],
+        "`power`, 30 trials of 5 + 5": ["power", *few, "--members", 5, "--trials", 30],
         "`crashes`, 50 parameters": ["crashes", table, "--failed", "failed"],
     }.items():
         yield from _rows(what, command)

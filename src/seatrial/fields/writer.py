@@ -26,28 +26,23 @@ class ReservedArray(NamedTuple):
     offset: int
     dtype: np.dtype[Any]
     cells: int
-    is_kept: bool
 
     def write(self, start: int, values: NDArray[Any]) -> None:
         """``values`` has all members and planes, and flat positions from ``start`` on."""
         rows = np.ascontiguousarray(values, self.dtype).reshape(-1, values.shape[-1])
         with self.path.open("r+b", buffering=0) as file:
             for index, row in enumerate([rows] if rows.shape[1] == self.cells else rows):
-                offset = self.offset + (index * self.cells + start) * self.dtype.itemsize
-                write_at(file.fileno(), offset, row)
-                # This starts the writing to disk, which the final sync would else do with all cores idle.
-                if self.is_kept and hasattr(os, "posix_fadvise"):
-                    os.posix_fadvise(file.fileno(), offset, row.nbytes, os.POSIX_FADV_DONTNEED)
+                write_at(file.fileno(), self.offset + (index * self.cells + start) * self.dtype.itemsize, row)
 
 
-def reserved_arrays(path: Path, cells: Mapping[str, int], *, is_kept: bool) -> dict[str, ReservedArray]:
+def reserved_arrays(path: Path, cells: Mapping[str, int]) -> dict[str, ReservedArray]:
     """``cells`` has the size of each variable's field, under the name that ``GridFile.reserve`` gave."""
     from seatrial.fields.formats.hdf5 import plain
 
     with plain.opened(path) as file:
         stored = {name: plain.stored_dataset(file.id, name) for name in cells}
         return {
-            name: ReservedArray(path, one.get_offset(), one.dtype, cells[name], is_kept)
+            name: ReservedArray(path, one.get_offset(), one.dtype, cells[name])
             for name, one in stored.items()
         }
 

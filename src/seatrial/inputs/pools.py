@@ -55,7 +55,7 @@ def _reduced(pool: StoredEnsemble, path: Path) -> StoredEnsemble:
     )
     if costly <= _SMALL_BYTES or 3 * sum(sizes.values()) > shutil.disk_usage(path.parent).free:
         return pool
-    write_baseline(path, pool, is_scratch=True)
+    write_baseline(path, pool)
     (saved,) = open_ensembles([path], Selection(variables=tuple(pool.fields)))
     means = {name: records for name, records in saved.records.items() if name not in pool.histories}
     return replace(pool, records={**pool.records, **means}, histories=saved.histories)

@@ -209,7 +209,7 @@ def _as_stored(ensemble: StoredEnsemble) -> dict[str, Field]:
     return {**ensemble.fields, **single}
 
 
-def write_baseline(path: Path, ensemble: StoredEnsemble, *, is_scratch: bool = False) -> None:
+def write_baseline(path: Path, ensemble: StoredEnsemble) -> None:
     contents = {
         "members": list(ensemble.members),
         "attributes": dict(ensemble.attributes),
@@ -246,9 +246,7 @@ def write_baseline(path: Path, ensemble: StoredEnsemble, *, is_scratch: bool = F
             _history_name(ensemble, key): key for key in ensemble.histories
         }
         stored = {name: file.reserve(name) for name in owners}
-    arrays = reserved_arrays(
-        path, {stored[name]: fields[key].size for name, key in owners.items()}, is_kept=not is_scratch
-    )
+    arrays = reserved_arrays(path, {stored[name]: fields[key].size for name, key in owners.items()})
     copier = _Copier(ensemble, {name: arrays[stored[name]] for name in owners}, sharing)
     list(mapper(copier, [(key, run) for key, runs in sharing.runs.items() for run in runs]))
 
