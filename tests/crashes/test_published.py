@@ -31,6 +31,7 @@ def test_the_paper_is_reproduced(cli, data, tmp_path):
     assert (ours["p_fail_std"] - published["std"]).abs().mean() < 0.03
 
 
+@pytest.mark.slow
 def test_tuning_chooses_the_best_pooled_auc(pop2):
     found = seatrial.analyze_crashes(pop2, "outcome == 0", method="paper", tune=True, penalty=3, gamma=0.1)
     committee = found.to_dict()["committee"]

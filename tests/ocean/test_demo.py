@@ -7,6 +7,7 @@ from seatrial.api.demo import ensembles
 
 
 @pytest.mark.usefixtures("blank_figures")
+@pytest.mark.slow
 def test_demo_tells_its_story_and_leaves_files_to_go_on_from(cli, tmp_path):
     outcome = cli("demo", "--json", "--out", tmp_path)
     told = outcome.json

@@ -69,6 +69,7 @@ def test_each_compressed_chunk_is_unpacked_about_once(client, tmp_path, monkeypa
     assert 1 <= sum(counts) / (2 * members * levels) < 1.15
 
 
+@pytest.mark.slow
 def test_a_worker_killed_midway_changes_nothing(client, files):
     def tasks_done(dask_worker):
         return dask_worker.state.executed_count

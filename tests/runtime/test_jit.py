@@ -174,6 +174,7 @@ def report():
 """
 
 
+@pytest.mark.slow
 def test_a_users_own_numba_code_works_before_and_after_ours(tmp_path):
     """Both compile Numba's helpers, such as ``min``. The second process takes them from the caches."""
     (tmp_path / "toy.py").write_text(BESIDE_NUMBA)
