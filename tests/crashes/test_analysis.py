@@ -69,6 +69,7 @@ def test_predictions_come_from_models_that_missed_the_row(courant):
     assert seatrial.analyze_crashes(runs, "status == crashed").predictions.loc[odd, "p_fail"] < 0.05
 
 
+@pytest.mark.slow
 def test_modes_are_analysed_together_and_apart(courant):
     runs = courant(250)
     runs.loc[(runs["scheme"] == "centred") & (runs["albedo"] > 0.6), "status"] = "frozen"

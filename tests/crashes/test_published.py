@@ -9,6 +9,7 @@ import seatrial
 TOP_FOUR = {"vconst_corr", "vconst_2", "convect_corr", "bckgrnd_vdc1"}
 
 
+@pytest.mark.slow
 def test_the_paper_is_reproduced(cli, data, tmp_path):
     table = data / "pop2" / "pop_failures.dat"
     options = ["--failed", "outcome == 0", "--holdout", "Study == 3", "--method", "paper"]

@@ -137,6 +137,7 @@ def test_a_baseline_keeps_what_is_harmless_until_a_tolerance_replaces_it(tmp_pat
 
 
 @pytest.mark.parametrize("folder", ["round_off", "two_weeks"])
+@pytest.mark.slow
 def test_with_half_of_fastmath_accepted_speedy_gets_the_known_answers(data, folder):
     builds = {path.stem: path for path in (data / "speedy" / folder).glob("*.nc")}
     fastmath = xr.load_dataset(builds["fastmath"], decode_times=False)
@@ -164,6 +165,7 @@ def test_twins_that_differ_by_round_off_pass_for_certain():
     assert len(result.to_dict()["twins"]) == 16
 
 
+@pytest.mark.slow
 def test_twins_hide_no_change_that_independent_members_would_show():
     found = [seatrial.compare(*twins(seed, 40, 40, shift=0.25, drift=0.6)) for seed in range(10)]
     assert all(result.findings.twins.are_parted for result in found)

@@ -37,6 +37,7 @@ def files(tmp_path, monkeypatch):
     return tmp_path / "control.nc", tmp_path / "test.nc"
 
 
+@pytest.mark.slow
 def test_a_cluster_gives_the_same_results(client, files, cli):
     address = client.scheduler.address
     assert (
@@ -49,6 +50,7 @@ def test_a_cluster_gives_the_same_results(client, files, cli):
     )
 
 
+@pytest.mark.slow
 def test_each_compressed_chunk_is_unpacked_about_once(client, tmp_path, monkeypatch):
     def count_unpacking():
         decompress, filters.unpacked = filters.CODECS[1], []

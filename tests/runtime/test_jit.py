@@ -43,6 +43,7 @@ def report():
 }
 
 
+@pytest.mark.slow
 def test_kept_code_and_tables_follow_edits_in_other_files_and_only_those_that_matter(tmp_path):
     package = tmp_path / "toy"
     package.mkdir()
@@ -143,6 +144,7 @@ def test_what_a_kernel_cannot_do_is_an_error_and_leaves_numba_as_it_was():
     assert numba.njit(lambda x: np.ones(max(x, 1)).sum())(3) == 3
 
 
+@pytest.mark.slow
 def test_processes_that_compile_at_once_leave_a_sound_cache(tmp_path):
     (tmp_path / "toy").mkdir()
     for name, source in SOURCES.items():

@@ -74,6 +74,7 @@ def report():
 """
 
 
+@pytest.mark.slow
 def test_a_full_or_truncated_cache_stops_nothing(tmp_path):
     Path("toy.py").write_text(TOY)
     environment = os.environ | {"NUMBA_CACHE_DIR": str(tmp_path / "cache"), "PYTHONDONTWRITEBYTECODE": "1"}

@@ -35,6 +35,7 @@ def tied(tmp_path_factory):
 
 
 @pytest.mark.parametrize("aim", ["safe", "boundary"])
+@pytest.mark.slow
 def test_next_runs_of_a_saved_model_keep_the_ties(tied, aim):
     runs = seatrial.load_model(tied[1]).next_runs(60, aim=aim)
     assert len(runs) == 60

@@ -32,6 +32,7 @@ def test_replicates_are_no_further_evidence():
 
 
 @pytest.mark.usefixtures("blank_figures")
+@pytest.mark.slow
 def test_the_bound_allows_for_failures_that_strike_anywhere(tmp_path):
     def risk(runs):
         return np.where(runs["x0"] * runs["x1"] > 0.5, 1, 0.03)

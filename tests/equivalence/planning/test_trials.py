@@ -52,6 +52,7 @@ def test_a_draw_gets_the_verdict_of_a_comparison(monkeypatch):
 
 
 @pytest.mark.parametrize("members", [5, 12])
+@pytest.mark.slow
 def test_the_verdict_is_uniform_on_awkward_fields(members):
     rng = np.random.default_rng(0)
     fields = {
@@ -65,6 +66,7 @@ def test_the_verdict_is_uniform_on_awkward_fields(members):
     assert stats.kstest(found.p_values, "uniform").pvalue > 1e-3
 
 
+@pytest.mark.slow
 def test_power_agrees_with_the_t_test_for_a_gaussian_shift():
     quantiles = stats.norm.ppf((np.arange(1000) + 0.5) / 1000)
     result = seatrial.power(numbers(quantiles), numbers(quantiles + 1), members=[10, 20], trials=600)
@@ -116,6 +118,7 @@ def test_members_needed_interpolates():
 
 
 @pytest.mark.parametrize(("control", "test"), [(5, 5), (197, 3)])
+@pytest.mark.slow
 def test_few_members_find_the_mpas_atmosphere_bug(data, control, test):
     files = (data / "mpasa/control.nc", data / "mpasa/bug.nc")
     assert default_rates(seatrial.power(*files, members=test, control_members=control, trials=40))[0] >= 0.95

@@ -38,6 +38,7 @@ def test_a_budget_that_moves_by_round_off_passes():
     )
 
 
+@pytest.mark.slow
 def test_many_small_shifts_are_found_together():
     def found(seed):
         values = np.random.default_rng(seed).normal(size=(60, 63))
@@ -50,6 +51,7 @@ def test_many_small_shifts_are_found_together():
     assert sum(map(found, range(10))) >= 9
 
 
+@pytest.mark.slow
 def test_the_verdict_is_uniform_on_related_fields():
     found = seatrial.calibrate(water(0, 0, (40, 32)), members=5, trials=400).calibration
     assert stats.kstest(found.p_values, "uniform").pvalue > 1e-3

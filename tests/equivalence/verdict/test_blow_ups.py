@@ -112,6 +112,7 @@ def mostly_zeros(rng):
 
 
 @pytest.mark.parametrize("make", [rare_gaps, drying, heavy_tails, mostly_zeros])
+@pytest.mark.slow
 def test_awkward_fields_raise_no_more_alarms_than_alpha(make):
     rng = np.random.default_rng(0)
     failures = sum(
@@ -121,6 +122,7 @@ def test_awkward_fields_raise_no_more_alarms_than_alpha(make):
 
 
 @pytest.mark.parametrize("members", [5, 15])
+@pytest.mark.slow
 def test_heavy_tails_of_single_numbers_are_no_blow_ups(members):
     draws = np.random.default_rng(0).standard_cauchy((60, 2, 4, members))
     sides = ([of_members(**dict(zip("abcd", side, strict=True))) for side in pair] for pair in draws)

@@ -171,6 +171,7 @@ def check(seed, folder, plain):
 
 
 @pytest.mark.parametrize("seed", range(8))
+@pytest.mark.slow
 def test_the_layout_changes_nothing(tmp_path, plain, seed):
     check(seed, tmp_path, plain)
 

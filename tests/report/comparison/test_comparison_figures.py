@@ -66,6 +66,7 @@ def at(raster, x, y):
 
 
 @pytest.mark.parametrize("scale", [1.0, 3e-12, 4e3])
+@pytest.mark.slow
 def test_every_comparison_figure_is_readable(scale):
     result = seatrial.compare(ensemble(0, scale=scale), ensemble(1, shift=8, scale=scale))
     kinds = {name.partition(":")[0] for name in result.figure_names}
@@ -186,6 +187,7 @@ def test_a_curvilinear_grid_has_its_continents(data):
     assert at(raster, 100, -88) == NO_COLUMN
 
 
+@pytest.mark.slow
 def test_300_fields_make_a_short_page():
     rng = np.random.default_rng(0)
     control, test = (

@@ -25,6 +25,7 @@ def reports():
     yield seatrial.analyze_crashes(runs, runs[MARKUP] + runs["b"] > 1.3, method="paper")
 
 
+@pytest.mark.slow
 def test_reports_open_without_an_error_or_a_request(tmp_path):
     chromium = shutil.which("chromium")
     if chromium is None:

@@ -120,6 +120,7 @@ def test_a_crash_fails(rod):
     assert "it crashed" in repr(result)
 
 
+@pytest.mark.slow
 def test_a_tolerance_or_an_accepted_build_lets_the_twin_pass_and_still_fails_a_bug(rod):
     assert not seatrial.check("study.toml", "baseline", variant="single")
     edit('single = { change = "single" }', 'single = { change = "single", members = 2 }')

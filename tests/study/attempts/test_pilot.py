@@ -13,6 +13,7 @@ def paste(lines, path="study.toml"):
     Path(path).write_text(re.sub(r"\[ensemble\]\n(.+\n)+", lines, text))
 
 
+@pytest.mark.slow
 def test_the_design_waits_for_a_late_bug_and_buries_a_harmless_change(rod):
     found = seatrial.pilot(
         "study.toml", harmless="single", bug=["bug", "late"], amplitude=[1e-12, 1e-7, 1e-3], out="pilot"
@@ -48,6 +49,7 @@ def test_several_values_may_follow_one_flag(rod, cli):
     assert cli("compare", "--var", "heat", "baseline", "runs/control").status == 0
 
 
+@pytest.mark.slow
 def test_it_says_so_where_no_design_tells_the_variants_apart(rod):
     found = seatrial.pilot("study.toml", harmless="bug", bug="reorder", amplitude=1e-10)
     assert found.document().answer.startswith("No design told all the variants apart")

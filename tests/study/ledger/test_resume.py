@@ -24,7 +24,8 @@ def numbers(bench, name):
     return sorted(map(int, bench.lines(name)))
 
 
-@pytest.mark.parametrize("kills", [4, pytest.param(50, marks=pytest.mark.slow)])
+@pytest.mark.parametrize("kills", [4, 50])
+@pytest.mark.slow
 def test_kills_at_random_moments_lose_and_repeat_no_run(bench, kills):
     runs = 100 * kills
     bench.define(f"{COUNTED}; sleep 0.01; [ $(($1 % 7)) != 0 ]", runs=runs)
