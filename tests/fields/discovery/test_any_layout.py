@@ -170,13 +170,7 @@ def check(seed, folder, plain):
     assert [name for name, field in found.items() if field.p_value == 0] == [blown]
 
 
-@pytest.mark.parametrize("seed", range(8))
 @pytest.mark.slow
+@pytest.mark.parametrize("seed", range(80))
 def test_the_layout_changes_nothing(tmp_path, plain, seed):
-    check(seed, tmp_path, plain)
-
-
-@pytest.mark.slow
-@pytest.mark.parametrize("seed", range(8, 80))
-def test_more_layouts(tmp_path, plain, seed):
     check(seed, tmp_path, plain)
